@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Pinned for development only. It goes in first, so that no extra picks another build.
+TORCH := torch==2.13.0
+
+.PHONY: demo test lint
+
+demo: .venv/.core
+	$(BIN)/python examples/demo.py
+
+test: lint
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q $(TORCH)
+	$(BIN)/pip install -q $(TORCH) -e ".[tabpfn,torch,dask,dev]"
+	touch $@ .venv/.core
