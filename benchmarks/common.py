@@ -1,0 +1,55 @@
+"""Data and models that the benchmarks share."""
+
+import time
+import warnings
+
+import numpy as np
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+
+from skmia.datasets import fetch_adult
+from skmia.exceptions import ReliabilityWarning
+
+warnings.simplefilter("ignore", ConvergenceWarning)
+warnings.simplefilter("ignore", ReliabilityWarning)
+
+MODELS = {
+    "logistic": LogisticRegression(max_iter=1000),
+    "forest": RandomForestClassifier(),
+    "boosting": HistGradientBoostingClassifier(),
+    "mlp": MLPClassifier((64,)),
+}
+
+
+def one_hot(X):
+    """Encode once, outside the models, so that only the model's leak is measured."""
+    return make_column_transformer(
+        (StandardScaler(), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(sparse_output=False),
+    ).fit_transform(X)
+
+
+def ordinal(X):
+    encoder = OrdinalEncoder(encoded_missing_value=-1)
+    return make_column_transformer(
+        ("passthrough", make_column_selector(dtype_include="number")), remainder=encoder
+    ).fit_transform(X)
+
+
+def adult(n_rows=None, encode=one_hot):
+    X, y = fetch_adult(return_X_y=True)
+    return encode(X[:n_rows]), np.asarray(y[:n_rows] == ">50K", dtype=int)
+
+
+def seconds(work, repeats=1):
+    """Return the shortest of `repeats` runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)

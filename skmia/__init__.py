@@ -1,0 +1,49 @@
+"""Measure how much a trained model gives away about who was in its training data."""
+
+from . import attacks, datasets, exceptions, metrics, signals
+from ._audit import AuditReport, audit, audit_model
+from ._fpc import FPCCorrector
+from ._outputs import ModelOutputs
+from ._pipeline import evaluate
+from ._selection import (
+    AuditedClassifier,
+    WholePool,
+    best_under_leakage,
+    make_leakage_scorer,
+)
+from ._shadow import ShadowModels
+from ._temperature import TemperatureScaler
+from ._version import __version__
+from .attacks import (
+    AttackResult,
+    ConfidenceAttack,
+    EntropyAttack,
+    LiRAAttack,
+    RMIAAttack,
+)
+
+__all__ = [
+    "AttackResult",
+    "AuditReport",
+    "AuditedClassifier",
+    "ConfidenceAttack",
+    "EntropyAttack",
+    "FPCCorrector",
+    "LiRAAttack",
+    "ModelOutputs",
+    "RMIAAttack",
+    "ShadowModels",
+    "TemperatureScaler",
+    "WholePool",
+    "__version__",
+    "attacks",
+    "audit",
+    "audit_model",
+    "best_under_leakage",
+    "datasets",
+    "evaluate",
+    "exceptions",
+    "make_leakage_scorer",
+    "metrics",
+    "signals",
+]

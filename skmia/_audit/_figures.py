@@ -1,0 +1,81 @@
+"""Run the standard attacks, and measure each with its caveats."""
+
+from dataclasses import dataclass
+
+from .._fpc import FPCCorrector
+from .._outputs import ModelOutputs
+from .._typing import Estimator
+from .._warnings import collect_caveats
+from ..attacks import (
+    AttackResult,
+    ConfidenceAttack,
+    EntropyAttack,
+    LiRAAttack,
+    RMIAAttack,
+    ThresholdAttack,
+)
+
+POST_PROCESSED, CORRECTED = "lira_standardized", "lira_corrected"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One attack's TPR at the audit's FPR, and how far it can be trusted."""
+
+    attack: str
+    kind: str
+    tpr: float
+    tpr_low: float
+    tpr_high: float
+    realized_fpr: float
+    auc: float
+    advantage: float
+    caveats: tuple[str, ...]
+
+    @property
+    def reliable(self) -> bool:
+        return not self.caveats
+
+
+def standard_attacks(outputs: ModelOutputs) -> dict[str, Estimator]:
+    """Return the attacks that apply to these outputs."""
+    attacks: dict[str, Estimator] = {"lira": LiRAAttack(statistic="ratio")}
+    if outputs.signal_name == "log_odds":
+        attacks["rmia"] = RMIAAttack()
+    attacks["threshold"] = ThresholdAttack()
+    if outputs._targets.proba is not None:
+        attacks |= {"entropy": EntropyAttack(), "confidence": ConfidenceAttack()}
+    attacks[POST_PROCESSED] = LiRAAttack()
+    if outputs.target is None:
+        attacks[CORRECTED] = LiRAAttack()
+    return attacks
+
+
+def run_attack(
+    name: str, attack: Estimator, outputs: ModelOutputs, fpr: float
+) -> tuple[AttackResult, Figure]:
+    with collect_caveats() as caveats:
+        if name == CORRECTED:
+            outputs = FPCCorrector().fit_transform(outputs)
+        result = attack.evaluate(outputs)
+        tpr, realized_fpr = result.tpr(fpr), result.realized_fpr(fpr)
+        low, high = result.tpr_interval(fpr)
+    kind = {POST_PROCESSED: "post-processed", CORRECTED: "corrected"}.get(
+        name, "pooled"
+    )
+    return result, Figure(
+        name,
+        kind,
+        tpr,
+        low,
+        high,
+        realized_fpr,
+        result.auc,
+        result.advantage,
+        tuple(caveats),
+    )
+
+
+def choose_headline(figures: dict[str, Figure]) -> Figure:
+    uncorrected = (f for f in figures.values() if f.kind != "corrected")
+    return max(uncorrected, key=lambda figure: figure.tpr)

@@ -1,0 +1,156 @@
+"""The two audits that most users start with."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .._labels import as_labels
+from .._outputs import ModelOutputs
+from .._shadow import ShadowModels, outputs_for_trained
+from .._tables import fingerprint
+from .._typing import Estimator, FilePath, Seed, Table
+from .._validation import check_count, check_fraction
+from .._warnings import collect_caveats, warn
+from ._report import AuditReport
+
+MIN_MODELS = 6
+
+
+def audit(
+    estimator: Estimator,
+    X: Table,
+    y: ArrayLike,
+    *,
+    n_models: int = 64,
+    fpr: float = 0.01,
+    n_jobs: int | None = None,
+    cache_dir: FilePath | None = None,
+    verbose: int = 0,
+    random_state: Seed = None,
+) -> AuditReport:
+    """Measure how much a way of training leaks, with every model the target in turn.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The recipe. Its clones train on halves of the rows.
+    X : table
+        The pool of records.
+    y : array-like of shape (n_records,)
+        Their labels.
+    n_models : int, default=64
+        How many models to train: an even number, at least 6.
+    fpr : float, default=0.01
+        The false-positive rate at which attacks are judged.
+    n_jobs : int, optional
+        How many models train at once.
+    cache_dir : path-like, optional
+        A folder from which the same call resumes; see `ShadowModels`.
+    verbose : int, default=0
+        Above 0, a progress bar goes to standard error.
+    random_state : int, RandomState or Generator, optional
+        The seed of the shadow models.
+
+    Returns
+    -------
+    AuditReport
+    """
+    options = _shadow_options(n_models, fpr, n_jobs, cache_dir, verbose, random_state)
+    with collect_caveats() as caveats:
+        shadows = ShadowModels(estimator, **options).fit(X, y)
+    tables = (X, as_labels(y))
+    return _report(shadows.outputs_, fpr, caveats, estimator, shadows.seed_, tables)
+
+
+def audit_model(
+    model: Estimator,
+    X_train: Table,
+    y_train: ArrayLike,
+    X_test: Table,
+    y_test: ArrayLike,
+    *,
+    n_models: int = 64,
+    fpr: float = 0.01,
+    shadow_estimator: Estimator = None,
+    n_jobs: int | None = None,
+    cache_dir: FilePath | None = None,
+    verbose: int = 0,
+    random_state: Seed = None,
+) -> AuditReport:
+    """Measure how much one trained model leaks.
+
+    Records are numbered through the training rows and then the test rows. The
+    references train on paired halves of both, whatever the split.
+
+    Parameters
+    ----------
+    model : estimator
+        The trained model. It is not changed.
+    X_train : table
+        The members: the rows that it trained on.
+    y_train : array-like of shape (n_members,)
+        Their labels.
+    X_test : table
+        The non-members: unseen rows from the same population.
+    y_test : array-like of shape (n_non_members,)
+        Their labels.
+    n_models : int, default=64
+        How many references to train: an even number, at least 6.
+    fpr : float, default=0.01
+        The false-positive rate at which attacks are judged.
+    shadow_estimator : estimator, optional
+        The references' recipe, for a model that cannot be cloned into its own.
+    n_jobs : int, optional
+        How many models train at once.
+    cache_dir : path-like, optional
+        A folder from which the same call resumes; see `ShadowModels`.
+    verbose : int, default=0
+        Above 0, a progress bar goes to standard error.
+    random_state : int, RandomState or Generator, optional
+        The seed of the references.
+
+    Returns
+    -------
+    AuditReport
+    """
+    options = _shadow_options(n_models, fpr, n_jobs, cache_dir, verbose, random_state)
+    with collect_caveats() as caveats:
+        outputs, seed = outputs_for_trained(
+            model, (X_train, y_train), (X_test, y_test), shadow_estimator, **options
+        )
+    tables = (X_train, as_labels(y_train), X_test, as_labels(y_test))
+    return _report(outputs, fpr, caveats, model, seed, tables)
+
+
+def _shadow_options(
+    n_models: int,
+    fpr: float,
+    n_jobs: int | None,
+    cache_dir: FilePath | None,
+    verbose: int,
+    random_state: Seed,
+) -> dict[str, Any]:
+    """Check before training what the attacks would refuse only after it."""
+    check_fraction(fpr, "fpr", closed=False)
+    return {
+        "n_models": check_count(n_models, "n_models", MIN_MODELS),
+        "n_jobs": n_jobs,
+        "cache_dir": cache_dir,
+        "verbose": verbose,
+        "random_state": random_state,
+    }
+
+
+def _report(
+    outputs: ModelOutputs,
+    fpr: float,
+    caveats: list[str],
+    estimator: Estimator,
+    seed: int,
+    tables: tuple[Table, ...],
+) -> AuditReport:
+    report = AuditReport(outputs, fpr=fpr)
+    report._describe_run(estimator, seed, fingerprint(*tables), caveats)
+    for caveat in report.caveats:
+        warn(caveat)
+    return report

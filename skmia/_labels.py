@@ -1,0 +1,85 @@
+"""Match class labels of any type to probability columns."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import type_of_target
+
+from ._typing import Array
+
+
+def as_labels(y: ArrayLike | None, name: str = "y") -> Array:
+    """Return one label per record, by position and without any index."""
+    if y is None:
+        raise ValueError(
+            f"This requires {name} to be passed, but the target y is None."
+        )
+    labels = np.asarray(y)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise ValueError(
+            f"{name} must hold one label per record; got shape {labels.shape}."
+        )
+    missing = pd.isna(labels)
+    if missing.any():
+        raise ValueError(
+            f"{name} has {missing.sum()} missing labels (NaN), the first in row "
+            f"{missing.argmax()}. Drop those rows."
+        )
+    if labels.dtype == object and len(labels) and not isinstance(labels[0], str):
+        # pandas' nullable integers and booleans arrive as objects.
+        return pd.Series(labels).infer_objects().to_numpy()
+    return labels
+
+
+def class_labels(y: ArrayLike | None) -> Array:
+    """Return labels for a classifier's `fit`, checked as scikit-learn checks them."""
+    labels = as_labels(y if y is None else column_or_1d(np.asarray(y), warn=True))
+    if labels.dtype.kind == "f":
+        assert_all_finite(labels, input_name="y")
+    if type_of_target(labels, input_name="y", raise_unknown=True) == "continuous":
+        raise ValueError(
+            "Unknown label type: y is continuous, but the estimator is a classifier. "
+            "Pass class labels, or a regressor."
+        )
+    return labels
+
+
+def classification_labels(y: ArrayLike | None) -> tuple[Array, Array]:
+    """Return the labels, and their two or more classes."""
+    y = class_labels(y)
+    classes = np.unique(y)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y holds one class only, {classes.tolist()}; at least two are needed."
+        )
+    return y, classes
+
+
+def to_columns(y: ArrayLike, classes: ArrayLike) -> Array:
+    """Return the position of each label in `classes`."""
+    known, labels = np.asarray(classes).tolist(), np.asarray(y).tolist()
+    # Python's equality, under which True, 1 and 1.0 are one label.
+    position = {label: column for column, label in enumerate(known)}
+    try:
+        return np.array([position[label] for label in labels], dtype=np.intp)
+    except KeyError as error:
+        raise ValueError(
+            f"The label {error.args[0]!r} is not among the classes {known}. Spell "
+            "the labels as they were in training."
+        ) from None
+
+
+def classes_of_columns(y: Array, n_columns: int, advice: str) -> Array:
+    """Tell which class each column of a bare matrix stands for."""
+    present = np.unique(y)
+    if len(present) == n_columns:
+        return present
+    if present.dtype.kind in "biuf" and np.isin(present, range(n_columns)).all():
+        return np.arange(n_columns)
+    raise ValueError(
+        f"y holds {len(present)} classes, {present[:10].tolist()}, but there are "
+        f"{n_columns} columns. {advice}"
+    )

@@ -1,0 +1,405 @@
+"""What each model said about each record."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._probabilities import find_pseudo_count, log_odds
+from .._typing import Array, FilePath
+from .._validation import (
+    check_count,
+    check_finite,
+    check_fraction,
+    check_membership,
+    check_probabilities,
+)
+from . import _storage
+
+_PER_MODEL = ("signals", "membership", "proba")
+_PER_RECORD = (*_PER_MODEL, "labels", "records")
+
+
+class ModelOutputs:
+    """What each model said about each record, and whether it trained on it.
+
+    Parameters
+    ----------
+    proba : array-like of shape (n_records, n_models, n_classes)
+        Predicted probabilities.
+    membership : array-like of bool of shape (n_records, n_models)
+        Whether the model trained on the record.
+    labels : array-like of int of shape (n_records,)
+        The column of each record's true class.
+    paired : bool, default=False
+        Whether models 2k and 2k+1 split the pool between them.
+    train_fraction : float, optional
+        The share of the pool that a model trains on; `membership.mean()` by default.
+
+    Attributes
+    ----------
+    signals : ndarray of shape (n_records, n_models)
+        One number per record and model, higher for members.
+    signal_name : str
+        What the signals are: "log_odds" of the true class, or another name.
+    proba, labels, classes : ndarray or None
+        None where the outputs hold signals only.
+    records : ndarray of shape (n_records,)
+        Row numbers in the pool.
+    pseudo_count : float
+        What was added to both terms of the log-odds: half the run's smallest
+        positive probability if it has exact zeros, otherwise 0.
+    corrected : bool
+        Whether `FPCCorrector` has widened the signals.
+    target : ModelOutputs or None
+        The one trained model that `with_target` named.
+
+    Examples
+    --------
+    >>> proba = [[[0.9, 0.1], [0.5, 0.5]], [[0.5, 0.5], [0.2, 0.8]]]
+    >>> outputs = ModelOutputs(proba, [[1, 0], [0, 1]], [0, 1], paired=True)
+    >>> outputs.signals.round(2)
+    array([[2.2 , 0.  ],
+           [0.  , 1.39]])
+    """
+
+    signals: Array
+    membership: Array
+    records: Array
+    paired: bool
+    train_fraction: float
+    signal_name: str = "log_odds"
+    proba: Array | None = None
+    labels: Array | None = None
+    classes: Array | None = None
+    pseudo_count: float = 0.0
+    corrected: bool = False
+    target: "ModelOutputs | None" = None
+
+    def __init__(
+        self,
+        proba: ArrayLike,
+        membership: ArrayLike,
+        labels: ArrayLike,
+        *,
+        paired: bool = False,
+        train_fraction: float | None = None,
+    ) -> None:
+        proba = check_probabilities(proba)
+        if proba.ndim != 3 or proba.shape[2] < 2:
+            raise ValueError(
+                "proba must have shape (n_records, n_models, n_classes), with at "
+                f"least two classes; got {proba.shape}."
+            )
+        labels = _check_columns(labels, len(proba), proba.shape[2])
+        self._set_design(membership, proba.shape[:2], paired, train_fraction)
+        pseudo_count = find_pseudo_count(proba)
+        self._set(
+            proba=proba,
+            labels=labels,
+            classes=np.arange(proba.shape[2]),
+            pseudo_count=pseudo_count,
+            signals=log_odds(proba, labels, pseudo_count),
+        )
+
+    @classmethod
+    def from_signals(
+        cls,
+        signals: ArrayLike,
+        membership: ArrayLike,
+        *,
+        paired: bool = False,
+        train_fraction: float | None = None,
+        signal_name: str = "log_odds",
+    ) -> Self:
+        """Build outputs from a statistic that was computed elsewhere.
+
+        Parameters
+        ----------
+        signals : array-like of shape (n_records, n_models)
+            One finite number per record and model, higher for members.
+        membership : array-like of bool of shape (n_records, n_models)
+            Whether the model trained on the record.
+        paired : bool, default=False
+            Whether models 2k and 2k+1 split the pool between them.
+        train_fraction : float, optional
+            The share of the pool that a model trains on.
+        signal_name : str, default="log_odds"
+            Name anything but the true class's log-odds, so that attacks which
+            need log-odds refuse it.
+
+        Returns
+        -------
+        ModelOutputs
+        """
+        signals = _check_signals(signals, "signals")
+        if signals.ndim != 2 or signals.size == 0:
+            raise ValueError(
+                f"signals must have shape (n_records, n_models); got {signals.shape}."
+            )
+        outputs = cls.__new__(cls)
+        outputs._set_design(membership, signals.shape, paired, train_fraction)
+        outputs._set(signals=signals, signal_name=str(signal_name))
+        return outputs
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The numbers of records and of models, not counting a target."""
+        return self.signals.shape
+
+    def __len__(self) -> int:
+        return len(self.signals)
+
+    def __getitem__(self, rows: Any) -> Self:
+        # scikit-learn's splitters index with [rows, ...].
+        if isinstance(rows, tuple):
+            if len(rows) != 2 or not (rows[1] is ... or rows[1] == slice(None)):
+                raise ValueError("Index records only; first_models selects models.")
+            rows = rows[0]
+        if not isinstance(rows, slice):
+            rows = np.atleast_1d(rows)
+        if np.size(rows) == 0 or self.records[rows].size == 0:
+            raise ValueError("The selection holds no records.")
+        target = None if self.target is None else self.target[rows]
+        return self._replace(target=target, **self._select(_PER_RECORD, rows))
+
+    def __repr__(self) -> str:
+        flags = {
+            "paired": self.paired,
+            "corrected": self.corrected,
+            "with a target": self.target is not None,
+        }
+        notes = "".join(f", {name}" for name, is_set in flags.items() if is_set)
+        return (
+            f"<ModelOutputs: {self.signal_name} of {self.shape[0]} records by "
+            f"{self.shape[1]} models{notes}>"
+        )
+
+    def first_models(self, n: int) -> Self:
+        """Keep the first models, as a shorter run would have trained them.
+
+        Parameters
+        ----------
+        n : int
+            How many to keep; even for paired outputs.
+
+        Returns
+        -------
+        ModelOutputs
+        """
+        if check_count(n, "n") > self.shape[1] or (self.paired and n % 2):
+            raise ValueError(
+                f"n must be at most {self.shape[1]}, and even for paired outputs; "
+                f"got {n}."
+            )
+        if self.corrected and n < self.shape[1]:
+            raise ValueError(
+                f"These signals were corrected with all {self.shape[1]} models. "
+                "Call first_models before FPCCorrector."
+            )
+        return self._replace(**self._select(_PER_MODEL, np.s_[:, :n]))
+
+    def with_target(self, output: ArrayLike, is_member: ArrayLike) -> Self:
+        """Name one trained model as the only target, with these as its references.
+
+        Parameters
+        ----------
+        output : array-like of shape (n_records, n_classes) or (n_records,)
+            The model's probabilities, in the order of `classes`, or its signal.
+        is_member : array-like of bool of shape (n_records,)
+            Whether the model trained on each record.
+
+        Returns
+        -------
+        ModelOutputs
+        """
+        if self.corrected:
+            raise ValueError(
+                "A real model cannot be compared with corrected references. Call "
+                "with_target on the outputs from before FPCCorrector."
+            )
+        output, is_member = np.asarray(output), check_membership(is_member)
+        if is_member.shape != (len(self),) or output.shape[:1] != (len(self),):
+            raise ValueError(
+                f"The outputs have {len(self)} records, but output has shape "
+                f"{output.shape} and is_member {is_member.shape}."
+            )
+        if output.ndim == 1:
+            references, proba = self, None
+            signals = self._check_target_signal(output)[:, None]
+        else:
+            references, proba, signals = self._read_target_proba(output)
+        target = references._replace(
+            signals=signals,
+            proba=proba,
+            membership=is_member[:, None],
+            paired=False,
+            train_fraction=float(is_member.mean()),
+            target=None,
+        )
+        return references._replace(target=target)
+
+    def save(self, path: FilePath) -> None:
+        """Write the outputs atomically, in a versioned format without pickle.
+
+        Parameters
+        ----------
+        path : path-like
+            Used as given; the file is a NumPy `.npz` archive.
+        """
+        _storage.save(self, path)
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """Read what `save` wrote, in this release or an earlier one.
+
+        Parameters
+        ----------
+        path : path-like
+            The file.
+
+        Returns
+        -------
+        ModelOutputs
+        """
+        fields, target = _storage.load(path)
+        outputs = cls.__new__(cls)._replace(**fields)
+        if target is None:
+            return outputs
+        return outputs._replace(target=outputs._replace(paired=False, **target))
+
+    @property
+    def _targets(self) -> "ModelOutputs":
+        """The models under attack."""
+        return self if self.target is None else self.target
+
+    def _set(self, **fields: Any) -> None:
+        for name, value in fields.items():
+            if isinstance(value, np.ndarray):
+                # Slices share memory, so a write through one would reach them all.
+                value = value.view()
+                value.flags.writeable = False
+            setattr(self, name, value)
+
+    def _replace(self, **fields: Any) -> Self:
+        changed = copy.copy(self)
+        changed._set(**fields)
+        return changed
+
+    def _select(self, names: tuple[str, ...], key: Any) -> dict[str, Array]:
+        arrays = {name: getattr(self, name) for name in names}
+        return {name: a[key] for name, a in arrays.items() if a is not None}
+
+    def _set_design(
+        self,
+        membership: ArrayLike,
+        shape: tuple[int, ...],
+        paired: bool,
+        train_fraction: float | None,
+    ) -> None:
+        membership = np.asfortranarray(check_membership(membership, "membership"))
+        if membership.shape != shape:
+            raise ValueError(
+                f"membership must have shape (n_records, n_models) = {shape}; got "
+                f"{membership.shape}."
+            )
+        _check_pairing(membership, paired)
+        if train_fraction is None:
+            train_fraction = np.count_nonzero(membership) / membership.size
+        self._set(
+            membership=membership,
+            records=np.arange(len(membership)),
+            paired=bool(paired),
+            train_fraction=check_fraction(train_fraction, "train_fraction"),
+        )
+
+    def _check_target_signal(self, output: Array) -> Array:
+        signal = _check_signals(output, "output")
+        looks_like_probability = signal.min() >= 0 and signal.max() <= 1
+        if (
+            self.signal_name == "log_odds"
+            and looks_like_probability
+            and np.mean((self.signals[:, 0] < 0) | (self.signals[:, 0] > 1))
+            > 10 / len(self)
+        ):
+            raise ValueError(
+                "output lies between 0 and 1, but the references hold log-odds. Pass "
+                "all the probability columns, or the true class's log-odds."
+            )
+        return signal
+
+    def _read_target_proba(self, output: Array) -> tuple[Self, Array, Array]:
+        if self.proba is None or self.labels is None:
+            raise ValueError(
+                "These outputs hold no probabilities. Pass the target's "
+                f"{self.signal_name!r} signal, of shape ({len(self)},)."
+            )
+        if output.shape[1:] != self.proba.shape[2:]:
+            raise ValueError(
+                f"output needs a column for each of the {self.proba.shape[2]} "
+                f"classes; got shape {output.shape}."
+            )
+        proba = check_probabilities(output, "output")[:, None, :]
+        references = self
+        if self.pseudo_count == 0 and proba.min() == 0:
+            pseudo_count = find_pseudo_count(self.proba, proba)
+            references = self._replace(
+                pseudo_count=pseudo_count,
+                signals=log_odds(self.proba, self.labels, pseudo_count),
+            )
+        return references, proba, log_odds(proba, self.labels, references.pseudo_count)
+
+
+def check_outputs(outputs: Any, user: object) -> ModelOutputs:
+    if not isinstance(outputs, ModelOutputs):
+        raise ValueError(
+            f"{type(user).__name__} works on ModelOutputs; got a "
+            f"{type(outputs).__name__}. Put ShadowModels before it, or use "
+            "ModelOutputs.from_signals."
+        )
+    return outputs
+
+
+def _check_signals(values: ArrayLike, name: str) -> Array:
+    signals = np.asarray(values, dtype=np.float64)
+    check_finite(signals, name, "Add a pseudo-count before taking logarithms.")
+    return signals
+
+
+def _check_columns(labels: ArrayLike, n_records: int, n_classes: int) -> Array:
+    columns = np.asarray(labels)
+    if columns.shape != (n_records,):
+        raise ValueError(
+            f"labels must have shape ({n_records},), as proba has {n_records} "
+            f"records; got {columns.shape}."
+        )
+    if columns.dtype.kind not in "biuf" or not np.isin(columns, range(n_classes)).all():
+        raise ValueError(
+            f"labels must be column indices from 0 to {n_classes - 1}. Convert them "
+            "with np.searchsorted(model.classes_, y)."
+        )
+    return columns.astype(np.intp)
+
+
+def _check_pairing(membership: Array, paired: bool) -> None:
+    n_models = membership.shape[1]
+    if paired and n_models % 2:
+        raise ValueError(
+            f"Paired outputs have an even number of models; got {n_models}."
+        )
+    # With fewer cells, independent subsets can be complementary by chance.
+    if not paired and (n_models % 2 or membership.size < 64):
+        return
+    are_complementary = (membership[:, 0::2] != membership[:, 1::2]).all()
+    if paired and not are_complementary:
+        raise ValueError(
+            "paired=True, but models 2k and 2k+1 do not split the records between "
+            "them. Order the models by pair, or pass paired=False."
+        )
+    if are_complementary and not paired:
+        raise ValueError(
+            "Models 2k and 2k+1 split the records between them, so pass paired=True. "
+            "Otherwise a target's partner is among its references, which invents "
+            "leakage."
+        )

@@ -1,0 +1,71 @@
+"""The file format of saved outputs: an .npz archive with a JSON header."""
+
+import json
+import zipfile
+from typing import Any
+
+import numpy as np
+
+from .._files import atomic_write
+from .._typing import FilePath
+
+FORMAT = "skmia.outputs"
+VERSION = 1
+
+_SCALARS = ("paired", "train_fraction", "signal_name", "pseudo_count", "corrected")
+_ARRAYS = ("signals", "membership", "proba", "labels", "records")
+_TARGET_ARRAYS = ("signals", "membership", "proba")
+
+
+def save(outputs: Any, path: FilePath) -> None:
+    header = {"format": FORMAT, "version": VERSION}
+    header |= {name: getattr(outputs, name) for name in _SCALARS}
+    arrays = {name: getattr(outputs, name) for name in _ARRAYS}
+    if outputs.classes is not None:
+        # An array of Python strings would need pickle.
+        header["classes_are_objects"] = outputs.classes.dtype == object
+        arrays["classes"] = np.array(outputs.classes.tolist())
+    if outputs.target is not None:
+        header["target_train_fraction"] = outputs.target.train_fraction
+        arrays |= {f"target_{n}": getattr(outputs.target, n) for n in _TARGET_ARRAYS}
+    arrays["header"] = np.array(json.dumps(header))
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            if array is not None:
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def load(path: FilePath) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    """Return the fields of the outputs, and those in which their target differs."""
+    with open(path, "rb") as file:
+        try:
+            with np.load(file, allow_pickle=False) as archive:
+                header = json.loads(str(archive["header"]))
+                if header["format"] != FORMAT:
+                    raise KeyError("format")
+                if header["version"] <= VERSION:
+                    return _read(header, archive)
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+            raise ValueError(
+                f"{path} is damaged, or was not written by ModelOutputs.save. For "
+                "arrays from elsewhere, use ModelOutputs.from_signals."
+            ) from error
+    raise ValueError(
+        f"{path} has format version {header['version']}, and this skmia reads up to "
+        f"{VERSION}. Upgrade skmia."
+    )
+
+
+def _read(
+    header: dict[str, Any], archive: Any
+) -> tuple[dict[str, Any], dict[str, Any] | None]:
+    fields = {name: header[name] for name in _SCALARS}
+    fields |= {name: archive[name] for name in ("signals", "membership", "records")}
+    fields |= {name: archive.get(name) for name in ("proba", "labels", "classes")}
+    if header.get("classes_are_objects"):
+        fields["classes"] = fields["classes"].astype(object)
+    if "target_train_fraction" not in header:
+        return fields, None
+    target = {name: archive.get(f"target_{name}") for name in _TARGET_ARRAYS}
+    return fields, target | {"train_fraction": header["target_train_fraction"]}

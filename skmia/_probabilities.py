@@ -1,0 +1,126 @@
+"""Get precise, aligned probabilities out of any classifier."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from ._blocks import blocks
+from ._labels import to_columns
+from ._tables import n_rows, take_rows
+from ._typing import Array, Estimator, Table
+from ._validation import check_finite, check_probabilities
+
+INPUT_KINDS = ("probabilities", "logits")
+
+
+def check_trained(model: Estimator, advice: str) -> None:
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        raise NotFittedError(
+            f"The {type(model).__name__} is not fitted. {advice}"
+        ) from None
+    except TypeError:  # not a scikit-learn estimator: its own methods will tell
+        pass
+
+
+def as_logits(values: ArrayLike) -> Array:
+    """Return a column per class; a single column is the second class's log-odds."""
+    logits = np.asarray(values, dtype=np.float64)
+    logits = logits.reshape(len(logits), -1)
+    if logits.shape[1] == 1:
+        return np.column_stack([np.zeros(len(logits)), logits])
+    return logits
+
+
+def matrix_probabilities(X: Array, input: str) -> Array:
+    """Read the matrix that a user's `input` argument describes."""
+    if input == "logits":
+        return softmax(as_logits(X), axis=1)
+    return check_probabilities(X, "X", 'For logits, pass input="logits".')
+
+
+def predict_probabilities(
+    model: Estimator, X: Table, classes: Array | None = None
+) -> Array:
+    """Return float64 probabilities, with a column for each of `classes`."""
+    name = type(model).__name__
+    if hasattr(model, "predict_proba"):
+        released = np.asarray(model.predict_proba(X))
+        proba = check_probabilities(released, f"The output of {name}.predict_proba", "")
+        proba = _restore_tails(model, X, proba, released.dtype)
+    elif hasattr(model, "decision_function"):
+        logits = as_logits(model.decision_function(X))
+        check_finite(logits, f"The output of {name}.decision_function")
+        proba = softmax(logits, axis=1)
+    else:
+        raise ValueError(
+            f"{name} has neither predict_proba nor decision_function. Audit it "
+            "through a signal that needs only predict: see skmia.signals."
+        )
+    own = getattr(model, "classes_", classes)
+    if own is not None and proba.shape != (n_rows(X), len(own)):
+        raise ValueError(
+            f"{name} gave scores of shape {proba.shape} for {n_rows(X)} rows and "
+            f"{len(own)} classes. One column per class is needed."
+        )
+    if classes is None or own is None:
+        return proba
+    aligned = np.zeros((len(proba), len(classes)))
+    aligned[:, to_columns(own, classes)] = proba
+    return aligned
+
+
+def _restore_tails(model: Estimator, X: Table, proba: Array, dtype: np.dtype) -> Array:
+    """Recompute from logits the rows whose small probabilities were rounded away.
+
+    `decision_function` is not always the logits (an SVC's is not), so it is used
+    only where its softmax reproduces the probabilities.
+    """
+    if dtype.kind != "f" or not hasattr(model, "decision_function"):
+        return proba
+    epsilon = float(np.finfo(dtype).eps)
+    rows = np.flatnonzero(proba.min(axis=1) < np.sqrt(epsilon))
+    if not len(rows):
+        return proba
+    precise = softmax(as_logits(model.decision_function(take_rows(X, rows))), axis=1)
+    if precise.shape != proba[rows].shape or not np.allclose(
+        precise, proba[rows], rtol=1e-4, atol=4 * epsilon
+    ):
+        return proba
+    proba = proba.copy()
+    proba[rows] = precise
+    return proba
+
+
+def find_pseudo_count(*runs: Array) -> float:
+    """Return half the smallest positive probability, or 0 if none is exactly 0.
+
+    That follows the model's resolution. A fixed clip such as 1e-16 would turn
+    one vote of a forest into a jump of 32 in log-odds.
+    """
+    if min(proba.min() for proba in runs) > 0:
+        return 0.0
+    smallest = min(
+        np.where(proba[rows] > 0, proba[rows], 1.0).min()
+        for proba in runs
+        for rows in blocks(len(proba), proba[0].size)
+    )
+    return max(float(smallest) / 2, float(np.finfo(float).tiny))
+
+
+def log_odds(proba: Array, labels: Array, pseudo_count: float) -> Array:
+    """Return the true class's log-odds, from (n_records, n_models, n_classes)."""
+    n_records, n_models, n_classes = proba.shape
+    is_true = np.equal.outer(labels, np.arange(n_classes))
+    signals = np.empty((n_records, n_models), order="F")
+    for models in blocks(n_models, n_records * n_classes):
+        # The rest is summed, since 1 - p is 0 for a confident model.
+        true, rest = (
+            np.einsum("rmk,rk->rm", proba[:, models], columns) + pseudo_count
+            for columns in (is_true, ~is_true)
+        )
+        signals[:, models] = np.log(true) - np.log(rest)
+    return signals

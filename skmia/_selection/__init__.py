@@ -1,0 +1,10 @@
+from ._audited import AuditedClassifier
+from ._scoring import best_under_leakage, make_leakage_scorer
+from ._split import WholePool
+
+__all__ = [
+    "AuditedClassifier",
+    "WholePool",
+    "best_under_leakage",
+    "make_leakage_scorer",
+]

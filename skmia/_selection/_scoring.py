@@ -1,0 +1,166 @@
+"""Leakage as a score in a search, and as a limit on its winner."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from .._probabilities import check_trained
+from .._random import resolve_seed
+from .._recipes import parts
+from .._shadow import outputs_for_trained
+from .._typing import Estimator, Seed, Table
+from .._validation import check_count, check_fraction
+from .._warnings import warn
+from ..attacks import LiRAAttack, RMIAAttack
+from ._audited import AuditedClassifier
+
+
+@dataclass(frozen=True)
+class _LeakageScorer:
+    attack: Estimator
+    n_models: int
+    fpr: float
+    shadow_estimator: Estimator
+    seed: int
+
+    def __call__(self, estimator: Estimator, X: Table, y: ArrayLike) -> float:
+        audited = _check_audited(estimator)
+        outputs, _ = outputs_for_trained(
+            audited.estimator_,
+            audited._members,
+            (X, y),
+            self.shadow_estimator,
+            n_models=self.n_models,
+            random_state=self.seed,
+        )
+        attack = self.attack
+        if attack is None:
+            attack = RMIAAttack() if outputs.signal_name == "log_odds" else LiRAAttack()
+        return -clone(attack).set_params(fpr=self.fpr).score(outputs)
+
+
+def _check_audited(estimator: Estimator) -> AuditedClassifier:
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    if not isinstance(estimator, AuditedClassifier):
+        name = type(estimator).__name__
+        if any(isinstance(part, AuditedClassifier) for part in parts(estimator)):
+            raise ValueError(
+                f"AuditedClassifier must be outermost, but it is inside a {name}. Wrap "
+                "the whole Pipeline: AuditedClassifier(make_pipeline(...))."
+            )
+        raise ValueError(
+            f"The leakage scorer must know the training rows, and a {name} does not "
+            "keep them. Wrap it: AuditedClassifier(estimator)."
+        )
+    check_trained(estimator, "Fit it before you score it.")
+    if estimator._fit_param_names:
+        warn(
+            f"The model was fitted with {estimator._fit_param_names}, and its "
+            "references are not, which can understate the leak. Use parameters of the "
+            "estimator instead, such as class_weight."
+        )
+    return estimator
+
+
+def make_leakage_scorer(
+    attack: Estimator = None,
+    *,
+    n_models: int = 8,
+    fpr: float = 0.01,
+    shadow_estimator: Estimator = None,
+    random_state: Seed = 0,
+) -> Callable[..., float]:
+    """Make a scorer that returns minus an attack's TPR on an `AuditedClassifier`.
+
+    The training fold is the members and the test fold the non-members. Every call
+    trains `n_models` references, on paired halves of both.
+
+    Parameters
+    ----------
+    attack : attack, optional
+        `RMIAAttack()` by default, which needs the fewest references.
+    n_models : int, default=8
+        How many references to train.
+    fpr : float, default=0.01
+        The false-positive rate. It wins over the attack's own.
+    shadow_estimator : estimator, optional
+        The references' recipe, for a model that cannot be cloned into its own.
+    random_state : int, RandomState, Generator or None, default=0
+        The references' seed, the same for all candidates.
+
+    Returns
+    -------
+    callable
+        `scorer(estimator, X, y)`; higher means less leakage.
+    """
+    if attack is not None and not hasattr(attack, "evaluate"):
+        raise ValueError(
+            f"attack must be an attack, such as RMIAAttack(); got {attack!r}."
+        )
+    return _LeakageScorer(
+        attack,
+        check_count(n_models, "n_models", 2),
+        check_fraction(fpr, "fpr"),
+        shadow_estimator,
+        resolve_seed(random_state),
+    )
+
+
+@dataclass(frozen=True)
+class _BestUnderLeakage:
+    max_tpr: float
+    metric: str
+
+    def __call__(self, cv_results: Mapping[str, Any]) -> int:
+        tpr = -_mean_scores(cv_results, "leakage")
+        quality = _mean_scores(cv_results, self.metric)
+        is_scored = ~np.isnan(tpr + quality)
+        if not is_scored.any():
+            raise ValueError(
+                'No candidate could be scored. Pass error_score="raise" to see why.'
+            )
+        # The margin forgives the rounding of a mean over folds.
+        allowed = np.flatnonzero(is_scored & (tpr <= self.max_tpr + 1e-12))
+        if not len(allowed):
+            raise ValueError(
+                f"No candidate leaks at most {self.max_tpr:g}: the lowest TPR is "
+                f"{tpr[is_scored].min():.3g}. Add more regularized candidates to the "
+                "grid, or raise max_tpr."
+            )
+        return int(allowed[quality[allowed].argmax()])
+
+
+def _mean_scores(cv_results: Mapping[str, Any], name: str) -> Any:
+    if f"mean_test_{name}" not in cv_results:
+        raise ValueError(
+            f"The search has no score named {name!r}. Pass a dict as scoring, with "
+            'that metric and "leakage": make_leakage_scorer().'
+        )
+    return np.asarray(cv_results[f"mean_test_{name}"], dtype=float)
+
+
+def best_under_leakage(
+    max_tpr: float, *, metric: str = "accuracy"
+) -> Callable[[Mapping[str, Any]], int]:
+    """Make a `refit` rule: the best candidate whose leakage is within a limit.
+
+    Least leakage alone would pick a constant model. If no candidate is within
+    the limit, the rule raises a ValueError.
+
+    Parameters
+    ----------
+    max_tpr : float
+        The limit on the mean TPR of the scorer named "leakage".
+    metric : str, default="accuracy"
+        The name of the scorer to maximize.
+
+    Returns
+    -------
+    callable
+        Takes `cv_results_` and returns the winner's position.
+    """
+    return _BestUnderLeakage(check_fraction(max_tpr, "max_tpr"), metric)

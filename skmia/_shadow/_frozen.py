@@ -1,0 +1,58 @@
+"""Refuse recipes whose clones would all be the same trained model."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from .._recipes import children
+from .._temperature import TemperatureScaler
+from .._typing import Estimator
+from .._warnings import warn
+
+
+def check_recipe(estimator: Estimator) -> None:
+    try:
+        clone(estimator)
+    except (TypeError, RuntimeError) as error:
+        raise ValueError(
+            f"{type(estimator).__name__} cannot be cloned into shadow models "
+            f"({error}). Pass a scikit-learn estimator; for a trained model, pass it "
+            "as shadow_estimator."
+        ) from error
+    for frozen, predicts in _frozen_parts(estimator, predicts=True):
+        name = type(frozen.estimator).__name__
+        if predicts:
+            raise ValueError(
+                f"FrozenEstimator({name}) makes the predictions, so every shadow "
+                "would be the same model and the audit would read no leak. Pass the "
+                "estimator without FrozenEstimator. To audit the trained model, call "
+                "audit_model, with that unfrozen recipe as shadow_estimator."
+            )
+        warn(
+            f"FrozenEstimator({name}) is the same in every shadow model, so the audit "
+            "cannot see what it learned. If it was fitted on these records, unfreeze "
+            "it."
+        )
+
+
+def _frozen_parts(value: Any, predicts: bool) -> Iterator[tuple[Any, bool]]:
+    """Yield each frozen estimator, and whether the predictions come from it."""
+    if isinstance(value, FrozenEstimator):
+        yield value, predicts
+    elif isinstance(value, Pipeline):
+        *transformers, last = (step for _, step in value.steps)
+        for step in transformers:
+            yield from _frozen_parts(step, predicts and _passes_predictions_on(step))
+        yield from _frozen_parts(last, predicts)
+    else:
+        for child in children(value):
+            yield from _frozen_parts(child, predicts)
+
+
+def _passes_predictions_on(step: Any) -> bool:
+    if isinstance(step, FrozenEstimator):
+        step = step.estimator
+    return isinstance(step, TemperatureScaler)

@@ -1,0 +1,110 @@
+"""What is read from a trained model: its probabilities, or one signal."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import is_regressor
+
+from .._labels import as_labels, classification_labels, to_columns
+from .._outputs import ModelOutputs
+from .._probabilities import predict_probabilities
+from .._tables import n_rows, take_rows
+from .._typing import Array, Estimator, Signal, Table
+from .._validation import check_finite
+from ..signals._registry import find_signal, name_of
+
+
+@dataclass(frozen=True)
+class Query:
+    """The audited records, and the question that every model is asked about them."""
+
+    X: Table
+    y: Array
+    records: Array
+    classes: Array | None
+    signal: Signal | None
+
+    @classmethod
+    def prepare(
+        cls,
+        estimator: Estimator,
+        X: Table,
+        y: Array,
+        records: ArrayLike | None,
+        signal: str | Signal | None,
+    ) -> Self:
+        classes = None
+        if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator):
+            signal = "residual" if signal is None else signal
+        elif signal is None or as_labels(y).dtype.kind != "f":
+            _, classes = classification_labels(y)
+        rows = _check_records(records, n_rows(X))
+        audited = X if records is None else take_rows(X, rows)
+        return cls(audited, y[rows], rows, classes, find_signal(signal))
+
+    @property
+    def answer_shape(self) -> tuple[int, ...]:
+        if self.signal is None and self.classes is not None:
+            return len(self.y), len(self.classes)
+        return (len(self.y),)
+
+    def ask(self, model: Estimator) -> Array:
+        if self.signal is None:
+            return predict_probabilities(model, self.X, self.classes)
+        answer = np.asarray(self.signal(model, self.X, self.y), dtype=np.float64)
+        if answer.shape != self.answer_shape:
+            raise ValueError(
+                f"The signal must give one number per record, {self.answer_shape}; got "
+                f"shape {answer.shape}."
+            )
+        check_finite(answer, "The signal")
+        return answer
+
+    def outputs(
+        self, answers: Array, membership: Array, paired: bool, train_fraction: float
+    ) -> ModelOutputs:
+        """Assemble answers of shape (n_models, *answer_shape)."""
+        answers = np.moveaxis(answers, 0, 1)
+        labels = None if self.classes is None else to_columns(self.y, self.classes)
+        if self.signal is None and labels is not None:
+            outputs = ModelOutputs(
+                answers,
+                membership,
+                labels,
+                paired=paired,
+                train_fraction=train_fraction,
+            )
+        else:
+            outputs = ModelOutputs.from_signals(
+                answers,
+                membership,
+                paired=paired,
+                train_fraction=train_fraction,
+                signal_name=name_of(self.signal),
+            )
+        return outputs._replace(
+            labels=labels, classes=self.classes, records=self.records
+        )
+
+
+def _check_records(records: ArrayLike | None, n_pool: int) -> Array:
+    if records is None:
+        return np.arange(n_pool)
+    rows = np.array(records)
+    if rows.dtype == bool and rows.shape == (n_pool,):
+        rows = np.flatnonzero(rows)
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or not len(rows):
+        raise ValueError(
+            "records must be a non-empty list of row numbers, such as range(100); got "
+            f"{rows.dtype} values of shape {rows.shape}."
+        )
+    if rows.min() < 0 or rows.max() >= n_pool:
+        raise ValueError(
+            f"records must be positions from 0 to {n_pool - 1}, not index labels; got "
+            f"{rows.min()} to {rows.max()}."
+        )
+    if len(np.unique(rows)) < len(rows):
+        raise ValueError("records names a row twice. List each row once.")
+    return rows.astype(np.intp)

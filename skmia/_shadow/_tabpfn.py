@@ -1,0 +1,79 @@
+"""Build TabPFN's network once per process instead of once per fit."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sklearn.base import clone
+
+from .._recipes import parts
+from .._typing import Estimator
+from ..exceptions import ShadowFitError
+
+_CACHE_SIZE = "TABPFN_MODEL_CACHE_SIZE"
+
+
+def tabpfn_parts(estimator: Estimator) -> list[Estimator]:
+    # If the user has not imported tabpfn, the estimator cannot contain it.
+    tabpfn = sys.modules.get("tabpfn")
+    if tabpfn is None:
+        return []
+    # Exact types: a subclass might train the weights, which must not be shared.
+    kinds = (tabpfn.TabPFNClassifier, tabpfn.TabPFNRegressor)
+    return [part for part in parts(estimator) if type(part) in kinds]
+
+
+def _n_networks(estimator: Estimator) -> int:
+    """Return how many networks may be shared between fits."""
+    if any(
+        kind.__module__.startswith("tabpfn.finetuning")
+        for part in parts(estimator)
+        for kind in type(part).__mro__
+    ):
+        return 0
+    paths = [part.model_path for part in tabpfn_parts(estimator)]
+    return sum(len(path) if isinstance(path, list) else 1 for path in paths)
+
+
+@contextmanager
+def shared_weights(estimator: Estimator) -> Iterator[bool]:
+    """Switch on tabpfn's cache of built networks, unless the user has set it."""
+    n_networks = 0 if _CACHE_SIZE in os.environ else _n_networks(estimator)
+    if n_networks:
+        os.environ[_CACHE_SIZE] = str(n_networks)
+    try:
+        yield bool(n_networks)
+    finally:
+        if n_networks:
+            os.environ.pop(_CACHE_SIZE, None)
+
+
+@contextmanager
+def loaded_weights(estimator: Estimator) -> Iterator[None]:
+    """Load the weights before workers start, and free them when the run ends.
+
+    A download then happens once, and a failure is one message.
+    """
+    with shared_weights(estimator) as is_shared:
+        try:
+            for part in tabpfn_parts(estimator):
+                _load(part)
+            yield
+        finally:
+            if is_shared:
+                from tabpfn.model_loading import clear_built_model_cache
+
+                clear_built_model_cache()
+
+
+def _load(part: Estimator) -> None:
+    try:
+        clone(part).get_inference_config()
+    except Exception as error:
+        raise ShadowFitError(
+            f"TabPFN could not load model_path={part.model_path!r} on "
+            f"device={part.device!r}: {error}\nCheck the device, and pass the path of "
+            "a local checkpoint, or use the v2 weights, which need no login: "
+            "TabPFNClassifier.create_default_for_version(ModelVersion.V2)."
+        ) from error

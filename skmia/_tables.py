@@ -1,0 +1,122 @@
+"""Count, select, join and compare rows without converting users' tables."""
+
+import hashlib
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ._typing import Array, Table
+
+
+def n_rows(X: Table) -> int:
+    if hasattr(X, "shape"):
+        return X.shape[0]
+    return len(X if hasattr(X, "__len__") else np.asarray(X))
+
+
+def take_rows(X: Table, rows: Array) -> Table:
+    if hasattr(X, "iloc"):
+        return X.iloc[rows]
+    if sparse.issparse(X):
+        return X.tocsr()[rows].asformat(X.format)
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    return X[rows] if hasattr(X, "__getitem__") else np.asarray(X)[rows]
+
+
+def stack_rows(first: Table, second: Table) -> Table:
+    """Put `second` below `first`, in the column order and types of `first`.
+
+    Some models, TabPFN among them, answer differently when a training row comes
+    back in another precision, so narrow floats stay narrow.
+    """
+    if isinstance(first, pd.DataFrame) != isinstance(second, pd.DataFrame):
+        raise ValueError(
+            f"The training rows are a {type(first).__name__} and the test rows a "
+            f"{type(second).__name__}. Pass both in the same form."
+        )
+    if isinstance(first, pd.DataFrame):
+        return _stack_frames(first, second)
+    if isinstance(first, pd.Series):
+        return pd.concat([first, pd.Series(second)], ignore_index=True)
+    if isinstance(first, list | tuple):
+        return [*first, *second]
+    if np.shape(first)[1:] != np.shape(second)[1:]:
+        raise ValueError(
+            f"The training rows have shape {np.shape(first)} and the test rows "
+            f"{np.shape(second)}. They need the same columns."
+        )
+    if sparse.issparse(first):
+        stacked = sparse.vstack([first, sparse.csr_matrix(second)], format="csr")
+    else:
+        first = np.asarray(first)
+        stacked = np.concatenate([first, second])
+    return stacked.astype(first.dtype) if first.dtype.kind == "f" else stacked
+
+
+def _stack_frames(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    unmatched = first.columns.symmetric_difference(second.columns, sort=False)
+    if len(unmatched):
+        raise ValueError(
+            "The training and test rows need the same columns, but only one of "
+            f"them has {unmatched.tolist()}."
+        )
+    stacked = pd.concat([first, second], ignore_index=True)
+    for name, dtype in first.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            # New categories go last, so that the model's codes keep their meaning.
+            seen = pd.Index(stacked[name].dropna().unique().tolist())
+            categories = [*dtype.categories, *seen.difference(dtype.categories)]
+            dtype = pd.CategoricalDtype(categories, ordered=dtype.ordered)
+        elif dtype.kind != "f":
+            continue
+        stacked[name] = stacked[name].astype(dtype)
+    return stacked
+
+
+def row_hashes(X: Table) -> Array:
+    """Return a 64-bit hash of each row's values, whatever the index."""
+    if sparse.issparse(X):
+        return _sparse_row_hashes(X)
+    if isinstance(X, list | tuple):
+        X = pd.Series([joblib.hash(row) for row in X])
+    elif not hasattr(X, "iloc"):
+        X = pd.DataFrame(np.asarray(X).reshape(n_rows(X), -1))
+    try:
+        return pd.util.hash_pandas_object(X, index=False).to_numpy()
+    except TypeError:  # cells such as lists
+        return row_hashes(X.map(joblib.hash))
+
+
+def _sparse_row_hashes(X: Any) -> Array:
+    X = sparse.csr_matrix(X, copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    cells = row_hashes(pd.DataFrame({"at": X.indices.astype(int), "value": X.data}))
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
+    return np.diff(running[X.indptr])
+
+
+def fingerprint(*tables: Table) -> str:
+    """Return a digest that changes with any cell, or with the order of the rows."""
+    digest = hashlib.sha256()
+    for table in tables:
+        digest.update(row_hashes(table).tobytes())
+    return digest.hexdigest()
+
+
+def excess_overlap(train: Array, test: Array) -> float:
+    """Return the share of test rows found among the training rows, beyond chance.
+
+    Both are row hashes. Coarse tables repeat rows by themselves: a fresh row
+    matches a training row about as often as one training row matches another.
+    """
+    if len(train) == len(test) and np.array_equal(np.sort(train), np.sort(test)):
+        return 1.0
+    _, counts = np.unique(train, return_counts=True)
+    by_chance = counts[counts > 1].sum() / len(train)
+    noise = 3 * np.sqrt(by_chance * (1 - by_chance) * (1 / len(test) + 2 / len(train)))
+    return max(0.0, float(np.isin(test, train).mean() - by_chance - noise))

@@ -1,0 +1,17 @@
+"""Names for the kinds of value that pass through the package."""
+
+from collections.abc import Callable
+from os import PathLike
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+# A DataFrame, an array, a sparse matrix or a list: whatever the estimator takes.
+Table: TypeAlias = Any
+# scikit-learn's estimators are duck-typed.
+Estimator: TypeAlias = Any
+FilePath: TypeAlias = str | PathLike[str]
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+Signal: TypeAlias = Callable[[Estimator, Table, Array], ArrayLike]

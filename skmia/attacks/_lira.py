@@ -1,0 +1,159 @@
+"""The likelihood-ratio attack, and its per-record calibrated form."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import log_ndtr, stdtrit
+
+from .._outputs import ModelOutputs
+from .._typing import Array
+from .._validation import check_option
+from ._base import BaseAttack
+from ._references import Block, gather_scores, reference_blocks, snap
+from ._result import AttackResult
+from ._rules import NullDistribution
+
+# A forest gives some records the same answer every time. Without a floor, as a
+# share of the typical variance, those records would take all the extreme scores.
+VARIANCE_FLOOR = 0.01
+# The weight of the typical variance, in observations. A heavy prior would undo the
+# standardized score's calibration.
+RATIO_PRIOR = 6.0
+STANDARDIZED_PRIOR = 0.5
+# A sign read from noise follows the error of the out mean, and raises the FPR.
+SIGN_LEVEL = 0.001
+
+
+class LiRAAttack(BaseAttack):
+    """Compare a target's signal with Gaussians fitted to the other models' signals.
+
+    Parameters
+    ----------
+    statistic : {"standardized", "ratio"}, default="standardized"
+        "standardized" is the distance from the out models' mean in standard
+        deviations, so that one threshold means one FPR for every record. "ratio"
+        is the classic log-likelihood ratio of in against out.
+    variance : {"moderated", "record", "global"}, default="moderated"
+        Each record's own variance shrunk toward the median over records, the
+        record's own alone, or the mean over records.
+    online : bool, default=True
+        Whether to use the models that trained on a record too. Offline, the
+        ratio is the one-sided test against the out models.
+    fpr : float, default=0.01
+        The false-positive rate for `fit` and `score`.
+
+    Attributes
+    ----------
+    threshold_ : float
+        Scores above it are guessed to be members.
+
+    References
+    ----------
+    Carlini et al. (2022), "Membership Inference Attacks From First Principles".
+    Jälkö, Pradhan, Räisä and Honkela, arXiv 2605.25819.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(400, flip_y=0.3, random_state=0)
+    >>> shadows = ShadowModels(KNeighborsClassifier(), n_models=16, random_state=0)
+    >>> LiRAAttack().score(shadows.fit_transform(X, y)) > 0.02
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        statistic: str = "standardized",
+        variance: str = "moderated",
+        online: bool = True,
+        fpr: float = 0.01,
+    ) -> None:
+        self.statistic = statistic
+        self.variance = variance
+        self.online = online
+        self.fpr = fpr
+
+    def _scores(self, outputs: ModelOutputs) -> Array:
+        check_option(self.statistic, "statistic", ("standardized", "ratio"))
+        check_option(self.variance, "variance", ("moderated", "record", "global"))
+        check_option(self.online, "online", (True, False))
+        score = self._ratio if self.statistic == "ratio" else self._standardized
+        scores = gather_scores(outputs)
+        for block in reference_blocks(outputs, needed=2, online=self.online):
+            scores[:, block.models] = block.flatten(snap(score(block)))
+        return scores
+
+    def _result(self, outputs: ModelOutputs, scores: Array) -> AttackResult:
+        result = super()._result(outputs, scores)
+        if self.statistic == "standardized":
+            result._null = NullDistribution.of(outputs)
+        return result
+
+    def _standardized(self, block: Block) -> Array:
+        out = block.outside
+        variance = self._variance(out.scatter, out.dof, STANDARDIZED_PRIOR)
+        z = block.values - out.mean
+        z /= np.sqrt(variance)
+        if self.online:
+            np.negative(z, out=z, where=_members_score_lower(block, variance))
+        return z
+
+    def _ratio(self, block: Block) -> Array:
+        inside, out = block.inside, block.outside
+        if not self.online:
+            variance = self._variance(out.scatter, out.dof, RATIO_PRIOR)
+            return -log_ndtr((out.mean - block.values) / np.sqrt(variance))
+        if self.variance == "moderated":
+            var_in = var_out = self._variance(
+                inside.scatter + out.scatter, inside.dof + out.dof, RATIO_PRIOR
+            )
+        else:
+            var_in, var_out = (self._variance(s.scatter, s.dof) for s in (inside, out))
+        return 0.5 * (
+            (block.values - out.mean) ** 2 / var_out
+            - (block.values - inside.mean) ** 2 / var_in
+            + np.log(var_out / var_in)
+        )
+
+    def _variance(self, scatter: Array, dof: Array, prior: float = 0.0) -> Array:
+        own = scatter / np.maximum(dof, 1)
+        typical = _typical_variance(own, dof, use_mean=self.variance == "global")
+        if self.variance == "global":
+            return typical
+        if self.variance == "moderated":
+            own = (scatter + prior * typical) / (dof + prior)
+        elif not dof.all():
+            own = np.where(dof > 0, own, typical)
+        return np.maximum(own, VARIANCE_FLOOR * typical)
+
+
+def _typical_variance(variance: Array, dof: Array, *, use_mean: bool) -> Array:
+    """Return a positive variance for each group of targets, from all records."""
+    typical = np.empty((len(variance), 1, 1))
+    for group, known in enumerate(variance[:, 0]):
+        if not dof.all():
+            known = known[np.broadcast_to(dof, variance.shape)[group, 0] > 0]
+        middle = len(known) // 2
+        median = 0.0 if use_mean else np.partition(known, middle)[middle]
+        # The median is 0 when most records always get the same answer.
+        typical[group] = median or known.mean() or 1.0
+    return typical
+
+
+def _members_score_lower(block: Block, var_out: Array) -> Array:
+    """Tell where the in mean is significantly below the out mean."""
+    inside, out = block.inside, block.outside
+    n_in, n_out = np.maximum(inside.count, 1), np.maximum(out.count, 1)
+    squared_error = inside.scatter / (np.maximum(inside.dof, 1) * n_in)
+    squared_error += var_out / n_out
+    dof = np.maximum(inside.dof + out.dof, 1)
+    critical = _critical_values(int(dof.max()))[dof]
+    return out.mean - inside.mean > critical * np.sqrt(squared_error)
+
+
+@lru_cache(maxsize=8)
+def _critical_values(max_dof: int) -> Array:
+    return stdtrit(np.arange(max_dof + 1).clip(1), 1 - SIGN_LEVEL)

@@ -1,0 +1,187 @@
+"""What the other models say about each record, for every target at once.
+
+A target's references are all models but itself and, in a paired design, its
+partner. Each record's sums are taken once, and a target's own share is then
+subtracted, so the cost is linear in records and in models.
+
+Arrays here have shape (groups, models in a group, records), where a group is a
+pair or a single model. Statistics have 1 on the middle axis: a pair shares them.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._blocks import blocks
+from .._outputs import ModelOutputs
+from .._typing import Array
+from .._warnings import warn
+
+
+@dataclass
+class Sums:
+    """The count, sum and sum of squares of each record's values on one side."""
+
+    count: Array
+    total: Array
+    squares: Array
+
+
+class Side:
+    """The references that did, or that did not, train on each record."""
+
+    def __init__(self, everyone: Sums, own: Sums) -> None:
+        self.count = everyone.count - own.count
+        self._everyone, self._own = everyone, own
+        self._total = everyone.total - own.total
+        self.mean = self._total / np.maximum(self.count, 1)
+
+    @cached_property
+    def dof(self) -> Array:
+        return np.maximum(self.count - 1, 0)
+
+    @cached_property
+    def scatter(self) -> Array:
+        """The sum of squared deviations from the mean."""
+        scatter = self._everyone.squares - self._own.squares
+        scatter -= self._total * self.mean
+        # Subtraction leaves rounding noise where all references agree.
+        scatter *= scatter > 1e-12 * self._everyone.squares
+        return scatter
+
+
+@dataclass
+class Block:
+    """Some targets, with values and means measured from each record's `origin`."""
+
+    models: slice
+    values: Array
+    origin: Array
+    inside: Side
+    outside: Side
+
+    def flatten(self, array: Array) -> Array:
+        """Return an array of shape (records, targets in the block)."""
+        n_records = self.values.shape[-1]
+        return np.broadcast_to(array, self.values.shape).reshape(-1, n_records).T
+
+
+def reference_blocks(
+    outputs: ModelOutputs,
+    *,
+    needed: int,
+    online: bool = True,
+    convert: Callable[[Array], Array] = np.asarray,
+) -> Iterator[Block]:
+    """Yield all targets in blocks; a record should have `needed` models a side."""
+    _check_enough_models(outputs, needed, online)
+    size = 2 if outputs.paired else 1
+    # Sums of squares stay accurate when taken from a nearby origin.
+    origin = convert(outputs.signals[:, 0])
+
+    def read(source: ModelOutputs, models: slice, size: int) -> tuple[Array, Array]:
+        values = np.subtract(convert(source.signals[:, models].T), origin, order="C")
+        shape = (-1, size, len(source))
+        return values.reshape(shape), source.membership[:, models].T.reshape(shape)
+
+    pieces = list(blocks(outputs.shape[1], len(outputs), multiple_of=size))
+    everyone = (_nobody(), _nobody())
+    for models in pieces:
+        shares = _shares(*read(outputs, models, size))
+        for sums, share in zip(everyone, shares, strict=True):
+            sums.count = sums.count + share.count.sum(axis=0, keepdims=True)
+            sums.total = sums.total + share.total.sum(axis=0, keepdims=True)
+            sums.squares = sums.squares + share.squares.sum(axis=0, keepdims=True)
+
+    is_sparse = np.zeros(len(outputs), dtype=bool)
+    for models in pieces if outputs.target is None else [slice(0, 1)]:
+        if outputs.target is None:
+            values, is_member = read(outputs, models, size)
+            own = _shares(values, is_member)
+        else:
+            values, own = read(outputs.target, models, 1)[0], (_nobody(), _nobody())
+        block = Block(models, values, origin, *map(Side, everyone, own))
+        for side in (block.inside, block.outside)[0 if online else 1 :]:
+            if not (side.count >= needed).any(axis=-1).all():
+                raise ValueError(_too_few_models(outputs, needed, online))
+            is_sparse |= (side.count < needed).any(axis=(0, 1))
+        _borrow_means(block, online)
+        yield block
+    if is_sparse.any():
+        warn(
+            f"{is_sparse.sum()} of {len(outputs)} records have fewer than {needed} "
+            "reference models on one side, in or out, and borrow the statistics of "
+            "the other records. Train more models, or use train_size=0.5."
+        )
+
+
+def gather_scores(outputs: ModelOutputs) -> Array:
+    """Return an empty score matrix, with each target's column contiguous."""
+    return np.empty(outputs._targets.shape, order="F")
+
+
+def snap(scores: Array) -> Array:
+    """Round to a grid of 1e-9, in place, so that equal scores stay tied.
+
+    Rounding errors depend on which side a target was subtracted from. Left in,
+    they would order tied records by their membership.
+    """
+    scores += 2.0**22 * 1.5
+    scores -= 2.0**22 * 1.5
+    return scores
+
+
+def _nobody() -> Sums:
+    return Sums(np.zeros((1, 1, 1), np.int32), np.zeros((1, 1, 1)), np.zeros((1, 1, 1)))
+
+
+def _shares(values: Array, is_member: Array) -> tuple[Sums, Sums]:
+    """Return what each group adds to the sums of the in side and of the out side."""
+    inside = values * is_member
+    outside = values - inside
+    if values.shape[1] == 1:
+        counts = [is_member.astype(np.int32), (~is_member).astype(np.int32)]
+    else:
+        counts = [np.ones((len(values), 1, 1), np.int32)] * 2
+        inside, outside = (v[:, :1] + v[:, 1:] for v in (inside, outside))
+    return Sums(counts[0], inside, inside**2), Sums(counts[1], outside, outside**2)
+
+
+def _borrow_means(block: Block, online: bool) -> None:
+    """Where a side is empty, place its mean at the usual distance from the other."""
+    inside, outside = block.inside, block.outside
+    if outside.count.all() and (inside.count.all() or not online):
+        return
+    has_both = (inside.count > 0) & (outside.count > 0)
+    gap = ((inside.mean - outside.mean) * has_both).sum(axis=-1, keepdims=True)
+    gap /= np.maximum(has_both.sum(axis=-1, keepdims=True), 1)
+    inside.mean, outside.mean = (
+        np.where(inside.count > 0, inside.mean, outside.mean + gap),
+        np.where(outside.count > 0, outside.mean, inside.mean - gap),
+    )
+
+
+def _check_enough_models(outputs: ModelOutputs, needed: int, online: bool) -> None:
+    if outputs.shape[1] < _minimum_models(outputs, needed, online):
+        raise ValueError(_too_few_models(outputs, needed, online))
+
+
+def _minimum_models(outputs: ModelOutputs, needed: int, online: bool) -> int:
+    left_out = (2 if outputs.paired else 1) if outputs.target is None else 0
+    return needed * (2 if online or outputs.paired else 1) + left_out
+
+
+def _too_few_models(outputs: ModelOutputs, needed: int, online: bool) -> str:
+    minimum = _minimum_models(outputs, needed, online)
+    if outputs.shape[1] < minimum:
+        return (
+            f"Too few models: this attack needs at least {minimum}; got "
+            f"{outputs.shape[1]}. Raise n_models."
+        )
+    return (
+        f"Too few models: of these {outputs.shape[1]}, no record has {needed} "
+        "references on each side that the attack uses. Raise n_models or, if no "
+        "reference trained on the records, pass online=False."
+    )

@@ -1,0 +1,293 @@
+"""An attack's scores, and every figure that follows from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._blocks import blocks
+from .._random import stream
+from .._typing import Array, Seed
+from .._validation import check_fraction, check_option
+from ..metrics._roc import check_scores, operating_point, warn_if_few_non_members
+from . import _bootstrap
+from ._rules import RULES, NullDistribution, record_thresholds, warn_if_off
+
+
+@dataclass(frozen=True)
+class _Guesses:
+    """Who is guessed to be a member under one rule, and the rates that gives."""
+
+    flagged: Array
+    tpr: float
+    fpr: float
+    record_fpr: Array | None = None
+
+
+class AttackResult:
+    """An attack's scores, and every figure that follows from them.
+
+    The methods take an FPR and one of four threshold rules:
+
+    - `"pooled"`: one empirical threshold over all non-member scores.
+    - `"record"`: each record's own empirical threshold, with the TPRs averaged.
+      It is stable from 10 / fpr models.
+    - `"normal"` and `"t"`: the quantile of the normal or of Student's
+      distribution, for standardized LiRA scores only. Read `realized_fpr` too.
+
+    Parameters
+    ----------
+    scores : array-like of shape (n_records, n_targets) or (n_records,)
+        Higher for members.
+    is_member : array-like of bool, of the same shape
+        Whether the target trained on the record.
+    paired : bool, default=False
+        Whether targets 2k and 2k+1 split the pool, and so are resampled together.
+    corrected : bool, default=False
+        Whether the scores come from signals that `FPCCorrector` widened.
+
+    Attributes
+    ----------
+    scores, is_member : ndarray of shape (n_records, n_targets)
+        As given.
+
+    Examples
+    --------
+    >>> AttackResult([0.9, 0.4, 0.6, 0.1], [True, True, False, False]).auc
+    0.75
+    """
+
+    # Set by the attack whose scores have a known distribution for non-members.
+    _null: NullDistribution | None = None
+
+    def __init__(
+        self,
+        scores: ArrayLike,
+        is_member: ArrayLike,
+        *,
+        paired: bool = False,
+        corrected: bool = False,
+    ) -> None:
+        is_member, scores = check_scores(is_member, scores)
+        if scores.ndim == 1:
+            is_member, scores = is_member[:, None], scores[:, None]
+        if scores.ndim != 2 or (paired and scores.shape[1] % 2):
+            raise ValueError(
+                "scores must have shape (n_records, n_targets), with an even number "
+                f"of targets if paired; got {scores.shape}."
+            )
+        self.scores, self.is_member = scores, is_member
+        self.paired, self.corrected = paired, corrected
+
+    def __repr__(self) -> str:
+        n_records, n_targets = self.scores.shape
+        note = ", corrected" if self.corrected else ""
+        return f"<AttackResult: {n_records} records by {n_targets} targets{note}>"
+
+    @property
+    def auc(self) -> float:
+        """The area under the pooled ROC curve; ties count half."""
+        return self._curve_summary[0]
+
+    @property
+    def advantage(self) -> float:
+        """The largest TPR minus FPR over pooled thresholds."""
+        return self._curve_summary[1]
+
+    def roc(self) -> tuple[Array, Array, Array]:
+        """Return the pooled ROC curve, with a point for every distinct score.
+
+        Returns
+        -------
+        fpr, tpr, thresholds : ndarray
+            As `sklearn.metrics.roc_curve` gives them: the rates of guessing
+            "member" at or above each threshold, after a first point at (0, 0).
+        """
+        thresholds = np.unique(self.scores)[::-1]
+        tpr, fpr = (
+            np.r_[0, len(side) - np.searchsorted(side, thresholds)] / len(side)
+            for side in self._sorted_sides()
+        )
+        return fpr, tpr, np.r_[np.inf, thresholds]
+
+    def tpr(self, fpr: float = 0.01, rule: str = "pooled") -> float:
+        """Return the share of members found.
+
+        Parameters
+        ----------
+        fpr : float, default=0.01
+            The false-positive rate.
+        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+            How the threshold is set.
+
+        Returns
+        -------
+        float
+        """
+        return self._guess(fpr, rule).tpr
+
+    def realized_fpr(self, fpr: float = 0.01, rule: str = "pooled") -> float:
+        """Return the share of non-members really flagged.
+
+        Parameters
+        ----------
+        fpr : float, default=0.01
+            The nominal false-positive rate.
+        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+            How the threshold is set.
+
+        Returns
+        -------
+        float
+        """
+        return self._guess(fpr, rule).fpr
+
+    def record_tpr(self, fpr: float = 0.01, rule: str = "pooled") -> Array:
+        """Return how often each record is found when it is a member.
+
+        Parameters
+        ----------
+        fpr : float, default=0.01
+            The false-positive rate.
+        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+            How the threshold is set.
+
+        Returns
+        -------
+        ndarray of shape (n_records,)
+            NaN for a record that no target trained on.
+        """
+        return _row_share(self._guess(fpr, rule).flagged, self.is_member)
+
+    def record_fpr(self, fpr: float = 0.01, rule: str = "pooled") -> Array:
+        """Return how often each record is flagged when it is not a member.
+
+        Parameters
+        ----------
+        fpr : float, default=0.01
+            The false-positive rate.
+        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+            How the threshold is set. For "record", the result is the rate that
+            the record's threshold has on a new model.
+
+        Returns
+        -------
+        ndarray of shape (n_records,)
+            NaN for a record that every target trained on.
+        """
+        guesses = self._guess(fpr, rule)
+        if guesses.record_fpr is not None:
+            return guesses.record_fpr
+        return _row_share(guesses.flagged, ~self.is_member)
+
+    def tpr_interval(
+        self,
+        fpr: float = 0.01,
+        rule: str = "pooled",
+        *,
+        confidence: float = 0.95,
+        random_state: Seed = 0,
+    ) -> tuple[float, float]:
+        """Return an interval for this attack's TPR, at this number of models.
+
+        Records and models (or pairs) are both resampled, and the threshold is
+        estimated anew each time. With one target it describes that model alone.
+
+        Parameters
+        ----------
+        fpr : float, default=0.01
+            The false-positive rate.
+        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+            How the threshold is set.
+        confidence : float, default=0.95
+            The interval's nominal coverage.
+        random_state : int, RandomState, Generator or None, default=0
+            The seed of the resampling.
+
+        Returns
+        -------
+        low, high : float
+        """
+        check_fraction(confidence, "confidence", closed=False)
+        guesses = self._guess(fpr, rule)
+        if fpr == 1 or (fpr == 0 and rule != "pooled"):  # the rule fixes the TPR
+            return guesses.tpr, guesses.tpr
+        scores, is_member = self.scores, self.is_member
+        resamples = _bootstrap.Resamples.draw(
+            scores.shape, self.paired, stream(random_state)
+        )
+        if rule == "pooled":
+            rates = _bootstrap.pooled_rates(scores, is_member, fpr, resamples)
+        elif rule == "record":
+            rates = _bootstrap.record_rates(scores, is_member, fpr, resamples)
+        else:
+            thresholds = self._theory_thresholds(fpr, rule)
+            rates = _bootstrap.theory_rates(scores, is_member, thresholds, resamples)
+        false_positives = (guesses.flagged & ~is_member).sum(axis=0)
+        return _bootstrap.interval(
+            guesses.tpr,
+            rates,
+            false_positives.reshape(-1, 2 if self.paired else 1).sum(axis=1),
+            int(np.count_nonzero(is_member)),
+            confidence,
+        )
+
+    def _theory_thresholds(self, fpr: float, rule: str) -> Array:
+        if self._null is None:
+            raise ValueError(
+                f'rule="{rule}" applies to LiRAAttack(statistic="standardized") alone. '
+                'Use rule="pooled" or "record" for these scores.'
+            )
+        return self._null.thresholds(rule, fpr, self.is_member)
+
+    def _guess(self, fpr: float, rule: str) -> _Guesses:
+        check_fraction(fpr, "fpr")
+        check_option(rule, "rule", RULES)
+        scores, is_member = self.scores, self.is_member
+        if fpr == 1:  # no threshold lies below a score of -inf
+            return _Guesses(np.ones_like(is_member), 1.0, 1.0)
+        if rule == "pooled":
+            point = operating_point(is_member, scores, fpr)
+            return _Guesses(scores > point.threshold, point.tpr, point.fpr)
+
+        n_members = int(np.count_nonzero(is_member))
+        n_others = is_member.size - n_members
+        if rule == "record":
+            thresholds, record_fpr = record_thresholds(scores, is_member, fpr)
+            record_fpr[is_member.all(axis=1)] = np.nan
+            flagged = scores > thresholds
+            tpr = np.nanmean(_row_share(flagged, is_member))
+            realized = float(np.nanmean(record_fpr))
+            guesses = _Guesses(flagged, float(tpr), realized, record_fpr)
+        else:
+            flagged = scores > self._theory_thresholds(fpr, rule)
+            hits = np.count_nonzero(flagged & is_member)
+            realized = float((np.count_nonzero(flagged) - hits) / n_others)
+            guesses = _Guesses(flagged, float(hits / n_members), realized)
+            warn_if_few_non_members(fpr, n_others)
+        warn_if_off(rule, fpr, realized, n_others)
+        return guesses
+
+    def _sorted_sides(self) -> tuple[Array, Array]:
+        members = self.scores.T[self.is_member.T]
+        others = self.scores.T[~self.is_member.T]
+        members.sort()
+        others.sort()
+        return members, others
+
+    @cached_property
+    def _curve_summary(self) -> tuple[float, float]:
+        members, others = self._sorted_sides()
+        wins, advantage = 0.0, 0.0
+        for part in blocks(len(members), 1):
+            below = np.searchsorted(others, members[part], "left")
+            wins += (below + np.searchsorted(others, members[part], "right")).sum() / 2
+            missed = np.arange(part.start, part.stop) / len(members)
+            advantage = max(advantage, (below / len(others) - missed).max())
+        return float(wins / len(members) / len(others)), float(advantage)
+
+
+def _row_share(flagged: Array, among: Array) -> Array:
+    n = among.sum(axis=1)
+    return (flagged & among).sum(axis=1) / np.where(n > 0, n, np.nan)

@@ -1,0 +1,72 @@
+"""The attack that needs the fewest reference models."""
+
+import numpy as np
+from scipy.special import expit
+
+from .._outputs import ModelOutputs
+from .._typing import Array
+from .._validation import check_fraction, check_option
+from ._base import BaseAttack
+from ._references import gather_scores, reference_blocks, snap
+
+# Beyond this, the references' mean is lost in the rounding of the target's share.
+MAX_RATIO = 1e12
+
+
+class RMIAAttack(BaseAttack):
+    """Divide a target's probability of the true class by the references' mean.
+
+    Parameters
+    ----------
+    online : bool, default=True
+        Whether the mean is balanced between in and out models, or estimated from
+        the out models as `((1 + a) * mean_out + 1 - a) / 2`.
+    a : float, default=0.3
+        The slope of the offline estimate, between 0 and 1.
+    fpr : float, default=0.01
+        The false-positive rate for `fit` and `score`.
+
+    Attributes
+    ----------
+    threshold_ : float
+        Scores above it are guessed to be members.
+
+    References
+    ----------
+    Zarifzadeh, Liu and Shokri (2024), "Low-Cost High-Power Membership Inference
+    Attacks".
+    """
+
+    def __init__(
+        self, *, online: bool = True, a: float = 0.3, fpr: float = 0.01
+    ) -> None:
+        self.online = online
+        self.a = a
+        self.fpr = fpr
+
+    def _scores(self, outputs: ModelOutputs) -> Array:
+        check_option(self.online, "online", (True, False))
+        a = check_fraction(self.a, "a")
+        if outputs.signal_name != "log_odds":
+            raise ValueError(
+                "RMIAAttack needs the true class's log-odds, but these outputs hold "
+                f"the signal {outputs.signal_name!r}. Use LiRAAttack."
+            )
+        scores = gather_scores(outputs)
+        for block in reference_blocks(
+            outputs, needed=1, online=self.online, convert=_probability
+        ):
+            signals = outputs._targets.signals[:, block.models]
+            target = _probability(signals.T).reshape(block.values.shape)
+            mean_out = np.clip(block.outside.mean + block.origin, 0, 1)
+            if self.online:
+                mean = (np.clip(block.inside.mean + block.origin, 0, 1) + mean_out) / 2
+            else:
+                mean = ((1 + a) * mean_out + 1 - a) / 2
+            ratio = target / np.maximum(mean, target / MAX_RATIO)
+            scores[:, block.models] = block.flatten(snap(ratio))
+        return scores
+
+
+def _probability(log_odds: Array) -> Array:
+    return expit(np.maximum(log_odds, -600))

@@ -1,0 +1,75 @@
+"""How sure a model is, and how much surer on its members."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import entr
+
+from .._typing import Array
+from .._validation import check_both_sides, check_membership, check_probabilities
+
+
+def prediction_entropy(proba: ArrayLike) -> Array:
+    """Return the entropy of each prediction, in nats.
+
+    Parameters
+    ----------
+    proba : array-like of shape (..., n_classes)
+        Predicted probabilities.
+
+    Returns
+    -------
+    ndarray of shape (...)
+
+    Examples
+    --------
+    >>> prediction_entropy([[0.5, 0.5], [1, 0]]).round(3)
+    array([0.693, 0.   ])
+    """
+    return np.abs(entr(check_probabilities(proba)).sum(axis=-1))
+
+
+def confidence_gap(is_member: ArrayLike, proba: ArrayLike) -> float:
+    """Return the mean top probability of members minus that of non-members.
+
+    Parameters
+    ----------
+    is_member : array-like of bool of shape (n_records,) or (n_records, n_models)
+        Who is a member.
+    proba : array-like of that shape, plus (n_classes,)
+        Predicted probabilities.
+
+    Returns
+    -------
+    float
+        Positive when the model is surer of its members.
+    """
+    return member_gap(is_member, check_probabilities(proba).max(axis=-1))
+
+
+def entropy_gap(is_member: ArrayLike, proba: ArrayLike) -> float:
+    """Return the mean entropy of non-members minus that of members, in nats.
+
+    Parameters
+    ----------
+    is_member : array-like of bool of shape (n_records,) or (n_records, n_models)
+        Who is a member.
+    proba : array-like of that shape, plus (n_classes,)
+        Predicted probabilities.
+
+    Returns
+    -------
+    float
+        Positive when the model is surer of its members.
+    """
+    return member_gap(is_member, -prediction_entropy(proba))
+
+
+def member_gap(is_member: ArrayLike, values: Array) -> float:
+    is_member = check_membership(is_member)
+    if is_member.shape != values.shape:
+        raise ValueError(
+            f"is_member has shape {is_member.shape}, but the predictions have shape "
+            f"{values.shape}."
+        )
+    check_both_sides(is_member)
+    return float(values.mean(where=is_member) - values.mean(where=~is_member))

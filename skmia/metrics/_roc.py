@@ -1,0 +1,133 @@
+"""Rates at a threshold. Ties stay whole, and nothing is interpolated."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._typing import Array
+from .._validation import check_both_sides, check_fraction, check_membership
+from .._warnings import warn
+
+# With fewer false positives than this, a threshold is mostly luck.
+MIN_FALSE_POSITIVES = 5
+
+
+def tpr_at_fpr(is_member: ArrayLike, scores: ArrayLike, fpr: float = 0.01) -> float:
+    """Return the largest TPR among thresholds whose FPR is at most `fpr`.
+
+    Warns with a `ReliabilityWarning` when there are too few non-members for
+    `fpr`, or when ties keep the realized FPR under half of it.
+
+    Parameters
+    ----------
+    is_member : array-like of bool
+        Who is a member.
+    scores : array-like, of the same shape
+        Higher for members. Infinities are ranked like any other score.
+    fpr : float, default=0.01
+        The false-positive rate.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> tpr_at_fpr([0] * 50 + [1] * 4, [*range(50), 10, 40, 45, 60], fpr=0.1)
+    0.5
+    """
+    return operating_point(*check_scores(is_member, scores), fpr).tpr
+
+
+def check_scores(is_member: ArrayLike, scores: ArrayLike) -> tuple[Array, Array]:
+    is_member, scores = check_membership(is_member), np.asarray(scores, dtype=float)
+    if is_member.shape != scores.shape:
+        raise ValueError(
+            f"is_member has shape {is_member.shape} and scores {scores.shape}. They "
+            "need one entry per record each."
+        )
+    check_both_sides(is_member)
+    if np.isnan(scores.min()):
+        raise ValueError(
+            f"scores holds {np.isnan(scores).sum()} NaN values, which cannot be "
+            "ranked. Drop those records, or give them -inf."
+        )
+    return is_member, scores
+
+
+def allowed_count(fpr: float, n: ArrayLike) -> Array:
+    """Return floor(fpr * n), although 0.29 * 100 is 28.999... in floating point."""
+    return np.floor(np.multiply(n, fpr) * (1 + 1e-12)).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """The rates of guessing "member" for scores strictly above `threshold`."""
+
+    threshold: float
+    tpr: float
+    fpr: float
+
+
+def operating_point(is_member: Array, scores: Array, fpr: float) -> OperatingPoint:
+    fpr = check_fraction(fpr, "fpr")
+    n_members = int(np.count_nonzero(is_member))
+    n_others = is_member.size - n_members
+    allowed = int(allowed_count(fpr, n_others))
+    if allowed >= n_others:
+        return OperatingPoint(-np.inf, 1.0, 1.0)
+
+    members, others = _upper_tail(is_member, scores, allowed + 1)
+    threshold = float(np.partition(others, -allowed - 1)[-allowed - 1])
+    point = OperatingPoint(
+        threshold,
+        float(np.count_nonzero(members > threshold) / n_members),
+        float(np.count_nonzero(others > threshold) / n_others),
+    )
+    warn_if_few_non_members(fpr, n_others)
+    if allowed and point.fpr < allowed / n_others / 2 and point.tpr < 1:
+        warn(
+            f"Tied scores leave the realized FPR at {point.fpr:.3g}, under half of "
+            f"the {fpr:g} asked for, so the TPR of {point.tpr:.3g} does not show "
+            "safety. The nearest attainable point above is a TPR of "
+            f"{np.count_nonzero(members >= threshold) / n_members:.3g} at an FPR of "
+            f"{np.count_nonzero(others >= threshold) / n_others:.3g}."
+        )
+    return point
+
+
+def upper_tail_cut(is_member: Array, scores: Array, n_others: int) -> float:
+    """Guess, from a sample, a score that at least `n_others` non-members reach."""
+    if scores.flags.f_contiguous:
+        is_member, scores = is_member.T, scores.T
+    stride = 101
+    sample = np.sort(scores.flat[::stride][~is_member.flat[::stride]])
+    rank = int(1.1 * n_others / stride) + 20
+    return float(sample[-rank]) if rank < len(sample) else -np.inf
+
+
+def _upper_tail(is_member: Array, scores: Array, n_others: int) -> tuple[Array, Array]:
+    """Return members' and non-members' top scores, with `n_others` of the latter.
+
+    That spares a copy of all the scores.
+    """
+    if scores.flags.f_contiguous:
+        is_member, scores = is_member.T, scores.T
+    depth = n_others
+    while True:
+        kept = scores >= upper_tail_cut(is_member, scores, depth)
+        values, inside = scores[kept], is_member[kept]
+        if np.count_nonzero(~inside) >= n_others:
+            return values[inside], values[~inside]
+        depth *= 4
+
+
+def warn_if_few_non_members(fpr: float, n_others: int) -> None:
+    if fpr > 0 and allowed_count(fpr, n_others) < MIN_FALSE_POSITIVES:
+        warn(
+            f"An FPR of {fpr:g} cannot be measured reliably on {n_others} non-member "
+            f"scores: it needs {math.ceil(MIN_FALSE_POSITIVES / fpr)}. Add records or "
+            "target models, or raise fpr."
+        )

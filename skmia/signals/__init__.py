@@ -1,0 +1,8 @@
+"""Signals for `ShadowModels(signal=...)`: one number per record, higher for members.
+
+Each is a callable `signal(model, X, y)`, and can be passed by name.
+"""
+
+from ._simple import entropy, residual
+
+__all__ = ["entropy", "residual"]

@@ -1,0 +1,21 @@
+"""Signals by name."""
+
+from .._typing import Signal
+from ._simple import entropy, residual
+
+_BY_NAME: dict[str, Signal] = {"entropy": entropy, "residual": residual}
+
+
+def find_signal(signal: str | Signal | None) -> Signal | None:
+    if signal is None or callable(signal):
+        return signal
+    if signal not in _BY_NAME:
+        raise ValueError(
+            f"signal must be a callable signal(model, X, y) or one of "
+            f"{sorted(_BY_NAME)}; got {signal!r}."
+        )
+    return _BY_NAME[signal]
+
+
+def name_of(signal: Signal | None) -> str:
+    return getattr(signal, "__name__", type(signal).__name__)

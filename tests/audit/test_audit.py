@@ -1,0 +1,100 @@
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.naive_bayes import GaussianNB
+
+from skmia import AuditReport, FPCCorrector, LiRAAttack, audit, audit_model
+from skmia._audit._report import _strict
+from skmia.exceptions import ReliabilityWarning
+from tests.simulate import gaussian_outputs
+
+FOREST = RandomForestClassifier(10, random_state=0)
+OPTIONS = {"n_models": 8, "fpr": 0.1, "random_state": 0}
+ties_expected = pytest.mark.filterwarnings("ignore:.*(Tied scores|one same signal)")
+
+
+def halves(table, n_train=200):
+    X, y = table
+    return X[:n_train], y[:n_train], X[n_train:], y[n_train:]
+
+
+@ties_expected
+def test_recipe_audit_shows_the_three_kinds_of_figure(table):
+    report = audit(FOREST, *table, **OPTIONS)
+    summary = report.summary()
+    assert set(summary["kind"]) == {"pooled", "post-processed", "corrected"}
+    for name, result in report.results.items():
+        assert summary.loc[name, "tpr"] == result.tpr(0.1)
+        assert (summary.loc[name, "kind"] == "corrected") == result.corrected
+    corrected = FPCCorrector().fit_transform(report.outputs)
+    assert summary.loc["lira_corrected", "tpr"] == LiRAAttack(fpr=0.1).score(corrected)
+    assert report.headline.kind == "pooled"
+    assert report.headline.tpr > summary.loc["lira_corrected", "tpr"]
+    assert f"finds {1000 * report.headline.tpr:.0f} in 1,000" in str(report)
+    assert str(audit(FOREST, *table, **OPTIONS)) == str(report)
+
+
+@ties_expected
+def test_model_audit_uses_paired_halves_whatever_the_split(table):
+    X, y = table
+    model = RandomForestClassifier(10, random_state=0).fit(X[:240], y[:240])
+    report = audit_model(FrozenEstimator(model), *halves(table, 240), **OPTIONS)
+    assert report.outputs.paired
+    assert_array_equal(report.outputs.target.proba[:, 0], model.predict_proba(X))
+    assert_array_equal(report.results["rmia"].is_member[:, 0], np.arange(300) < 240)
+    assert report.headline.tpr > 0.3
+
+
+def test_doubts_reach_the_warnings_the_text_and_the_json(table, tmp_path):
+    X, y = table
+    model = GaussianNB().fit(X[:200], y[:200])
+    with pytest.warns(ReliabilityWarning) as caught:
+        report = audit_model(model, X[:200], y[:200], X[190:], y[190:], n_models=6)
+    assert "9.1% of the test rows are also training rows" in str(caught[0].message)
+    assert "needs 500" in str(caught[1].message)
+    assert "NOT RELIABLE" in str(report)
+    report.to_json(tmp_path / "report.json")
+    saved = json.loads(
+        (tmp_path / "report.json").read_text(), parse_constant=pytest.fail
+    )
+    assert (saved["format"], saved["version"]) == ("skmia.report", 1)
+    assert saved["headline"]["tpr"] == report.headline.tpr
+    assert saved["headline"]["reliable"] is False
+    assert saved["caveats"] == [str(warning.message) for warning in caught]
+
+
+def test_json_has_null_for_an_infinite_threshold():
+    assert _strict({"a": [{"threshold": np.float64("inf")}]}) == {
+        "a": [{"threshold": None}]
+    }
+
+
+def test_other_signals_fall_back_on_lira(table):
+    outputs = gaussian_outputs()._replace(signal_name="mine", proba=None)
+    results = AuditReport(outputs).results
+    assert "lira" in results
+    assert not {"rmia", "entropy"} & set(results)
+
+
+def test_clear_errors(table):
+    X_train, y_train, X_test, y_test = halves(table)
+    model = GaussianNB().fit(X_train, y_train)
+    with pytest.raises(NotFittedError, match="Train it first"):
+        audit_model(GaussianNB(), *halves(table))
+    with pytest.raises(ValueError, match="X_test has 100, y_test has 5"):
+        audit_model(model, X_train, y_train, X_test, y_test[:5])
+    with pytest.raises(ValueError, match="same columns"):
+        audit_model(model, X_train, y_train, X_test[:, :2], y_test)
+    with pytest.raises(ValueError, match="same type"):
+        audit_model(model, X_train, y_train, X_test, y_test.astype(str))
+    with pytest.raises(ValueError, match="not among the classes"):
+        audit_model(model, X_train, y_train + 1, X_test, y_test + 1)
+    with pytest.raises(ValueError, match="at least 6"):
+        audit(GaussianNB(), *table, n_models=4)
+    with pytest.raises(ValueError, match="fpr must be"):
+        audit(GaussianNB(), *table, fpr=1)

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from sklearn.dummy import DummyClassifier
+
+from skmia.metrics import (
+    confidence_gap,
+    entropy_gap,
+    expected_calibration_error,
+    neg_ece_scorer,
+)
+
+THREE = [[0.6, 0.3, 0.1], [0.6, 0.2, 0.2], [0.2, 0.6, 0.2], [0.1, 0.6, 0.3]]
+
+
+@pytest.mark.parametrize(
+    ("y", "proba", "options", "expected"),
+    [
+        ([1, 0], [0.95, 1], {"n_bins": 10, "kind": "positive"}, 0.475),
+        ([1, 1], [0.2, 0.8], {"n_bins": 2, "kind": "positive"}, 0.5),
+        ([1, 1], [0.2, 0.8], {"n_bins": 2}, 0.3),
+        ([0, 0], [[0.9, 0.1], [0.8, 0.2]], {}, 0.15),
+        (["b", "b"], [[0.9, 0.1], [0.8, 0.2]], {"labels": ["b", "a"]}, 0.15),
+        ([1, 0], [0.3, 0.35], {"n_bins": 10, "kind": "positive"}, 0.175),
+        ([0, 0, 2, 2], THREE, {"n_bins": 1}, 0.1),
+        ([0, 0, 2, 2], THREE, {"n_bins": 1, "kind": "top_label"}, 0.5),
+        ([0, 0, 2, 2], THREE, {"n_bins": 1, "kind": "classwise"}, 0.85 / 3),
+        (
+            [1, 0, 0, 0],
+            [0.1, 0.2, 0.3, 0.4],
+            {"n_bins": 2, "kind": "positive", "strategy": "quantile"},
+            0.35,
+        ),
+        ([1, 1, 0, 0], [0.5] * 4, {"kind": "positive", "strategy": "quantile"}, 0),
+    ],
+)
+def test_ece_by_hand(y, proba, options, expected):
+    assert expected_calibration_error(y, proba, **options) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("kind", ["confidence", "top_label", "classwise"])
+@pytest.mark.parametrize("strategy", ["uniform", "quantile"])
+def test_weights_equal_repeated_rows(kind, strategy):
+    rng = np.random.default_rng(0)
+    proba, y = rng.dirichlet([1, 1, 1], 80), rng.integers(3, size=80)
+    weight = rng.integers(4, size=80)
+    options = {"kind": kind, "strategy": strategy, "n_bins": 5}
+    repeated = expected_calibration_error(
+        y.repeat(weight), proba.repeat(weight, axis=0), **options
+    )
+    weighted = expected_calibration_error(y, proba, sample_weight=weight, **options)
+    assert weighted == pytest.approx(repeated)
+
+
+@pytest.mark.parametrize(
+    ("y", "proba", "options", "message"),
+    [
+        ([0, 1], [np.nan, 0.5], {}, "NaN"),
+        ([0, 1], [[2, 1], [0, 3]], {}, "softmax"),
+        ([0, 1, 1], [0.5, 0.5], {}, "y has 3, proba has 2"),
+        (["a", "a"], [0.5, 0.5], {}, "labels="),
+        ([0, 1, 2, 0], THREE, {"kind": "positive"}, "two classes"),
+        ([0, 1], [0.5, 0.5], {"n_bins": 0}, "n_bins"),
+        ([0, 1], [0.5, 0.5], {"sample_weight": [-1, 2]}, "non-negative"),
+    ],
+)
+def test_bad_input(y, proba, options, message):
+    with pytest.raises(ValueError, match=message):
+        expected_calibration_error(y, proba, **options)
+
+
+def test_scorer_on_a_fold_that_lacks_a_class():
+    model = DummyClassifier().fit([[0]] * 4, ["a", "b", "b", "b"])
+    assert neg_ece_scorer(model, [[0]], ["b"]) == -0.25
+
+
+def test_gaps_by_hand():
+    proba = [[1, 0], [0.5, 0.5], [0.5, 0.5]]
+    assert confidence_gap([1, 1, 0], proba) == 0.25
+    assert entropy_gap([1, 1, 0], proba) == pytest.approx(np.log(2) / 2)

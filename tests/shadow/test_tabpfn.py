@@ -1,0 +1,64 @@
+"""The real tabpfn package, on a small checkpoint of its architecture."""
+
+import os
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skmia import ShadowModels, TemperatureScaler
+from skmia._shadow._design import Design
+from skmia.exceptions import ShadowFitError
+from tests.recipes import tiny_tabpfn
+
+torch = pytest.importorskip("torch")
+gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def run(estimator, X, y, **options):
+    options = {"n_models": 4, "random_state": 0} | options
+    return ShadowModels(estimator, **options).fit_transform(X, y)
+
+
+def test_the_checkpoint_has_learned():
+    X, y = load_breast_cancer(return_X_y=True)
+    proba = tiny_tabpfn().fit(X[::2], y[::2]).predict_proba(X[1::2])
+    assert roc_auc_score(y[1::2], proba[:, 1]) > 0.97
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
+def test_outputs_equal_the_stock_loop(credit, device):
+    X, y = credit.data[:200], credit.target[:200]
+    outputs = run(tiny_tabpfn(device=device), X, y)
+    design = Design(200, 0.5, seed=0)
+    for model in range(4):
+        rows = design.training_rows(model)
+        stock = design.untrained(tiny_tabpfn(device=device), model)
+        expected = stock.fit(X.iloc[rows], y.iloc[rows]).predict_proba(X)
+        assert_allclose(outputs.proba[:, model], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_weights_are_built_once_per_worker(table, n_jobs):
+    def uses_of_this_network(model, X, y):
+        network = model[-1].estimator_.model_
+        network.uses = getattr(network, "uses", 0) + 1
+        return np.full(len(y), network.uses)
+
+    recipe = make_pipeline(StandardScaler(), TemperatureScaler(tiny_tabpfn(), cv=2))
+    outputs = run(
+        recipe, *table, n_models=6, signal=uses_of_this_network, n_jobs=n_jobs
+    )
+    assert np.count_nonzero(outputs.signals[0] == 1) <= (n_jobs or 1)
+    assert "TABPFN_MODEL_CACHE_SIZE" not in os.environ
+
+
+def test_a_bad_checkpoint_is_one_message_before_any_fit(table, tmp_path):
+    path = tmp_path / "broken-v3.5.ckpt"
+    path.write_text("not a checkpoint")
+    with pytest.raises(ShadowFitError, match="(?s)could not load.*broken.*v2 weights"):
+        run(tiny_tabpfn(model_path=str(path)), *table, n_jobs=2)

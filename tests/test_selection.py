@@ -1,0 +1,94 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from skmia import (
+    AuditedClassifier,
+    LiRAAttack,
+    RMIAAttack,
+    ShadowModels,
+    TemperatureScaler,
+    best_under_leakage,
+    make_leakage_scorer,
+)
+from skmia.exceptions import ReliabilityWarning
+
+FOREST = RandomForestClassifier(10, random_state=0)
+
+
+def test_wrapper_behaves_as_its_estimator_and_releases_no_rows(table):
+    X, y = table
+    audited = AuditedClassifier(LinearSVC()).fit(X, y)
+    plain = LinearSVC().fit(X, y)
+    assert not hasattr(audited, "predict_proba")
+    assert_array_equal(audited.decision_function(X), plain.decision_function(X))
+    assert X[0].tobytes() in pickle.dumps(audited)
+    assert X[0].tobytes() not in pickle.dumps(audited.estimator_)
+
+
+@pytest.mark.parametrize("attack", [None, LiRAAttack(fpr=0.5)])
+def test_scorer_equals_the_attack_by_hand(table, attack):
+    X, y = table
+    audited = AuditedClassifier(FOREST).fit(X[:240], y[:240])
+    outputs = ShadowModels(FOREST, n_models=8, random_state=0).fit_transform(X, y)
+    outputs = outputs.with_target(audited.predict_proba(X), np.arange(300) < 240)
+    expected = (attack or RMIAAttack()).evaluate(outputs).tpr(0.1)
+    scorer = pickle.loads(pickle.dumps(make_leakage_scorer(attack, fpr=0.1)))
+    assert scorer(audited, X[240:], y[240:]) == -expected < -0.2
+
+
+def test_scorer_refusals(table):
+    X, y = table
+    scorer = make_leakage_scorer(fpr=0.1)
+    audited = AuditedClassifier(GaussianNB()).fit(X, y)
+    for rows in (slice(None), slice(None, None, -1), slice(50)):
+        with pytest.raises(ValueError, match="test rows are training rows"):
+            scorer(audited, X[rows], y[rows])
+    inside = make_pipeline(StandardScaler(), AuditedClassifier(GaussianNB())).fit(X, y)
+    with pytest.raises(ValueError, match="Wrap the whole Pipeline"):
+        scorer(inside, X, y)
+    with pytest.raises(ValueError, match=r"AuditedClassifier\(estimator\)"):
+        scorer(GaussianNB().fit(X, y), X, y)
+    audited.fit(X[:200], y[:200], sample_weight=np.ones(200))
+    with pytest.warns(ReliabilityWarning, match="sample_weight"):
+        scorer(audited, X[200:], y[200:])
+
+
+def test_rows_that_repeat_by_nature_are_not_an_overlap():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2, size=(600, 5)), rng.integers(2, size=600)
+    audited = AuditedClassifier(GaussianNB()).fit(X[:300], y[:300])
+    assert -0.4 < make_leakage_scorer(fpr=0.2)(audited, X[300:], y[300:]) < -0.1
+
+
+def test_a_frozen_model_needs_a_shadow_estimator(table):
+    X, y = table
+    trained = FrozenEstimator(GaussianNB().fit(X[:200], y[:200]))
+    audited = AuditedClassifier(TemperatureScaler(trained)).fit(X[:200], y[:200])
+    with pytest.raises(ValueError, match="shadow_estimator"):
+        make_leakage_scorer(fpr=0.1)(audited, X[200:], y[200:])
+    scorer = make_leakage_scorer(fpr=0.1, shadow_estimator=GaussianNB())
+    assert scorer(audited, X[200:], y[200:]) < 0
+
+
+def test_best_under_leakage():
+    results = {
+        "mean_test_accuracy": [0.5, 0.8, 0.9, 0.99],
+        "mean_test_leakage": [-0.01, -0.05, -0.3, np.nan],
+    }
+    assert best_under_leakage(0.05)(results) == 1
+    assert best_under_leakage(1)(results) == 2
+    with pytest.raises(ValueError, match="lowest TPR is 0.01"):
+        best_under_leakage(0.001)(results)
+    with pytest.raises(ValueError, match="no score named 'f1'"):
+        best_under_leakage(0.05, metric="f1")(results)
+    with pytest.raises(ValueError, match="fraction"):
+        best_under_leakage(5)

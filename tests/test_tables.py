@@ -1,0 +1,38 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from skmia._tables import fingerprint, stack_rows, take_rows
+
+NUMBERS = np.array([[1.0, 0], [0, 0], [np.nan, 4]])
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        NUMBERS,
+        NUMBERS.reshape(3, 1, 2),
+        NUMBERS.tolist(),
+        sparse.coo_matrix(NUMBERS),
+        ["some", "short", "texts"],
+        pd.Series(["some", "short", "texts"]),
+        pd.DataFrame({"a": ["x", None, 3], "b": [[1], [2], [3]]}, index=[9, 9, 5]),
+    ],
+)
+def test_fingerprint_follows_content_and_order(X):
+    assert fingerprint(take_rows(X, np.arange(3))) == fingerprint(X)
+    assert fingerprint(take_rows(X, np.array([1, 0, 2]))) != fingerprint(X)
+    halves = (take_rows(X, np.array([0])), take_rows(X, np.array([1, 2])))
+    assert fingerprint(stack_rows(*halves)) == fingerprint(X)
+
+
+def test_stacking_keeps_the_training_rows_types():
+    train = pd.DataFrame({"c": pd.Categorical(["z", "m"]), "f": np.float32([1, 2])})
+    test = pd.DataFrame({"f": [0.1], "c": pd.Categorical(["a"])})
+    stacked = stack_rows(train, test)
+    assert stacked["c"].tolist() == ["z", "m", "a"]
+    assert stacked["c"].cat.codes.tolist() == [1, 0, 2]
+    assert stacked["f"].dtype == np.float32
+    with pytest.raises(ValueError, match=r"only one of them has \['c'\]"):
+        stack_rows(train, test[["f"]])
