@@ -1,6 +1,6 @@
 """Measure how much a trained model gives away about who was in its training data."""
 
-from . import attacks, datasets, exceptions, metrics, signals
+from . import attacks, datasets, exceptions, metrics, risk, signals
 from ._audit import AuditReport, audit, audit_model
 from ._fpc import FPCCorrector
 from ._outputs import ModelOutputs
@@ -45,5 +45,6 @@ __all__ = [
     "exceptions",
     "make_leakage_scorer",
     "metrics",
+    "risk",
     "signals",
 ]

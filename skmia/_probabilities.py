@@ -58,7 +58,7 @@ def predict_probabilities(
     else:
         raise ValueError(
             f"{name} has neither predict_proba nor decision_function. Audit it "
-            "through a signal that needs only predict: see skmia.signals."
+            'through its labels: access="labels", or signal="robustness_radius".'
         )
     own = getattr(model, "classes_", classes)
     if own is not None and proba.shape != (n_rows(X), len(own)):

@@ -33,15 +33,24 @@ ON_OUTPUTS = [
     attacks.LiRAAttack(statistic="ratio"),
     attacks.RMIAAttack(),
     attacks.ThresholdAttack(),
+    attacks.ThresholdAttack(per_class=True),
+    attacks.ModifiedEntropyAttack(),
+    attacks.LearnedAttack(LogisticRegression()),
+    attacks.StackedAttack(n_folds=2),
 ]
-OTHERS = [skmia.FPCCorrector(), skmia.ShadowModels(LogisticRegression(), n_models=4)]
+TRANSFORMERS = [
+    skmia.FPCCorrector(),
+    skmia.ShadowModels(LogisticRegression(), n_models=4),
+]
+# Its methods take the task's labels too, so its own file checks the rest.
+OTHERS = [*TRANSFORMERS, attacks.QuantileAttack(LogisticRegression())]
 
 
 def public_objects():
     names = [m.name for m in pkgutil.iter_modules(skmia.__path__) if m.name[0] != "_"]
     modules = [skmia, *(importlib.import_module(f"skmia.{name}") for name in names)]
     found = {getattr(module, name) for module in modules for name in module.__all__}
-    return sorted(filter(callable, found), key=lambda value: value.__name__)
+    return sorted(filter(callable, found), key=lambda value: value.__qualname__)
 
 
 def test_every_estimator_is_checked():
@@ -65,7 +74,7 @@ def test_parameters_survive_clone_and_set_params(estimator):
         assert copy.set_params(**{name: marker}).get_params(deep=False)[name] is marker
 
 
-@pytest.mark.parametrize("estimator", OTHERS, ids=repr)
+@pytest.mark.parametrize("estimator", TRANSFORMERS, ids=repr)
 def test_transformers(estimator, table):
     is_shadows = isinstance(estimator, skmia.ShadowModels)
     X, y = table if is_shadows else (gaussian_outputs(), None)

@@ -11,11 +11,15 @@ from ..attacks import (
     ConfidenceAttack,
     EntropyAttack,
     LiRAAttack,
+    ModifiedEntropyAttack,
     RMIAAttack,
+    StackedAttack,
     ThresholdAttack,
 )
 
-POST_PROCESSED, CORRECTED = "lira_standardized", "lira_corrected"
+STACKED, POST_PROCESSED, CORRECTED = "stacked", "lira_standardized", "lira_corrected"
+# The share of members among the people whom a realistic attacker tries.
+REALISTIC_PRIOR = 0.01
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Figure:
     realized_fpr: float
     auc: float
     advantage: float
+    precision: float
     caveats: tuple[str, ...]
 
     @property
@@ -39,12 +44,19 @@ class Figure:
 
 def standard_attacks(outputs: ModelOutputs) -> dict[str, Estimator]:
     """Return the attacks that apply to these outputs."""
-    attacks: dict[str, Estimator] = {"lira": LiRAAttack(statistic="ratio")}
+    attacks: dict[str, Estimator] = {
+        STACKED: StackedAttack(),
+        "lira": LiRAAttack(statistic="ratio"),
+    }
     if outputs.signal_name == "log_odds":
         attacks["rmia"] = RMIAAttack()
     attacks["threshold"] = ThresholdAttack()
     if outputs._targets.proba is not None:
-        attacks |= {"entropy": EntropyAttack(), "confidence": ConfidenceAttack()}
+        attacks |= {
+            "entropy": EntropyAttack(),
+            "confidence": ConfidenceAttack(),
+            "modified_entropy": ModifiedEntropyAttack(),
+        }
     attacks[POST_PROCESSED] = LiRAAttack()
     if outputs.target is None:
         attacks[CORRECTED] = LiRAAttack()
@@ -60,6 +72,7 @@ def run_attack(
         result = attack.evaluate(outputs)
         tpr, realized_fpr = result.tpr(fpr), result.realized_fpr(fpr)
         low, high = result.tpr_interval(fpr)
+        precision = result.precision(fpr, prior=REALISTIC_PRIOR)
     kind = {POST_PROCESSED: "post-processed", CORRECTED: "corrected"}.get(
         name, "pooled"
     )
@@ -72,10 +85,17 @@ def run_attack(
         realized_fpr,
         result.auc,
         result.advantage,
+        precision,
         tuple(caveats),
     )
 
 
 def choose_headline(figures: dict[str, Figure]) -> Figure:
+    """Take the stacked attack, unless another is stronger beyond doubt.
+
+    The largest of many TPRs would be partly luck. But the stack learns from shadow
+    models, and can lose on a target that is unlike them.
+    """
     uncorrected = (f for f in figures.values() if f.kind != "corrected")
-    return max(uncorrected, key=lambda figure: figure.tpr)
+    rival = max(uncorrected, key=lambda figure: figure.tpr_low)
+    return rival if rival.tpr_low > figures[STACKED].tpr else figures[STACKED]

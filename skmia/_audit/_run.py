@@ -8,9 +8,10 @@ from .._labels import as_labels
 from .._outputs import ModelOutputs
 from .._shadow import ShadowModels, outputs_for_trained
 from .._tables import fingerprint
-from .._typing import Estimator, FilePath, Seed, Table
-from .._validation import check_count, check_fraction
+from .._typing import Estimator, FilePath, Seed, Signal, Table
+from .._validation import check_count, check_fraction, check_option
 from .._warnings import collect_caveats, warn
+from ..signals import RobustnessRadius
 from ._report import AuditReport
 
 MIN_MODELS = 6
@@ -23,6 +24,8 @@ def audit(
     *,
     n_models: int = 64,
     fpr: float = 0.01,
+    access: str = "probabilities",
+    signal: str | Signal | None = None,
     n_jobs: int | None = None,
     cache_dir: FilePath | None = None,
     verbose: int = 0,
@@ -42,6 +45,12 @@ def audit(
         How many models to train: an even number, at least 6.
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
+    access : {"probabilities", "labels"}, default="probabilities"
+        What the attacker sees. With "labels", only `predict` is called, through
+        `skmia.signals.RobustnessRadius`.
+    signal : str or callable, optional
+        What to attack in place of the probabilities; see `ShadowModels`.
+        Regressors are attacked through "residual".
     n_jobs : int, optional
         How many models train at once.
     cache_dir : path-like, optional
@@ -56,6 +65,7 @@ def audit(
     AuditReport
     """
     options = _shadow_options(n_models, fpr, n_jobs, cache_dir, verbose, random_state)
+    options["signal"] = _choose_signal(access, signal)
     with collect_caveats() as caveats:
         shadows = ShadowModels(estimator, **options).fit(X, y)
     tables = (X, as_labels(y))
@@ -71,6 +81,8 @@ def audit_model(
     *,
     n_models: int = 64,
     fpr: float = 0.01,
+    access: str = "probabilities",
+    signal: str | Signal | None = None,
     shadow_estimator: Estimator = None,
     n_jobs: int | None = None,
     cache_dir: FilePath | None = None,
@@ -98,6 +110,12 @@ def audit_model(
         How many references to train: an even number, at least 6.
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
+    access : {"probabilities", "labels"}, default="probabilities"
+        What the attacker sees. With "labels", only `predict` is called, through
+        `skmia.signals.RobustnessRadius`.
+    signal : str or callable, optional
+        What to attack in place of the probabilities; see `ShadowModels`.
+        Regressors are attacked through "residual".
     shadow_estimator : estimator, optional
         The references' recipe, for a model that cannot be cloned into its own.
     n_jobs : int, optional
@@ -114,6 +132,7 @@ def audit_model(
     AuditReport
     """
     options = _shadow_options(n_models, fpr, n_jobs, cache_dir, verbose, random_state)
+    options["signal"] = _choose_signal(access, signal)
     with collect_caveats() as caveats:
         outputs, seed = outputs_for_trained(
             model, (X_train, y_train), (X_test, y_test), shadow_estimator, **options
@@ -139,6 +158,18 @@ def _shadow_options(
         "verbose": verbose,
         "random_state": random_state,
     }
+
+
+def _choose_signal(access: str, signal: str | Signal | None) -> str | Signal | None:
+    check_option(access, "access", ("probabilities", "labels"))
+    if access == "probabilities" or isinstance(signal, RobustnessRadius):
+        return signal
+    if signal is not None:
+        raise ValueError(
+            'access="labels" goes with a RobustnessRadius as signal, or with none. '
+            "Leave access out to attack another signal."
+        )
+    return RobustnessRadius()
 
 
 def _report(

@@ -274,6 +274,11 @@ class ModelOutputs:
         """The models under attack."""
         return self if self.target is None else self.target
 
+    @property
+    def _references(self) -> Self:
+        """The shadow models, each a target in turn."""
+        return self._replace(target=None)
+
     def _set(self, **fields: Any) -> None:
         for name, value in fields.items():
             if isinstance(value, np.ndarray):
@@ -353,8 +358,9 @@ class ModelOutputs:
 
 def check_outputs(outputs: Any, user: object) -> ModelOutputs:
     if not isinstance(outputs, ModelOutputs):
+        name = getattr(user, "__name__", type(user).__name__)
         raise ValueError(
-            f"{type(user).__name__} works on ModelOutputs; got a "
+            f"{name} works on ModelOutputs; got a "
             f"{type(outputs).__name__}. Put ShadowModels before it, or use "
             "ModelOutputs.from_signals."
         )

@@ -13,6 +13,7 @@ from .._probabilities import predict_probabilities
 from .._tables import n_rows, take_rows
 from .._typing import Array, Estimator, Signal, Table
 from .._validation import check_finite
+from ..signals import RobustnessRadius
 from ..signals._registry import find_signal, name_of
 
 
@@ -38,6 +39,11 @@ class Query:
         classes = None
         if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator):
             signal = "residual" if signal is None else signal
+            if isinstance(find_signal(signal), RobustnessRadius):
+                raise ValueError(
+                    "A regressor has no labels to flip. Leave access and signal out, "
+                    "to attack its residuals."
+                )
         elif signal is None or as_labels(y).dtype.kind != "f":
             _, classes = classification_labels(y)
         rows = _check_records(records, n_rows(X))

@@ -81,10 +81,10 @@ class LiRAAttack(BaseAttack):
         check_option(self.variance, "variance", ("moderated", "record", "global"))
         check_option(self.online, "online", (True, False))
         score = self._ratio if self.statistic == "ratio" else self._standardized
-        scores = gather_scores(outputs)
-        for block in reference_blocks(outputs, needed=2, online=self.online):
-            scores[:, block.models] = block.flatten(snap(score(block)))
-        return scores
+        blocks = reference_blocks(outputs, needed=2, online=self.online)
+        return gather_scores(
+            outputs, ((b.models, b.flatten(snap(score(b)))) for b in blocks)
+        )
 
     def _result(self, outputs: ModelOutputs, scores: Array) -> AttackResult:
         result = super()._result(outputs, scores)

@@ -1,34 +1,22 @@
-"""Attacks that judge each prediction alone, without reference models."""
+"""Attacks that put a threshold on one metric of each prediction."""
 
 from abc import abstractmethod
-from typing import Any, Self
+from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin
-from sklearn.utils import TransformerTags
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._blocks import blocks
-from .._delegation import inherit_input_tags
-from .._labels import as_labels, classification_labels, to_columns
 from .._outputs import ModelOutputs
-from .._probabilities import (
-    INPUT_KINDS,
-    check_trained,
-    matrix_probabilities,
-    predict_probabilities,
-)
-from .._typing import Array, Estimator
-from .._validation import check_fraction, check_option, check_same_length
-from .._warnings import warn
-from ..metrics import prediction_entropy
+from .._typing import Array
+from .._validation import check_option
 from ._base import BaseAttack
 from ._references import gather_scores
-from ._result import AttackResult
 
 
-def target_probabilities(outputs: ModelOutputs, attack: object) -> Array:
+def reduce_probabilities(
+    outputs: ModelOutputs, metric: Callable[[Array], Array], attack: object
+) -> Array:
+    """Apply `metric` to the targets' probabilities, a block of models at a time."""
     proba = outputs._targets.proba
     if proba is None:
         cause = (
@@ -40,235 +28,71 @@ def target_probabilities(outputs: ModelOutputs, attack: object) -> Array:
             f"{type(attack).__name__} needs probabilities, but {cause}. Use "
             'ShadowModels(signal="entropy") with ThresholdAttack or LiRAAttack.'
         )
-    return proba
+    pieces = blocks(proba.shape[1], proba[:, 0].size)
+    return gather_scores(outputs, ((m, metric(proba[:, m])) for m in pieces))
 
 
-class _PredictionAttack(ClassifierMixin, BaseAttack):
-    """An attack on `ModelOutputs` that is also a plain classifier of membership."""
+class MetricAttack(BaseAttack):
+    """Subclasses supply `_raw_scores`; this adds the thresholds per class."""
 
-    def __init__(
-        self,
-        estimator: Estimator = None,
-        *,
-        input: str = "probabilities",
-        fpr: float = 0.01,
-    ) -> None:
-        self.estimator = estimator
-        self.input = input
+    def __init__(self, *, per_class: bool = False, fpr: float = 0.01) -> None:
+        self.per_class = per_class
         self.fpr = fpr
 
     @abstractmethod
-    def _metric(self, proba: Array) -> Array:
-        """Reduce the last axis to one number, higher for members."""
-
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
-        """Find the threshold that gives `fpr` on these non-members.
-
-        Parameters
-        ----------
-        X : ModelOutputs, array-like of shape (n_records, n_classes) or table
-            Outputs, the matrix that `input` names, or feature rows for `estimator`.
-        y : array-like of shape (n_records,), optional
-            Who is a member. Ignored for `ModelOutputs`.
-
-        Returns
-        -------
-        self
-        """
-        check_fraction(self.fpr, "fpr")
-        if isinstance(X, ModelOutputs):
-            self.classes_ = np.array([False, True])
-            return self._fit_threshold(self.evaluate(X))
-        scores = self._row_scores(X, reset=True)
-        self.classes_ = _membership_classes(y)
-        return self._fit_threshold(_row_result(scores, y, self.classes_))
-
-    def transform(self, X: Any) -> Array:
-        """Score every record.
-
-        Parameters
-        ----------
-        X : ModelOutputs, array-like or table
-            As in `fit`.
-
-        Returns
-        -------
-        ndarray of shape (n_records, n_targets)
-            Higher for members. Plain arrays have one target.
-        """
-        if isinstance(X, ModelOutputs):
-            return self._scores(X)
-        check_is_fitted(self)
-        return self._row_scores(X, reset=False)[:, None]
-
-    def decision_function(self, X: Any) -> Array:
-        """Return the score minus `threshold_`.
-
-        Parameters
-        ----------
-        X : ModelOutputs, array-like or table
-            As in `fit`.
-
-        Returns
-        -------
-        ndarray of shape (n_records,), or (n_records, n_targets) for outputs
-            Positive where the guess is "member".
-        """
-        check_is_fitted(self)
-        margin = self.transform(X) - self.threshold_
-        return margin if isinstance(X, ModelOutputs) else margin[:, 0]
-
-    def predict(self, X: Any) -> Array:
-        """Guess who is a member.
-
-        Parameters
-        ----------
-        X : ModelOutputs, array-like or table
-            As in `fit`.
-
-        Returns
-        -------
-        ndarray of shape (n_records,), or (n_records, n_targets) for outputs
-        """
-        is_flagged = self.decision_function(X) > 0
-        return self.classes_[is_flagged.astype(int)]
-
-    def evaluate(self, X: Any, y: ArrayLike | None = None) -> AttackResult:
-        """Run the attack and return all its figures. It needs no `fit`.
-
-        Parameters
-        ----------
-        X : ModelOutputs, array-like or table
-            As in `fit`.
-        y : array-like of shape (n_records,), optional
-            As in `fit`.
-
-        Returns
-        -------
-        AttackResult
-        """
-        if isinstance(X, ModelOutputs):
-            return super().evaluate(X)
-        scores = self._row_scores(X, reset=False)
-        classes = getattr(self, "classes_", None)
-        return _row_result(
-            scores, y, _membership_classes(y) if classes is None else classes
-        )
-
-    # ClassifierMixin's would be the accuracy.
-    score = BaseAttack.score
+    def _raw_scores(self, outputs: ModelOutputs) -> Array:
+        """Return the metric, of shape (n_records, n_targets)."""
 
     def _scores(self, outputs: ModelOutputs) -> Array:
-        proba = target_probabilities(outputs, self)
-        scores = gather_scores(outputs)
-        for models in blocks(proba.shape[1], proba[:, 0].size):
-            scores[:, models] = self._metric(proba[:, models])
-        return scores
-
-    def _row_scores(self, X: Any, *, reset: bool) -> Array:
-        check_option(self.input, "input", INPUT_KINDS)
-        if self.estimator is None:
-            X = validate_data(self, X, reset=reset, dtype=np.float64)
-            return self._metric(matrix_probabilities(X, self.input))
-        check_trained(
-            self.estimator,
-            "The attack needs the trained model. Wrap it in FrozenEstimator, which "
-            "keeps it fitted through cloning and cross-validation.",
-        )
-        return self._metric(predict_probabilities(self.estimator, X))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = inherit_input_tags(super().__sklearn_tags__(), self.estimator)
-        tags.input_tags.two_d_array = True
-        tags.classifier_tags.multi_class = False
-        tags.classifier_tags.poor_score = True
-        tags.transformer_tags = TransformerTags()
-        return tags
+        check_option(self.per_class, "per_class", (True, False))
+        scores = self._raw_scores(outputs)
+        if not self.per_class:
+            return scores
+        if outputs.labels is None:
+            raise ValueError(
+                "per_class=True needs each record's class, which these outputs lack. "
+                "Use per_class=False."
+            )
+        size = 2 if outputs.paired else 1
+        if outputs.target is None and outputs.shape[1] == size:
+            raise ValueError(
+                f"Too few models: per_class=True needs over {size}. Raise n_models."
+            )
+        references = scores
+        if outputs.target is not None:
+            references, size = self._raw_scores(outputs._references), 0
+        ranks = np.empty_like(scores)
+        for label in np.unique(outputs.labels):
+            rows = outputs.labels == label
+            is_out = ~outputs.membership[rows]
+            ranks[rows] = _rank(scores[rows], references[rows], is_out, size)
+        return ranks
 
 
-def _membership_classes(y: ArrayLike | None) -> Array:
-    _, classes = classification_labels(y)
-    if len(classes) > 2:
-        raise ValueError(
-            f"Only binary classification is supported. y has {len(classes)} classes, "
-            "but must say who is a member."
-        )
-    names = classes.tolist()
-    if names not in ([0, 1], [-1, 1]):
-        warn(
-            f"y is not boolean, so {names[1]!r} is taken to mean member and "
-            f"{names[0]!r} non-member. Pass True for members to leave no doubt.",
-            UserWarning,
-        )
-    return classes
+def _rank(scores: Array, references: Array, is_out: Array, size: int) -> Array:
+    """Return the share of out scores below each score, without its own group's."""
+    others = np.sort(references[is_out])
+    below = np.searchsorted(others, scores)
+    if not size:
+        return below / (len(others) + 1)
+    ranks = np.empty(scores.shape)
+    for first in range(0, scores.shape[1], size):
+        group = np.s_[:, first : first + size]
+        own = np.sort(references[group][is_out[group]])
+        ranks[group] = below[group] - np.searchsorted(own, scores[group])
+        ranks[group] /= len(others) - len(own) + 1
+    return ranks
 
 
-def _row_result(scores: Array, y: ArrayLike | None, classes: Array) -> AttackResult:
-    is_member = to_columns(as_labels(y), classes)
-    check_same_length(X=len(scores), y=len(is_member))
-    return AttackResult(scores, is_member)
-
-
-class EntropyAttack(_PredictionAttack):
-    """Guess "member" where a prediction's entropy is low.
-
-    It attacks `ModelOutputs`, and is also a binary classifier of `y=is_member`.
-
-    Parameters
-    ----------
-    estimator : classifier, optional
-        A trained model, in which case X holds its feature rows. It is never
-        refitted; wrap it in `FrozenEstimator` to survive cloning.
-    input : {"probabilities", "logits"}, default="probabilities"
-        What a plain matrix X holds when there is no estimator.
-    fpr : float, default=0.01
-        The false-positive rate for `fit` and `score`.
-
-    Attributes
-    ----------
-    threshold_ : float
-        Scores above it are guessed to be members. The score is minus the entropy.
-    classes_ : ndarray of shape (2,)
-        The labels for non-members and for members.
-    """
-
-    def _metric(self, proba: Array) -> Array:
-        # Sorted, so that the order of classes cannot break ties through rounding.
-        return -prediction_entropy(np.sort(proba, axis=-1))
-
-
-class ConfidenceAttack(_PredictionAttack):
-    """Guess "member" where a prediction's top probability is high.
-
-    It attacks `ModelOutputs`, and is also a binary classifier of `y=is_member`.
-
-    Parameters
-    ----------
-    estimator : classifier, optional
-        A trained model, in which case X holds its feature rows. It is never
-        refitted; wrap it in `FrozenEstimator` to survive cloning.
-    input : {"probabilities", "logits"}, default="probabilities"
-        What a plain matrix X holds when there is no estimator.
-    fpr : float, default=0.01
-        The false-positive rate for `fit` and `score`.
-
-    Attributes
-    ----------
-    threshold_ : float
-        Scores above it are guessed to be members. The score is the top probability.
-    classes_ : ndarray of shape (2,)
-        The labels for non-members and for members.
-    """
-
-    def _metric(self, proba: Array) -> Array:
-        return proba.max(axis=-1)
-
-
-class ThresholdAttack(BaseAttack):
+class ThresholdAttack(MetricAttack):
     """Guess "member" where the signal itself is high: on log-odds, the loss attack.
 
     Parameters
     ----------
+    per_class : bool, default=False
+        Whether each true class has its own threshold. The score is then a rank
+        among the other models' non-members of that class, so one `threshold_`
+        means the same FPR in every class.
     fpr : float, default=0.01
         The false-positive rate for `fit` and `score`.
 
@@ -282,8 +106,49 @@ class ThresholdAttack(BaseAttack):
     Yeom et al. (2018), "Privacy Risk in Machine Learning".
     """
 
-    def __init__(self, *, fpr: float = 0.01) -> None:
-        self.fpr = fpr
-
-    def _scores(self, outputs: ModelOutputs) -> Array:
+    def _raw_scores(self, outputs: ModelOutputs) -> Array:
         return np.array(outputs._targets.signals, order="F")
+
+
+class ModifiedEntropyAttack(MetricAttack):
+    """Guess "member" where a prediction is both sure and right.
+
+    The score is `(1 - p_y) log p_y + sum(p_k log(1 - p_k))` over the wrong classes
+    k. Unlike the entropy, it tells a confident mistake from a confident success.
+
+    Parameters
+    ----------
+    per_class : bool, default=False
+        Whether each true class has its own threshold; see `ThresholdAttack`.
+    fpr : float, default=0.01
+        The false-positive rate for `fit` and `score`.
+
+    Attributes
+    ----------
+    threshold_ : float
+        Scores above it are guessed to be members.
+
+    References
+    ----------
+    Song and Mittal (2021), "Systematic Evaluation of Privacy Risks of Machine
+    Learning Models".
+    """
+
+    def _raw_scores(self, outputs: ModelOutputs) -> Array:
+        return reduce_probabilities(
+            outputs, lambda proba: modified_entropy_score(proba, outputs), self
+        )
+
+
+def modified_entropy_score(proba: Array, outputs: ModelOutputs) -> Array:
+    classes = np.arange(proba.shape[2])
+    is_true = np.equal.outer(np.asarray(outputs.labels), classes)[:, None]
+    is_top = proba.argmax(axis=2)[..., None] == classes
+    # 1 - p is summed from the other classes where subtraction would lose it.
+    rest = np.where(is_top, (proba * ~is_top).sum(axis=2, keepdims=True), 1 - proba)
+    miss, hit = np.where(is_true, rest, proba), np.where(is_true, proba, rest)
+    floor = max(outputs.pseudo_count, float(np.finfo(float).tiny))
+    log_hit = np.where(
+        miss < 0.5, np.log1p(-np.minimum(miss, 0.5)), np.log(np.maximum(hit, floor))
+    )
+    return np.sort(miss * log_hit).sum(axis=2)

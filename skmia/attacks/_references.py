@@ -8,7 +8,7 @@ Arrays here have shape (groups, models in a group, records), where a group is a
 pair or a single model. Statistics have 1 on the middle axis: a pair shares them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -117,9 +117,14 @@ def reference_blocks(
         )
 
 
-def gather_scores(outputs: ModelOutputs) -> Array:
-    """Return an empty score matrix, with each target's column contiguous."""
-    return np.empty(outputs._targets.shape, order="F")
+def gather_scores(
+    outputs: ModelOutputs, pieces: Iterable[tuple[slice, Array]]
+) -> Array:
+    """Join blocks of targets into one matrix, with each column contiguous."""
+    scores = np.empty(outputs._targets.shape, order="F")
+    for models, piece in pieces:
+        scores[:, models] = piece
+    return scores
 
 
 def snap(scores: Array) -> Array:

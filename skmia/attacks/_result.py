@@ -181,6 +181,30 @@ class AttackResult:
             return guesses.record_fpr
         return _row_share(guesses.flagged, ~self.is_member)
 
+    def precision(
+        self, fpr: float = 0.01, rule: str = "pooled", *, prior: float = 0.01
+    ) -> float:
+        """Return the share of the attacker's accusations that would be right.
+
+        Parameters
+        ----------
+        fpr : float, default=0.01
+            The false-positive rate.
+        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+            How the threshold is set.
+        prior : float, default=0.01
+            The share of members among the people whom the attacker tries.
+
+        Returns
+        -------
+        float
+            NaN if nobody is flagged.
+        """
+        check_fraction(prior, "prior", closed=False)
+        guesses = self._guess(fpr, rule)
+        right, wrong = prior * guesses.tpr, (1 - prior) * guesses.fpr
+        return right / (right + wrong) if right + wrong else np.nan
+
     def tpr_interval(
         self,
         fpr: float = 0.01,

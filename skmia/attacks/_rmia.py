@@ -1,5 +1,7 @@
 """The attack that needs the fewest reference models."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import expit
 
@@ -45,6 +47,9 @@ class RMIAAttack(BaseAttack):
         self.fpr = fpr
 
     def _scores(self, outputs: ModelOutputs) -> Array:
+        return gather_scores(outputs, self._ratios(outputs))
+
+    def _ratios(self, outputs: ModelOutputs) -> Iterator[tuple[slice, Array]]:
         check_option(self.online, "online", (True, False))
         a = check_fraction(self.a, "a")
         if outputs.signal_name != "log_odds":
@@ -52,7 +57,6 @@ class RMIAAttack(BaseAttack):
                 "RMIAAttack needs the true class's log-odds, but these outputs hold "
                 f"the signal {outputs.signal_name!r}. Use LiRAAttack."
             )
-        scores = gather_scores(outputs)
         for block in reference_blocks(
             outputs, needed=1, online=self.online, convert=_probability
         ):
@@ -64,8 +68,7 @@ class RMIAAttack(BaseAttack):
             else:
                 mean = ((1 + a) * mean_out + 1 - a) / 2
             ratio = target / np.maximum(mean, target / MAX_RATIO)
-            scores[:, block.models] = block.flatten(snap(ratio))
-        return scores
+            yield block.models, block.flatten(snap(ratio))
 
 
 def _probability(log_odds: Array) -> Array:

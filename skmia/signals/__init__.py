@@ -3,6 +3,7 @@
 Each is a callable `signal(model, X, y)`, and can be passed by name.
 """
 
+from ._radius import RobustnessRadius
 from ._simple import entropy, residual
 
-__all__ = ["entropy", "residual"]
+__all__ = ["RobustnessRadius", "entropy", "residual"]

@@ -1,9 +1,14 @@
 """Signals by name."""
 
 from .._typing import Signal
+from ._radius import RobustnessRadius
 from ._simple import entropy, residual
 
-_BY_NAME: dict[str, Signal] = {"entropy": entropy, "residual": residual}
+_BY_NAME: dict[str, Signal] = {
+    "entropy": entropy,
+    "residual": residual,
+    "robustness_radius": RobustnessRadius(),
+}
 
 
 def find_signal(signal: str | Signal | None) -> Signal | None:

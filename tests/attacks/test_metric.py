@@ -9,9 +9,16 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
-from skmia import ConfidenceAttack, EntropyAttack, FPCCorrector, ShadowModels
+from skmia import (
+    ConfidenceAttack,
+    EntropyAttack,
+    FPCCorrector,
+    ModelOutputs,
+    ShadowModels,
+)
+from skmia.attacks import ModifiedEntropyAttack, ThresholdAttack
 from skmia.exceptions import ReliabilityWarning
-from tests.simulate import gaussian_outputs
+from tests.simulate import from_log_odds, gaussian_outputs
 
 LOGITS = np.random.default_rng(0).normal(size=(1200, 3))
 IS_MEMBER = np.arange(1200) % 2 == 0
@@ -60,3 +67,32 @@ def test_clear_errors_and_warnings():
         EntropyAttack(input="logits").fit(LOGITS, IS_MEMBER[:10])
     with pytest.warns(UserWarning, match="'out' is taken to mean member"):
         EntropyAttack(input="logits").fit(LOGITS, np.where(IS_MEMBER, "in", "out"))
+
+
+def test_modified_entropy_by_hand():
+    proba = [[[0.7, 0.2, 0.1]], [[0.7, 0.2, 0.1]], [[1, 1e-20, 1e-20]]]
+    scores = ModifiedEntropyAttack().transform(
+        ModelOutputs(proba, [[1]] * 3, [0, 2, 0])
+    )
+    right = 0.3 * np.log(0.7) + 0.2 * np.log(0.8) + 0.1 * np.log(0.9)
+    wrong = 0.9 * np.log(0.1) + 0.7 * np.log(0.3) + 0.2 * np.log(0.8)
+    assert_allclose(scores[:, 0], [right, wrong, -6e-40])
+
+
+def test_per_class_thresholds_give_each_class_the_same_fpr():
+    plain = gaussian_outputs(2000)
+    outputs = from_log_odds(
+        plain.signals + 4 * plain.labels[:, None], plain.membership, labels=plain.labels
+    )
+    for per_class, expected in ((False, [0, 0.2]), (True, [0.1, 0.1])):
+        rates = ThresholdAttack(per_class=per_class).evaluate(outputs).record_fpr(0.1)
+        assert_allclose([rates[0::2].mean(), rates[1::2].mean()], expected, atol=0.005)
+
+
+def test_per_class_needs_classes():
+    outputs = gaussian_outputs()
+    bare = ModelOutputs.from_signals(outputs.signals, outputs.membership, paired=True)
+    with pytest.raises(ValueError, match="per_class=False"):
+        ThresholdAttack(per_class=True).fit(bare)
+    with pytest.raises(ValueError, match="per_class=False"):
+        EntropyAttack(input="logits", per_class=True).fit(LOGITS, IS_MEMBER)

@@ -22,7 +22,12 @@ ON_SIGNALS = [
     attacks.RMIAAttack(online=False),
     attacks.ThresholdAttack(),
 ]
-ON_PROBABILITIES = [attacks.EntropyAttack(), attacks.ConfidenceAttack()]
+ON_PROBABILITIES = [
+    attacks.EntropyAttack(),
+    attacks.ConfidenceAttack(),
+    attacks.ModifiedEntropyAttack(per_class=True),
+]
+LEARNED = [attacks.StackedAttack(n_folds=2), attacks.LearnedAttack(n_folds=2)]
 
 
 @pytest.mark.filterwarnings("ignore:.*records have fewer than")
@@ -34,6 +39,14 @@ def test_continuous_signals(n_models, paired):
     corrected = FPCCorrector().fit_transform(outputs)
     for attack in ON_SIGNALS:
         assert 0.006 <= attack.score(corrected) <= 0.013, attack
+
+
+@pytest.mark.filterwarnings("ignore:.*records have fewer than")
+@pytest.mark.parametrize("paired", [True, False])
+@pytest.mark.parametrize("attack", LEARNED, ids=repr)
+def test_attacks_that_learn(attack, paired):
+    outputs = gaussian_outputs(N_RECORDS, 16, effect=0, paired=paired)
+    assert 0.007 <= attack.score(outputs) <= 0.013
 
 
 SHAPES = {

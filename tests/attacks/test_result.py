@@ -150,3 +150,9 @@ def test_naive_tpr_overstates_the_calibrated_one_on_adult(adult):
         per_record = result.tpr(0.01, "record")
     assert naive >= 1.5 * result.tpr(0.01)
     assert result.tpr(0.01) == pytest.approx(per_record, rel=0.25)
+
+
+def test_precision_by_hand():
+    result = AttackResult([*range(100), 95, 0], [0] * 100 + [1, 1])
+    assert result.precision(0.1, prior=0.01) == pytest.approx(0.005 / (0.005 + 0.099))
+    assert np.isnan(result.precision(0))

@@ -1,14 +1,20 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.datasets import make_regression
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LinearRegression
+from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 
 from skmia import AuditReport, FPCCorrector, LiRAAttack, audit, audit_model
+from skmia._audit._figures import choose_headline
 from skmia._audit._report import _strict
 from skmia.exceptions import ReliabilityWarning
 from tests.simulate import gaussian_outputs
@@ -98,3 +104,43 @@ def test_clear_errors(table):
         audit(GaussianNB(), *table, n_models=4)
     with pytest.raises(ValueError, match="fpr must be"):
         audit(GaussianNB(), *table, fpr=1)
+
+
+def test_headline_is_the_stack_unless_another_is_stronger_beyond_doubt():
+    figures = AuditReport(gaussian_outputs(200, 8), fpr=0.1)._figures
+    stacked = figures["stacked"].tpr
+    figures["rmia"] = replace(
+        figures["rmia"], tpr=stacked + 0.02, tpr_low=stacked - 0.01
+    )
+    assert choose_headline(figures).attack == "stacked"
+    figures["rmia"] = replace(figures["rmia"], tpr=stacked + 0.2, tpr_low=stacked + 0.1)
+    assert choose_headline(figures).attack == "rmia"
+
+
+@ties_expected
+def test_label_only_audits_need_nothing_but_predict(table):
+    hard = OutputCodeClassifier(DecisionTreeClassifier(), code_size=3, random_state=0)
+    with pytest.raises(ValueError, match='access="labels"'):
+        audit(hard, *table, **OPTIONS)
+    report = audit(FOREST, *table, access="labels", **OPTIONS)
+    assert report.outputs.signal_name == "robustness_radius"
+    assert report.headline.tpr > 0.25
+    trained = hard.fit(*halves(table)[:2])
+    report = audit_model(
+        trained, *halves(table), access="labels", shadow_estimator=FOREST, **OPTIONS
+    )
+    assert report.headline.auc > 0.6
+
+
+@ties_expected
+def test_regressors_are_audited_through_residuals():
+    X, y = make_regression(300, 5, noise=50, random_state=0)
+    memorizing = audit(RandomForestRegressor(10), X, y, **OPTIONS)
+    assert memorizing.outputs.signal_name == "residual"
+    assert memorizing.headline.tpr > 0.3
+    model = LinearRegression().fit(X[:200], y[:200])
+    report = audit_model(model, *halves((X, y)), **OPTIONS)
+    assert_array_equal(report.outputs.target.signals[:, 0], -abs(model.predict(X) - y))
+    assert report.headline.auc < 0.65
+    with pytest.raises(ValueError, match="no labels to flip"):
+        audit(model, X, y, access="labels")

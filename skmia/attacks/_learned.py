@@ -1,0 +1,88 @@
+"""The shadow-model attack: a classifier learns what members' outputs look like."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from .._blocks import blocks
+from .._outputs import ModelOutputs
+from .._probabilities import predict_probabilities
+from .._random import stream
+from .._recipes import seeded_clone
+from .._typing import Array, Estimator, Seed
+from ._crossfit import CrossFittedAttack, Featurizer, Scorer
+
+
+class LearnedAttack(CrossFittedAttack):
+    """Train a classifier to tell members' outputs from non-members'.
+
+    It sees the signal, the probabilities and the true class, where the outputs
+    hold them. Each fold of records is scored by a classifier trained on the other
+    folds, and a named target by one trained on its references.
+
+    Parameters
+    ----------
+    classifier : classifier, optional
+        Any scikit-learn classifier; gradient boosting by default.
+    n_folds : int, default=4
+        How many folds the records are split into.
+    fpr : float, default=0.01
+        The false-positive rate for `fit` and `score`.
+    random_state : int, RandomState, Generator or None, default=0
+        The seed of the classifier.
+
+    Attributes
+    ----------
+    threshold_ : float
+        Scores above it are guessed to be members.
+
+    References
+    ----------
+    Shokri et al. (2017), "Membership Inference Attacks Against Machine Learning
+    Models".
+    """
+
+    def __init__(
+        self,
+        classifier: Estimator = None,
+        *,
+        n_folds: int = 4,
+        fpr: float = 0.01,
+        random_state: Seed = 0,
+    ) -> None:
+        self.classifier = classifier
+        self.n_folds = n_folds
+        self.fpr = fpr
+        self.random_state = random_state
+
+    def _featurizer(self, outputs: ModelOutputs) -> Featurizer:
+        has_proba = outputs.proba is not None and outputs._targets.proba is not None
+        n_classes = 0 if outputs.classes is None else len(outputs.classes)
+
+        def featurize(subset: ModelOutputs) -> Iterator[tuple[slice, Array]]:
+            targets = subset._targets
+            for models in blocks(targets.shape[1], len(subset) * (1 + n_classes)):
+                signals = targets.signals[:, models, None]
+                columns = [signals]
+                if has_proba and targets.proba is not None:
+                    columns.append(targets.proba[:, models])
+                if subset.labels is not None:
+                    is_true = subset.labels[:, None, None] == np.arange(n_classes)
+                    columns.append(is_true.repeat(signals.shape[1], axis=1))
+                yield models, np.concatenate(columns, axis=2)
+
+        return featurize
+
+    def _learn(self, features: Array, is_member: Array) -> Scorer:
+        recipe = self.classifier
+        if recipe is None:
+            recipe = HistGradientBoostingClassifier(max_iter=50, early_stopping=False)
+        if not is_classifier(recipe):
+            raise ValueError(
+                f"classifier must be a scikit-learn classifier; got {recipe!r}."
+            )
+        model = seeded_clone(recipe, stream(self.random_state))
+        model.fit(features, is_member)
+        return lambda rows: predict_probabilities(model, rows)[:, 1]

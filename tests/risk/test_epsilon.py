@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import expit, logit
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+from skmia.exceptions import ReliabilityWarning
+from skmia.risk import audit_epsilon, epsilon_lower_bound
+from skmia.risk._epsilon import _largest_rejected
+from tests.recipes import encoded
+
+
+def randomized_response(seed, epsilon, p=0.5):
+    rng = np.random.default_rng(seed)
+    is_member = np.sort(rng.random(5000) < p)
+    return is_member, is_member == (rng.random(5000) < expit(epsilon))
+
+
+@pytest.mark.parametrize(("epsilon", "p"), [(1, 0.5), (0, 0.5), (1, 0.8)])
+def test_randomized_response(epsilon, p):
+    bounds = np.array(
+        [
+            epsilon_lower_bound(
+                *randomized_response(seed, epsilon, p), inclusion_probability=p
+            )
+            for seed in range(100)
+        ]
+    )
+    n_above = int((bounds > epsilon).sum())
+    assert stats.binomtest(n_above, 100, 0.05, alternative="greater").pvalue > 0.05
+    assert np.median(bounds) >= (0.85 if p == 0.5 else 0.7) * epsilon
+
+
+def test_one_trial_equals_clopper_pearson():
+    accuracy = stats.beta.ppf(0.05, 75, 26)
+    assert _largest_rejected(75, 100, 0.5, 100, 0, 0.05) == pytest.approx(
+        logit(accuracy)
+    )
+
+
+def test_delta_against_a_loop():
+    epsilon = _largest_rejected(75, 100, 0.5, 1000, 1e-4, 0.05)
+    right = stats.binom(100, expit(epsilon))
+    slack = max((right.sf(74 - i) - right.sf(74)) / i for i in range(1, 76))
+    assert right.sf(74) + 2 * 1000 * 1e-4 * slack == pytest.approx(0.05)
+
+
+def test_refusals():
+    is_member, scores = randomized_response(0, 0, p=0.8)
+    with pytest.raises(ValueError, match="of 5000 cannot come from coin flips"):
+        epsilon_lower_bound(is_member, scores)
+    with pytest.raises(ValueError, match="one training run"):
+        epsilon_lower_bound(is_member.reshape(-1, 2), scores.reshape(-1, 2))
+
+
+def test_planted_canaries_expose_a_plain_model_and_not_a_constant_one(table):
+    assert audit_epsilon(LogisticRegression(), *table, random_state=0) > 3
+    with pytest.warns(ReliabilityWarning, match="all canaries alike"):
+        assert audit_epsilon(DummyClassifier(), *table, random_state=0) == 0
+
+
+def test_mixed_tables_get_flipped_labels(credit):
+    X, y, tree = credit.data, credit.target, encoded(DecisionTreeClassifier())
+    assert audit_epsilon(tree, X, y, n_canaries=200, random_state=0) > 1
+    with pytest.raises(ValueError, match="numeric"):
+        audit_epsilon(tree, X, y, canaries="directions")
