@@ -1,4 +1,4 @@
-"""Reach the attack at the end of a Pipeline."""
+"""Reach the last step of a Pipeline, whose own methods the Pipeline lacks."""
 
 from typing import TYPE_CHECKING
 
@@ -15,11 +15,23 @@ def _unwrap_search(estimator: Estimator) -> Estimator:
     return getattr(estimator, "best_estimator_", estimator)
 
 
-def ends_in_attack(estimator: Estimator) -> bool:
+def last_step(estimator: Estimator) -> Estimator:
     estimator = _unwrap_search(estimator)
-    if isinstance(estimator, Pipeline):
-        return ends_in_attack(estimator[-1])
-    return hasattr(estimator, "evaluate") and hasattr(estimator, "fpr")
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def input_of_last_step(estimator: Estimator, X: Table) -> Table:
+    estimator = _unwrap_search(estimator)
+    if not isinstance(estimator, Pipeline):
+        return X
+    for _, step in estimator.steps[:-1]:
+        if step is not None and step != "passthrough":
+            X = step.transform(X)
+    return input_of_last_step(estimator[-1], X)
+
+
+def ends_in_attack(estimator: Estimator) -> bool:
+    return all(hasattr(last_step(estimator), name) for name in ("evaluate", "fpr"))
 
 
 def evaluate(
@@ -45,10 +57,4 @@ def evaluate(
             "evaluate needs a fitted Pipeline whose last step is an attack, such as "
             f"LiRAAttack; this {type(pipeline).__name__} has none."
         )
-    pipeline = _unwrap_search(pipeline)
-    if not isinstance(pipeline, Pipeline):
-        return pipeline.evaluate(X, y)
-    for _, step in pipeline.steps[:-1]:
-        if step is not None and step != "passthrough":
-            X = step.transform(X)
-    return evaluate(pipeline[-1], X, y)
+    return last_step(pipeline).evaluate(input_of_last_step(pipeline, X), y)

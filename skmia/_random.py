@@ -27,5 +27,5 @@ def resolve_seed(random_state: Seed) -> int:
 
 def stream(random_state: Seed, *key: int) -> np.random.Generator:
     """Return a generator that depends on the seed and `key` alone."""
-    seed = resolve_seed(random_state)
+    seed = None if random_state is None else resolve_seed(random_state)
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))

@@ -26,6 +26,17 @@ def check_fraction(value: Any, name: str, *, closed: bool = True) -> float:
     )
 
 
+def check_number(value: Any, name: str, *, allow_zero: bool = False) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if 0 < number < np.inf or (allow_zero and number == 0):
+            return number
+    raise ValueError(
+        f"{name} must be a finite number {'of at least' if allow_zero else 'above'} 0; "
+        f"got {value!r}."
+    )
+
+
 def check_count(value: Any, name: str, minimum: int = 1) -> int:
     is_integer = isinstance(value, Integral) and not isinstance(value, bool)
     if not is_integer or value < minimum:

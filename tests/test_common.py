@@ -17,10 +17,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import skmia
-from skmia import attacks
+from skmia import attacks, neural, uncertainty
 from tests.simulate import from_log_odds, gaussian_outputs
 
+QUICK = {"n_epochs": 5, "learning_rate": 0.03, "hidden_layer_sizes": (16,)}
 ON_ARRAYS = [
+    neural.NeuralClassifier(**QUICK),
+    uncertainty.BayesianClassifier(n_samples=5, **QUICK),
+    uncertainty.DeepEnsembleClassifier(LogisticRegression(), n_estimators=2),
+    uncertainty.MCDropoutClassifier(n_samples=5, **QUICK),
     skmia.AuditedClassifier(LogisticRegression()),
     skmia.ConfidenceAttack(input="logits"),
     skmia.EntropyAttack(input="logits"),

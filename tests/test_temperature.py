@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -79,3 +81,35 @@ def test_clear_errors(table):
         TemperatureScaler(input="logits").fit(LOGITS, [0, 1])
     with pytest.raises(NotFittedError, match="before you freeze"):
         TemperatureScaler(FrozenEstimator(GaussianNB())).fit(*table)
+
+
+class GivenLogits(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def decision_function(self, X):
+        return X
+
+    def predict(self, X):
+        return X.argmax(axis=1)
+
+
+@pytest.mark.parametrize("planted", [0.4, 1, 3])
+def test_matches_scikit_learn_and_recovers_a_planted_temperature(planted):
+    rng = np.random.default_rng(0)
+    logits = 2 * rng.normal(size=(10_000, 5))
+    y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    logits *= planted
+    scaler = TemperatureScaler(input="logits").fit(logits, y)
+    assert scaler.temperature_ == pytest.approx(planted, rel=0.05)
+    assert_array_equal(
+        scaler.predict_proba(logits).argmax(axis=1), logits.argmax(axis=1)
+    )
+
+    pytest.importorskip("sklearn", minversion="1.8")
+    frozen = FrozenEstimator(GivenLogits().fit(logits, y))
+    oracle = CalibratedClassifierCV(frozen, method="temperature").fit(logits, y)
+    assert_allclose(
+        scaler.predict_proba(logits), oracle.predict_proba(logits), atol=1e-5
+    )

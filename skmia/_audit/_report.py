@@ -19,6 +19,7 @@ from .._version import __version__
 from .._warnings import collect_caveats
 from ..attacks import AttackResult
 from ..metrics._roc import operating_point
+from ._diagnostics import diagnose
 from ._figures import Figure, choose_headline, run_attack, standard_attacks
 from ._text import render_text
 
@@ -45,6 +46,10 @@ class AuditReport:
     headline : object
         The cautious figure: the strongest attack's pooled, uncorrected TPR. It has
         `attack`, `caveats`, and an attribute for each attack column of `summary`.
+    diagnostics : dict of str to float
+        Signs of overfitting: `accuracy` and `ece` on non-members, and
+        `accuracy_gap`, `ece_gap`, `confidence_gap` and `entropy_gap`, each positive
+        when members are treated better. NaN without probabilities.
     caveats : list of str
         Every reason to doubt a figure.
     """
@@ -63,6 +68,7 @@ class AuditReport:
             self.results[name], self._figures[name] = run_attack(
                 name, attack, outputs, self.fpr
             )
+        self.diagnostics = diagnose(outputs)
         self._provenance: dict[str, Any] = {
             "estimator": None,
             "seed": None,
@@ -95,10 +101,13 @@ class AuditReport:
         DataFrame
             A row per attack: the `kind` of figure ("pooled", "post-processed" or
             "corrected"), `tpr` with its 95% interval `tpr_low` to `tpr_high`,
-            `realized_fpr`, `auc`, `advantage`, and whether it is `reliable`.
+            `realized_fpr`, `auc`, `advantage`, the `precision` when 1% of those
+            tried are members, and whether it is `reliable`. The `diagnostics`
+            follow, the same in every row.
         """
         rows = [asdict(f) | {"reliable": f.reliable} for f in self._figures.values()]
-        return pd.DataFrame(rows).set_index("attack").drop(columns="caveats")
+        table = pd.DataFrame(rows).set_index("attack").drop(columns="caveats")
+        return table.assign(**self.diagnostics)
 
     def to_json(self, path: FilePath) -> None:
         """Write the figures atomically as strict, versioned JSON.
@@ -146,6 +155,7 @@ class AuditReport:
             "signal": self.outputs.signal_name,
             "headline": attacks[self.headline.attack],
             "attacks": attacks,
+            "diagnostics": self.diagnostics,
             "caveats": self.caveats,
             "provenance": self._provenance,
         }

@@ -1,5 +1,6 @@
 """An audit's figures in plain words, for a terminal."""
 
+import math
 import textwrap
 from typing import TYPE_CHECKING
 
@@ -43,7 +44,19 @@ def render_text(report: "AuditReport") -> str:
         ),
         summary[columns].rename_axis(None).to_string(float_format="{:.4f}".format),
         "\n".join(f"{k}: {KIND_MEANINGS[k]}" for k in summary["kind"].unique()),
+        *_overfitting(report.diagnostics),
         *(textwrap.fill(f"Caveat: {caveat}", 79) for caveat in report.caveats),
         NO_PROOF,
     ]
     return "\n\n".join(paragraphs)
+
+
+def _overfitting(diagnostics: dict[str, float]) -> list[str]:
+    if math.isnan(diagnostics["accuracy"]):
+        return []
+    text = (
+        "On non-members: accuracy {accuracy:.3f}, ECE {ece:.3f}. Members' advantage: "
+        "accuracy {accuracy_gap:+.3f}, ECE {ece_gap:+.3f}, confidence "
+        "{confidence_gap:+.3f}, entropy {entropy_gap:+.3f}."
+    )
+    return [textwrap.fill(text.format(**diagnostics), 79)]

@@ -1,10 +1,10 @@
 """Binned calibration errors."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._typing import Array
-from ._bins import Forecasts, read_forecasts
+from ._bins import read_forecasts
 
 
 def expected_calibration_error(
@@ -21,6 +21,7 @@ def expected_calibration_error(
 
     Below 0.05 is usually read as well calibrated. Treat that with care: wide
     bins hide errors that cancel, and few records add noise that reads as error.
+    `debiased_calibration_error` avoids that choice.
 
     Parameters
     ----------
@@ -51,20 +52,85 @@ def expected_calibration_error(
     >>> round(expected_calibration_error([0, 0], [[0.9, 0.1], [0.8, 0.2]]), 3)
     0.15
     """
-    groups = read_forecasts(y, proba, kind, labels, sample_weight)
-    gaps, weights = _bin_gaps(groups, n_bins, strategy)
-    return float(np.average(gaps, weights=weights))
+    curve = reliability_curve(
+        y, proba, n_bins, kind, strategy, labels, sample_weight=sample_weight
+    )
+    return float((_gaps(curve) * curve["count"]).sum() / curve["count"].sum())
 
 
-def _bin_gaps(
-    groups: list[Forecasts], n_bins: int, strategy: str
-) -> tuple[Array, Array]:
-    """Return the absolute gap and the weight of every bin that is not empty."""
-    excess, weights = [], []
-    for group in groups:
-        _, index = group.bins(n_bins, strategy)
-        excess.append(group.totals(index, group.stated - group.happened, n_bins))
-        weights.append(group.totals(index, 1.0, n_bins))
-    weight = np.concatenate(weights)
-    filled = weight > 0
-    return np.abs(np.concatenate(excess)[filled]) / weight[filled], weight[filled]
+def maximum_calibration_error(
+    y: ArrayLike,
+    proba: ArrayLike,
+    n_bins: int = 15,
+    kind: str = "confidence",
+    strategy: str = "uniform",
+    labels: ArrayLike | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """Return the largest gap of any bin, however few records it holds.
+
+    Parameters
+    ----------
+    y, proba, n_bins, kind, strategy, labels, sample_weight : object
+        As in `expected_calibration_error`.
+
+    Returns
+    -------
+    float
+    """
+    curve = reliability_curve(
+        y, proba, n_bins, kind, strategy, labels, sample_weight=sample_weight
+    )
+    return float(_gaps(curve).max())
+
+
+def reliability_curve(
+    y: ArrayLike,
+    proba: ArrayLike,
+    n_bins: int = 15,
+    kind: str = "confidence",
+    strategy: str = "uniform",
+    labels: ArrayLike | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+) -> pd.DataFrame:
+    """Return stated probability and observed frequency, bin by bin.
+
+    Parameters
+    ----------
+    y, proba, n_bins, kind, strategy, labels, sample_weight : object
+        As in `expected_calibration_error`.
+
+    Returns
+    -------
+    DataFrame
+        `n_bins` rows for each class `label` that `kind` judges apart (None for
+        "confidence"), with the edges `lower` and `upper`, the weighted `count`,
+        and the means `stated` and `observed`, which are NaN in an empty bin.
+
+    Examples
+    --------
+    >>> curve = reliability_curve([1, 1, 0], [0.9, 0.8, 0.2], 3, "positive")
+    >>> curve["count"].tolist()
+    [1.0, 0.0, 2.0]
+    """
+    pieces = []
+    for group in read_forecasts(y, proba, kind, labels, sample_weight):
+        edges, index = group.bins(n_bins, strategy)
+        count = group.totals(index, 1.0, n_bins)
+        divisor = np.where(count > 0, count, np.nan)
+        columns = {
+            "label": group.label,
+            "lower": edges[:-1],
+            "upper": edges[1:],
+            "count": count,
+            "stated": group.totals(index, group.stated, n_bins) / divisor,
+            "observed": group.totals(index, group.happened, n_bins) / divisor,
+        }
+        pieces.append(pd.DataFrame(columns))
+    return pd.concat(pieces, ignore_index=True)
+
+
+def _gaps(curve: pd.DataFrame) -> pd.Series:
+    return (curve["stated"] - curve["observed"]).abs()

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from .._pipeline import ends_in_attack, evaluate
 from .._probabilities import predict_probabilities
 from .._typing import Estimator, Table
-from .._validation import check_fraction
-from ._calibration import expected_calibration_error
+from .._validation import check_count, check_fraction, check_option
+from ._bins import KINDS, STRATEGIES
+from ._calibration import expected_calibration_error, maximum_calibration_error
+from ._debiased import debiased_calibration_error
 from ._roc import tpr_at_fpr
 
 
@@ -51,8 +54,69 @@ def make_tpr_scorer(fpr: float = 0.01) -> Callable[..., float]:
     return _TPRScorer(check_fraction(fpr, "fpr"))
 
 
-def neg_ece_scorer(estimator: Estimator, X: Table, y: ArrayLike) -> float:
-    """Return minus the expected calibration error.
+_CALIBRATION_ERRORS: dict[str, Callable[..., Any]] = {
+    "expected": expected_calibration_error,
+    "maximum": maximum_calibration_error,
+    "debiased": debiased_calibration_error,
+}
+
+
+@dataclass(frozen=True)
+class _CalibrationScorer:
+    metric: str
+    options: dict[str, Any]
+
+    def __call__(
+        self,
+        estimator: Estimator,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        error = _CALIBRATION_ERRORS[self.metric](
+            y,
+            predict_probabilities(estimator, X),
+            labels=estimator.classes_,
+            sample_weight=sample_weight,
+            **self.options,
+        )
+        return -getattr(error, "estimate", error)
+
+
+def make_calibration_scorer(
+    *,
+    metric: str = "expected",
+    n_bins: int = 15,
+    kind: str = "confidence",
+    strategy: str | None = None,
+) -> Callable[..., float]:
+    """Make a scorer that returns minus a calibration error.
+
+    Parameters
+    ----------
+    metric : {"expected", "maximum", "debiased"}, default="expected"
+        Which error.
+    n_bins, kind, strategy : optional
+        As in `expected_calibration_error`; by default, the metric's own.
+
+    Returns
+    -------
+    callable
+        `scorer(estimator, X, y, sample_weight=None)`.
+    """
+    check_option(metric, "metric", _CALIBRATION_ERRORS)
+    check_option(kind, "kind", KINDS)
+    options = {"n_bins": check_count(n_bins, "n_bins"), "kind": kind}
+    if strategy is not None:
+        check_option(strategy, "strategy", STRATEGIES)
+        options["strategy"] = strategy
+    return _CalibrationScorer(metric, options)
+
+
+def neg_ece_scorer(
+    estimator: Estimator, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
+) -> float:
+    """Return minus the expected calibration error of the top probability.
 
     Parameters
     ----------
@@ -62,10 +126,11 @@ def neg_ece_scorer(estimator: Estimator, X: Table, y: ArrayLike) -> float:
         Test rows.
     y : array-like of shape (n_records,)
         Their labels.
+    sample_weight : array-like of shape (n_records,), optional
+        Their weights.
 
     Returns
     -------
     float
     """
-    proba = predict_probabilities(estimator, X)
-    return -expected_calibration_error(y, proba, labels=estimator.classes_)
+    return make_calibration_scorer()(estimator, X, y, sample_weight)

@@ -4,6 +4,6 @@ Each is a callable `signal(model, X, y)`, and can be passed by name.
 """
 
 from ._radius import RobustnessRadius
-from ._simple import entropy, residual
+from ._simple import disagreement, entropy, residual
 
-__all__ = ["RobustnessRadius", "entropy", "residual"]
+__all__ = ["RobustnessRadius", "disagreement", "entropy", "residual"]

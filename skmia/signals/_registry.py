@@ -2,9 +2,10 @@
 
 from .._typing import Signal
 from ._radius import RobustnessRadius
-from ._simple import entropy, residual
+from ._simple import disagreement, entropy, residual
 
 _BY_NAME: dict[str, Signal] = {
+    "disagreement": disagreement,
     "entropy": entropy,
     "residual": residual,
     "robustness_radius": RobustnessRadius(),

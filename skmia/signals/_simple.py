@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._pipeline import input_of_last_step, last_step
 from .._probabilities import predict_probabilities
 from .._typing import Array, Estimator, Table
 from ..metrics import prediction_entropy
@@ -44,3 +45,32 @@ def residual(model: Estimator, X: Table, y: ArrayLike) -> Array:
     ndarray of shape (n_records,)
     """
     return -np.abs(np.ravel(model.predict(X)) - np.asarray(y, dtype=float))
+
+
+def disagreement(model: Estimator, X: Table, y: ArrayLike | None = None) -> Array:
+    """Return minus the log variance of a model's sampled predictions.
+
+    Samples tend to agree on the records that they trained on.
+
+    Parameters
+    ----------
+    model : classifier
+        A trained model with `sample_proba`, or a Pipeline that ends in one.
+    X : table
+        The records.
+    y : array-like, optional
+        Ignored.
+
+    Returns
+    -------
+    ndarray of shape (n_records,)
+    """
+    sampler = last_step(model)
+    if not hasattr(sampler, "sample_proba"):
+        raise ValueError(
+            f"The disagreement signal needs sample_proba, which a "
+            f"{type(sampler).__name__} lacks. Use a model from skmia.uncertainty."
+        )
+    variance = sampler.sample_proba(input_of_last_step(model, X)).var(axis=0)
+    # Below the constant, a variance of probabilities is rounding noise.
+    return -np.log(variance.mean(axis=1) + 1e-28)

@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.stats import entropy
 from sklearn.datasets import make_regression
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.exceptions import NotFittedError
@@ -17,6 +18,7 @@ from skmia import AuditReport, FPCCorrector, LiRAAttack, audit, audit_model
 from skmia._audit._figures import choose_headline
 from skmia._audit._report import _strict
 from skmia.exceptions import ReliabilityWarning
+from skmia.metrics import expected_calibration_error
 from tests.simulate import gaussian_outputs
 
 FOREST = RandomForestClassifier(10, random_state=0)
@@ -144,3 +146,19 @@ def test_regressors_are_audited_through_residuals():
     assert report.headline.auc < 0.65
     with pytest.raises(ValueError, match="no labels to flip"):
         audit(model, X, y, access="labels")
+
+
+@ties_expected
+def test_overfitting_diagnostics(table):
+    X_train, y_train, X_test, y_test = halves(table)
+    model = RandomForestClassifier(10, random_state=0).fit(X_train, y_train)
+    row = audit_model(model, *halves(table), **OPTIONS).summary().iloc[0]
+    train, test = model.predict_proba(X_train), model.predict_proba(X_test)
+    ece = expected_calibration_error
+    expected = {
+        "accuracy_gap": model.score(X_train, y_train) - model.score(X_test, y_test),
+        "ece_gap": ece(y_test, test) - ece(y_train, train),
+        "confidence_gap": train.max(axis=1).mean() - test.max(axis=1).mean(),
+        "entropy_gap": entropy(test, axis=1).mean() - entropy(train, axis=1).mean(),
+    }
+    assert row[list(expected)].to_dict() == pytest.approx(expected)

@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from sklearn.dummy import DummyClassifier
 
 from skmia.metrics import (
     confidence_gap,
+    debiased_calibration_error,
     entropy_gap,
     expected_calibration_error,
+    make_calibration_scorer,
+    maximum_calibration_error,
     neg_ece_scorer,
+    reliability_curve,
 )
 
 THREE = [[0.6, 0.3, 0.1], [0.6, 0.2, 0.2], [0.2, 0.6, 0.2], [0.1, 0.6, 0.3]]
@@ -77,3 +82,54 @@ def test_gaps_by_hand():
     proba = [[1, 0], [0.5, 0.5], [0.5, 0.5]]
     assert confidence_gap([1, 1, 0], proba) == 0.25
     assert entropy_gap([1, 1, 0], proba) == pytest.approx(np.log(2) / 2)
+
+
+def test_curve_and_maximum_by_hand():
+    arguments = ([1, 1, 0], [0.9, 0.8, 0.2], 3, "positive")
+    curve = reliability_curve(*arguments)
+    assert_allclose(
+        curve[["count", "stated", "observed"]],
+        [[1, 0.2, 0], [0, np.nan, np.nan], [2, 0.85, 1]],
+    )
+    assert maximum_calibration_error(*arguments) == pytest.approx(0.2)
+
+
+def test_debiased_by_hand():
+    # Gaps of -0.6, -0.6, -0.6 and 0.4: three pairs give 0.36, and three -0.24.
+    found = debiased_calibration_error([1, 1, 1, 0], [0.4] * 4, 1, "positive")
+    assert found.estimate == pytest.approx(np.sqrt(0.06))
+
+
+@pytest.mark.parametrize("error", [0, 0.08])
+def test_debiased_finds_a_planted_error_where_the_plain_ece_cannot(error):
+    found, plain = [], []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        stated = rng.uniform(0.1, 0.9, 2000)
+        y = rng.random(2000) < stated + error
+        found.append(debiased_calibration_error(y, stated, 50, "positive"))
+        plain.append(expected_calibration_error(y, stated, 50, "positive", "quantile"))
+    estimate, low, high = np.transpose(found)
+    assert np.median(estimate) == pytest.approx(error, abs=0.01)
+    assert np.mean((low <= error) & (error <= high)) >= 0.9
+    assert np.median(plain) > 0.05
+
+
+def test_calibrated_confidence_can_hide_miscalibrated_classes():
+    proba = np.tile([[0.6, 0.4, 0.0], [0.0, 0.6, 0.4]], (500, 1))
+    y = np.tile([0, 1, 0, 0, 0, 0, 0, 0, 0, 0], 100)
+    assert expected_calibration_error(y, proba) == pytest.approx(0)
+    assert expected_calibration_error(y, proba, kind="top_label") == pytest.approx(0.4)
+    assert expected_calibration_error(y, proba, kind="classwise") == pytest.approx(0.4)
+    assert debiased_calibration_error(y, proba, kind="classwise").low > 0.3
+
+
+@pytest.mark.parametrize(
+    ("metric", "expected"),
+    [("expected", 0.5), ("maximum", 0.5), ("debiased", 0.1875**0.5)],
+)
+def test_scorers(metric, expected):
+    model = DummyClassifier().fit([[0]] * 4, ["a", "b", "b", "b"])
+    scorer = make_calibration_scorer(metric=metric, kind="positive")
+    # Gaps of 0.75 for "a" and -0.25 for "b".
+    assert scorer(model, [[0]] * 4, ["a", "a", "a", "b"]) == pytest.approx(-expected)

@@ -1,0 +1,150 @@
+"""The scikit-learn side of every network. Importing it does not import torch."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._labels import classification_labels, to_columns
+from .._optional import require
+from .._random import stream
+from .._typing import Array, Seed, Table
+from .._validation import check_count, check_fraction, check_number, check_same_length
+
+
+class BaseNetwork(ClassifierMixin, BaseEstimator):
+    """Subclasses change what is trained (`_build`) or how (`_train`)."""
+
+    hidden_layer_sizes: Sequence[int]
+    n_epochs: int
+    batch_size: int
+    learning_rate: float
+    device: str
+    random_state: Seed
+    module: Callable[[int, int], Any] | None = None
+    dropout: float = 0.0
+    weight_decay: float = 0.0
+
+    def fit(self, X: Table, y: ArrayLike) -> Self:
+        """Train on the rows given.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_records, n_features)
+            Numbers, best on a scale of about 1.
+        y : array-like of shape (n_records,)
+            Class labels.
+
+        Returns
+        -------
+        self
+        """
+        self._fit_together([self], [X], [y])
+        return self
+
+    def predict_proba(self, X: Table) -> Array:
+        """Return class probabilities.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_records, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_records, n_classes)
+        """
+        rows = self._rows(X)
+        from ._loop import predict
+
+        return predict(self.module_, rows, self.device)
+
+    def predict(self, X: Table) -> Array:
+        """Return the most probable class.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_records, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_records,)
+        """
+        columns = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[columns]
+
+    def _can_batch(self) -> bool:
+        return False
+
+    @staticmethod
+    def _fit_together(
+        models: Sequence[Any], tables: Sequence[Table], labels: Sequence[Any]
+    ) -> None:
+        require("torch", "torch", type(models[0]).__name__)
+        from ._loop import Task, finish, seeded
+        from ._stack import train_stacked
+
+        tasks = []
+        for model, X, y in zip(models, tables, labels, strict=True):
+            model._check_parameters()
+            X, rng = model._rows(X, reset=True), stream(model.random_state)
+            y, model.classes_ = classification_labels(y)
+            check_same_length(X=len(X), y=len(y))
+            with seeded(rng, "cpu"):
+                network = model._build(X.shape[1], len(model.classes_))
+            tasks.append(Task(network, X, to_columns(y, model.classes_), rng, model))
+        if models[0]._can_batch():
+            train_stacked(tasks)
+        else:
+            for task in tasks:
+                task.network.float().to(task.device).train()
+                with seeded(task.rng, task.device):
+                    task.settings._train(task)
+        for task in tasks:
+            task.settings.module_ = finish(task.network)
+            task.settings._after_training(task.rng)
+
+    def _build(self, n_features: int, n_classes: int) -> Any:
+        from ._loop import checked_module, make_mlp
+
+        if self.module is None:
+            sizes = [n_features, *self.hidden_layer_sizes, n_classes]
+            return make_mlp(sizes, self.dropout)
+        return checked_module(self.module, n_features, n_classes)
+
+    def _train(self, task: Any) -> None:
+        task.minimize(task.cross_entropy)
+
+    def _after_training(self, rng: np.random.Generator) -> None:
+        """A place to draw what prediction needs."""
+
+    def _check_parameters(self) -> None:
+        if np.ndim(self.hidden_layer_sizes) != 1:
+            raise ValueError(
+                "hidden_layer_sizes must be a sequence, such as (64,); got "
+                f"{self.hidden_layer_sizes!r}."
+            )
+        for size in self.hidden_layer_sizes:
+            check_count(size, "Each of hidden_layer_sizes")
+        check_count(self.n_epochs, "n_epochs")
+        check_count(self.batch_size, "batch_size")
+        check_number(self.learning_rate, "learning_rate")
+        check_number(self.weight_decay, "weight_decay", allow_zero=True)
+        if self.dropout != 0:
+            check_fraction(self.dropout, "dropout", closed=False)
+
+    def _rows(self, X: Table, *, reset: bool = False) -> Array:
+        if not reset:
+            check_is_fitted(self, "module_")
+        X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        return X.toarray() if sparse.issparse(X) else X
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,96 @@
+"""Train many default networks as one, with a leading axis for the network.
+
+Adam treats every weight alone and the loss is a sum over networks, so each ends
+as it would by itself. A single network is a stack of one.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from ._loop import Task, run_loop
+
+# Bounds a stack's copy of the features to 256 MB.
+MAX_CELLS = 2**26
+
+
+def train_stacked(tasks: Sequence[Task]) -> None:
+    alike: dict[tuple[int, int], list[Task]] = {}
+    for task in tasks:
+        alike.setdefault((len(task.y), len(task.settings.classes_)), []).append(task)
+    for group in alike.values():
+        size = max(1, MAX_CELLS // max(task.X.size for task in group))
+        for first in range(0, len(group), size):
+            _Stack(group[first : first + size]).train()
+
+
+class _Stack:
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self.tasks, self.settings = tasks, tasks[0].settings
+        self.device = tasks[0].device
+        by_task = [[m for m in t.network if isinstance(m, nn.Linear)] for t in tasks]
+        self.layers = list(zip(*by_task, strict=True))
+        # Encoders fitted on different rows give different numbers of columns. Zero
+        # columns fill the gap: they neither send a signal nor get a gradient.
+        self.weights = [
+            self._pad([m.weight.detach().T for m in layer]) for layer in self.layers
+        ]
+        self.biases = [
+            self._pad([m.bias.detach()[None] for m in layer]) for layer in self.layers
+        ]
+        features = [torch.from_numpy(task.X.astype(np.float32)) for task in tasks]
+        self.features = self._pad(features).flatten(0, 1)
+        self.labels = torch.tensor(np.concatenate([t.y for t in tasks])).to(self.device)
+
+    def train(self) -> None:
+        parameters = [p.requires_grad_() for p in (*self.weights, *self.biases)]
+        run_loop(self.tasks[0].adam(parameters), self._batches(), self._loss)
+        with torch.no_grad():
+            for layer, weights, biases in zip(
+                self.layers, self.weights, self.biases, strict=True
+            ):
+                for linear, weight, bias in zip(layer, weights, biases, strict=True):
+                    linear.weight.copy_(weight[: linear.in_features].T)
+                    linear.bias.copy_(bias[0])
+
+    def _pad(self, matrices: list[Any]) -> Any:
+        shape = np.max([matrix.shape for matrix in matrices], axis=0)
+        stacked = torch.zeros(len(matrices), *shape, dtype=torch.float32)
+        for slot, matrix in zip(stacked, matrices, strict=True):
+            slot[: matrix.shape[0], : matrix.shape[1]] = matrix
+        return stacked.to(self.device)
+
+    def _batches(self) -> Iterator[Any]:
+        n_rows = len(self.tasks[0].y)
+        for _ in range(self.settings.n_epochs):
+            orders = [
+                task.rng.permutation(n_rows) + position * n_rows
+                for position, task in enumerate(self.tasks)
+            ]
+            rows = torch.tensor(np.stack(orders), device=self.device)
+            yield from rows.split(self.settings.batch_size, dim=1)
+
+    def _loss(self, rows: Any) -> Any:
+        flat = rows.flatten()
+        values = self.features.index_select(0, flat).unflatten(0, rows.shape)
+        for depth, weight in enumerate(self.weights):
+            if depth:
+                values = self._drop(values.relu_())
+            values = torch.baddbmm(self.biases[depth], values, weight)
+        # With classes on the middle axis, the softmax runs along the longer batch.
+        labels = self.labels.index_select(0, flat).view(rows.shape)
+        total = nn.functional.cross_entropy(values.mT, labels, reduction="sum")
+        return total / rows.shape[1]
+
+    def _drop(self, values: Any) -> Any:
+        rate = self.settings.dropout
+        if not rate:
+            return values
+        draws = np.empty(values.shape, dtype=np.float32)
+        for task, own in zip(self.tasks, draws, strict=True):
+            task.rng.random(dtype=np.float32, out=own)
+        scale = (draws >= rate) * np.float32(1 / (1 - rate))
+        return values * torch.from_numpy(scale).to(self.device)

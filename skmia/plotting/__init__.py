@@ -1,0 +1,14 @@
+"""Plots, as displays that hold computed arrays and can be drawn again."""
+
+from ._calibration import MembershipHistogramDisplay, ReliabilityDisplay
+from ._records import RecordFPRDisplay, RecordRiskDisplay
+from ._roc import AttackROCDisplay, ModelCountDisplay
+
+__all__ = [
+    "AttackROCDisplay",
+    "MembershipHistogramDisplay",
+    "ModelCountDisplay",
+    "RecordFPRDisplay",
+    "RecordRiskDisplay",
+    "ReliabilityDisplay",
+]

@@ -1,0 +1,95 @@
+"""How false alarms and risk are spread over the records."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .._outputs import ModelOutputs, check_outputs
+from .._typing import Array
+from ..attacks import LiRAAttack
+from ..risk import privacy_risk_scores
+from ._base import GUIDE, Display, as_percent
+
+
+def _top_shares(n_records: int) -> Array:
+    return np.arange(1, n_records + 1) / n_records
+
+
+@dataclass(eq=False)
+class RecordFPRDisplay(Display):
+    """Each record's FPR under one pooled threshold, before and after post-processing.
+
+    Parameters
+    ----------
+    naive, post_processed : ndarray of shape (n_records,)
+        The records' FPRs for LiRA's ratio, and for its standardized score.
+    fpr : float
+        The overall false-positive rate.
+    """
+
+    naive: Array
+    post_processed: Array
+    fpr: float
+
+    @classmethod
+    def from_outputs(
+        cls, outputs: ModelOutputs, *, fpr: float = 0.01, ax: Any = None
+    ) -> Self:
+        """Run both forms of LiRA, with every shadow model the target in turn."""
+        references = check_outputs(outputs, cls)._references
+        naive, post_processed = (
+            LiRAAttack(statistic=statistic).evaluate(references).record_fpr(fpr)
+            for statistic in ("ratio", "standardized")
+        )
+        return cls(naive, post_processed, fpr).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        for label, rates in (
+            ("naive", self.naive),
+            ("post-processed", self.post_processed),
+        ):
+            known = np.sort(rates[~np.isnan(rates)])[::-1]
+            ax.step(_top_shares(len(known)), known, label=label)
+        ax.axhline(self.fpr, label="overall", **GUIDE)
+        ax.set(xscale="log", xlabel="Records, most often flagged first")
+        ax.set(ylabel="The record's false-positive rate")
+        as_percent(ax.xaxis, ax.yaxis)
+        ax.legend()
+
+
+@dataclass(eq=False)
+class RecordRiskDisplay(Display):
+    """Each record's TPR with its interval, from the most exposed to the least.
+
+    Parameters
+    ----------
+    risk : DataFrame
+        From `skmia.risk.privacy_risk_scores`.
+    """
+
+    risk: pd.DataFrame
+
+    @classmethod
+    def from_outputs(
+        cls, outputs: ModelOutputs, *, fpr: float = 0.01, ax: Any = None
+    ) -> Self:
+        """Compute the records' risk and plot it."""
+        return cls(privacy_risk_scores(outputs, fpr=fpr)).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        ordered = self.risk.dropna(subset="tpr").sort_values(
+            ["tpr", "tpr_low", "tpr_high"], ascending=False
+        )
+        # More points than pixels would only swell the file.
+        shown = np.unique(np.linspace(0, len(ordered) - 1, 1000).astype(int))
+        shares, ordered = _top_shares(len(ordered))[shown], ordered.iloc[shown]
+        ax.plot(shares, ordered["tpr"], label="estimate")
+        band = (shares, ordered["tpr_low"], ordered["tpr_high"])
+        ax.fill_between(*band, alpha=0.2, linewidth=0, label="95% interval")
+        if "fpr" in self.risk.attrs:
+            ax.axhline(self.risk.attrs["fpr"], label="guessing", **GUIDE)
+        ax.set(xlabel="Records, most exposed first", ylabel="Chance of being found")
+        as_percent(ax.xaxis, ax.yaxis)
+        ax.legend()
