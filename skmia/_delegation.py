@@ -1,14 +1,18 @@
 """What classifiers that wrap another one have in common."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from ._typing import Estimator
+from ._typing import Array, Estimator, Table
 
 
-def inner_has(method: str) -> Callable[[Any], bool]:
+def _inner_has(method: str) -> Callable[[Any], bool]:
     """Make a check for `available_if` that asks the wrapped estimator."""
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
@@ -26,3 +30,44 @@ def inherit_input_tags(tags: Any, estimator: Estimator) -> Any:
     if hasattr(estimator, "__sklearn_tags__"):
         tags.input_tags = get_tags(estimator).input_tags
     return tags
+
+
+class DelegatingClassifier(ClassifierMixin, BaseEstimator):
+    """Answers exactly as its fitted `estimator_` does."""
+
+    estimator: Estimator
+
+    def _adopt(self, model: Estimator) -> Self:
+        self.estimator_, self.classes_ = model, model.classes_
+        copy_input_attributes(self, model)
+        return self
+
+    def predict(self, X: Table) -> Array:
+        """Call the fitted estimator's `predict`."""
+        return self._fitted().predict(X)
+
+    @available_if(_inner_has("predict_proba"))
+    def predict_proba(self, X: Table) -> Array:
+        """Call the fitted estimator's `predict_proba`."""
+        return self._fitted().predict_proba(X)
+
+    @available_if(_inner_has("predict_log_proba"))
+    def predict_log_proba(self, X: Table) -> Array:
+        """Call the fitted estimator's `predict_log_proba`."""
+        return self._fitted().predict_log_proba(X)
+
+    @available_if(_inner_has("decision_function"))
+    def decision_function(self, X: Table) -> Array:
+        """Call the fitted estimator's `decision_function`."""
+        return self._fitted().decision_function(X)
+
+    def score(self, X: Table, y: ArrayLike, **params: Any) -> float:
+        """Call the fitted estimator's `score`."""
+        return self._fitted().score(X, y, **params)
+
+    def _fitted(self) -> Estimator:
+        check_is_fitted(self)
+        return self.estimator_
+
+    def __sklearn_tags__(self) -> Any:
+        return inherit_input_tags(super().__sklearn_tags__(), self.estimator)

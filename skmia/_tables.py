@@ -6,6 +6,7 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ._typing import Array, Table
@@ -25,6 +26,25 @@ def take_rows(X: Table, rows: Array) -> Table:
     if isinstance(X, list | tuple):
         return [X[row] for row in rows]
     return X[rows] if hasattr(X, "__getitem__") else np.asarray(X)[rows]
+
+
+def check_positions(positions: ArrayLike, n_pool: int, name: str) -> Array:
+    rows = np.array(positions)
+    if rows.dtype == bool and rows.shape == (n_pool,):
+        rows = np.flatnonzero(rows)
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or not len(rows):
+        raise ValueError(
+            f"{name} must be a non-empty list of row numbers, such as range(100); got "
+            f"{rows.dtype} values of shape {rows.shape}."
+        )
+    if rows.min() < 0 or rows.max() >= n_pool:
+        raise ValueError(
+            f"{name} must be positions from 0 to {n_pool - 1}, not index labels; got "
+            f"{rows.min()} to {rows.max()}."
+        )
+    if len(np.unique(rows)) < len(rows):
+        raise ValueError(f"{name} names a row twice. List each row once.")
+    return rows.astype(np.intp)
 
 
 def stack_rows(first: Table, second: Table) -> Table:

@@ -17,11 +17,20 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import skmia
-from skmia import attacks, neural, uncertainty
+from skmia import attacks, defenses, neural, uncertainty
 from tests.simulate import from_log_odds, gaussian_outputs
 
 QUICK = {"n_epochs": 5, "learning_rate": 0.03, "hidden_layer_sizes": (16,)}
 ON_ARRAYS = [
+    defenses.AdversarialRegularizationClassifier(strength=0.1, **QUICK),
+    defenses.ConfidenceMasker(LogisticRegression()),
+    defenses.ConfidenceMasker(LogisticRegression(), method="noise"),
+    defenses.ConformalClassifier(LogisticRegression(), method="aps"),
+    defenses.DPSGDClassifier(**QUICK),
+    defenses.EntropyMonitor(LogisticRegression()),
+    defenses.EntropyThresholder(LogisticRegression()),
+    defenses.RiskFilter(LogisticRegression(), n_models=6, audit_again=False),
+    defenses.SelectiveClassifier(LogisticRegression()),
     neural.NeuralClassifier(**QUICK),
     uncertainty.BayesianClassifier(n_samples=5, **QUICK),
     uncertainty.DeepEnsembleClassifier(LogisticRegression(), n_estimators=2),

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._diagnostics import diagnose
 from .._files import atomic_write
 from .._outputs import ModelOutputs, check_outputs
 from .._recipes import describe
@@ -19,7 +20,6 @@ from .._version import __version__
 from .._warnings import collect_caveats
 from ..attacks import AttackResult
 from ..metrics._roc import operating_point
-from ._diagnostics import diagnose
 from ._figures import Figure, choose_headline, run_attack, standard_attacks
 from ._text import render_text
 

@@ -3,15 +3,13 @@
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import clone
 
-from .._delegation import copy_input_attributes, inherit_input_tags, inner_has
-from .._typing import Array, Estimator, Table
+from .._delegation import DelegatingClassifier
+from .._typing import Estimator, Table
 
 
-class AuditedClassifier(ClassifierMixin, BaseEstimator):
+class AuditedClassifier(DelegatingClassifier):
     """Behave as an estimator does, and remember its training rows.
 
     A scorer is handed only the test fold, so this is how `make_leakage_scorer`
@@ -52,37 +50,5 @@ class AuditedClassifier(ClassifierMixin, BaseEstimator):
         """
         model = clone(self.estimator)
         model.fit(X, y, **fit_params)
-        self.estimator_, self.classes_ = model, model.classes_
-        copy_input_attributes(self, model)
         self._members, self._fit_param_names = (X, y), sorted(fit_params)
-        return self
-
-    def predict(self, X: Table) -> Array:
-        """Call the fitted estimator's `predict`."""
-        return self._fitted().predict(X)
-
-    @available_if(inner_has("predict_proba"))
-    def predict_proba(self, X: Table) -> Array:
-        """Call the fitted estimator's `predict_proba`."""
-        return self._fitted().predict_proba(X)
-
-    @available_if(inner_has("predict_log_proba"))
-    def predict_log_proba(self, X: Table) -> Array:
-        """Call the fitted estimator's `predict_log_proba`."""
-        return self._fitted().predict_log_proba(X)
-
-    @available_if(inner_has("decision_function"))
-    def decision_function(self, X: Table) -> Array:
-        """Call the fitted estimator's `decision_function`."""
-        return self._fitted().decision_function(X)
-
-    def score(self, X: Table, y: ArrayLike, **params: Any) -> float:
-        """Call the fitted estimator's `score`."""
-        return self._fitted().score(X, y, **params)
-
-    def _fitted(self) -> Estimator:
-        check_is_fitted(self)
-        return self.estimator_
-
-    def __sklearn_tags__(self) -> Any:
-        return inherit_input_tags(super().__sklearn_tags__(), self.estimator)
+        return self._adopt(model)

@@ -10,7 +10,7 @@ from sklearn.base import is_regressor
 from .._labels import as_labels, classification_labels, to_columns
 from .._outputs import ModelOutputs
 from .._probabilities import predict_probabilities
-from .._tables import n_rows, take_rows
+from .._tables import check_positions, take_rows
 from .._typing import Array, Estimator, Signal, Table
 from .._validation import check_finite
 from ..signals import RobustnessRadius
@@ -46,8 +46,10 @@ class Query:
                 )
         elif signal is None or as_labels(y).dtype.kind != "f":
             _, classes = classification_labels(y)
-        rows = _check_records(records, n_rows(X))
-        audited = X if records is None else take_rows(X, rows)
+        rows, audited = np.arange(len(y)), X
+        if records is not None:
+            rows = check_positions(records, len(y), "records")
+            audited = take_rows(X, rows)
         return cls(audited, y[rows], rows, classes, find_signal(signal))
 
     @property
@@ -67,6 +69,10 @@ class Query:
             )
         check_finite(answer, "The signal")
         return answer
+
+    def ask_shadow(self, model: Estimator, rows: Array) -> Array:
+        """Ask a shadow model, whose `fit` was given these rows of the pool."""
+        return self.ask(model)
 
     def outputs(
         self, answers: Array, membership: Array, paired: bool, train_fraction: float
@@ -93,24 +99,3 @@ class Query:
         return outputs._replace(
             labels=labels, classes=self.classes, records=self.records
         )
-
-
-def _check_records(records: ArrayLike | None, n_pool: int) -> Array:
-    if records is None:
-        return np.arange(n_pool)
-    rows = np.array(records)
-    if rows.dtype == bool and rows.shape == (n_pool,):
-        rows = np.flatnonzero(rows)
-    if rows.ndim != 1 or rows.dtype.kind not in "iu" or not len(rows):
-        raise ValueError(
-            "records must be a non-empty list of row numbers, such as range(100); got "
-            f"{rows.dtype} values of shape {rows.shape}."
-        )
-    if rows.min() < 0 or rows.max() >= n_pool:
-        raise ValueError(
-            f"records must be positions from 0 to {n_pool - 1}, not index labels; got "
-            f"{rows.min()} to {rows.max()}."
-        )
-    if len(np.unique(rows)) < len(rows):
-        raise ValueError("records names a row twice. List each row once.")
-    return rows.astype(np.intp)

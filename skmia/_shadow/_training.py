@@ -38,7 +38,7 @@ class Job:
                 set_nested(shadow, "n_jobs", lambda n: n if n is None else 1)
             with _thread_limit(n_threads):
                 shadow.fit(take_rows(self.X, rows), self.y[rows])
-                return self.query.ask(shadow)
+                return self.query.ask_shadow(shadow, rows)
 
 
 def train(job: Job, n_models: int, n_jobs: int | None, verbose: int) -> Array:

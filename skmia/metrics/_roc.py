@@ -69,6 +69,7 @@ class OperatingPoint:
     threshold: float
     tpr: float
     fpr: float
+    is_tied: bool = False
 
 
 def operating_point(is_member: Array, scores: Array, fpr: float) -> OperatingPoint:
@@ -81,13 +82,12 @@ def operating_point(is_member: Array, scores: Array, fpr: float) -> OperatingPoi
 
     members, others = _upper_tail(is_member, scores, allowed + 1)
     threshold = float(np.partition(others, -allowed - 1)[-allowed - 1])
-    point = OperatingPoint(
-        threshold,
-        float(np.count_nonzero(members > threshold) / n_members),
-        float(np.count_nonzero(others > threshold) / n_others),
-    )
+    tpr = float(np.count_nonzero(members > threshold) / n_members)
+    n_flagged = int(np.count_nonzero(others > threshold))
+    is_tied = n_flagged < allowed / 2 and tpr < 1
+    point = OperatingPoint(threshold, tpr, n_flagged / n_others, is_tied)
     warn_if_few_non_members(fpr, n_others)
-    if allowed and point.fpr < allowed / n_others / 2 and point.tpr < 1:
+    if is_tied:
         warn(
             f"Tied scores leave the realized FPR at {point.fpr:.3g}, under half of "
             f"the {fpr:g} asked for, so the TPR of {point.tpr:.3g} does not show "

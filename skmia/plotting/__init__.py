@@ -1,6 +1,7 @@
 """Plots, as displays that hold computed arrays and can be drawn again."""
 
 from ._calibration import MembershipHistogramDisplay, ReliabilityDisplay
+from ._defenses import RiskCoverageDisplay, TradeOffDisplay
 from ._records import RecordFPRDisplay, RecordRiskDisplay
 from ._roc import AttackROCDisplay, ModelCountDisplay
 
@@ -11,4 +12,6 @@ __all__ = [
     "RecordFPRDisplay",
     "RecordRiskDisplay",
     "ReliabilityDisplay",
+    "RiskCoverageDisplay",
+    "TradeOffDisplay",
 ]

@@ -93,11 +93,22 @@ def test_a_deterministic_recipe_is_bootstrapped(table):
     assert not clone(MODELS["ensemble"]).fit(*table).bootstrap_
 
 
-@pytest.mark.parametrize("name", MODELS)
-def test_disagreement_is_an_attack(name):
+@pytest.mark.parametrize(
+    ("name", "n_models"), [("dropout", 8), ("ensemble", 8), ("bayesian", 32)]
+)
+def test_disagreement_is_an_attack(name, n_models):
     X, y = make_classification(300, 60, n_informative=20, random_state=0)
     recipe = make_pipeline(StandardScaler(), MODELS[name])
-    shadows = ShadowModels(recipe, n_models=8, signal="disagreement", random_state=0)
-    assert LiRAAttack().evaluate(shadows.fit_transform(X, y)).auc > 0.54
+    shadows = ShadowModels(
+        recipe, n_models=n_models, signal="disagreement", random_state=0
+    )
+    outputs = shadows.fit_transform(X, y)
+    # The Bayesian network barely overfits, so ask for significance, not for size.
+    lift = [
+        signals[inside].mean() - signals[~inside].mean()
+        for signals, inside in zip(outputs.signals, outputs.membership, strict=True)
+    ]
+    assert stats.ttest_1samp(lift, 0, alternative="greater").pvalue < 1e-4
+    assert LiRAAttack().evaluate(outputs).auc > (0.52 if name == "bayesian" else 0.7)
     with pytest.raises(ValueError, match="needs sample_proba"):
         disagreement(LogisticRegression().fit(X, y), X)

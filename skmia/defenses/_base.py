@@ -1,0 +1,127 @@
+"""What all defences on a model's outputs share."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._delegation import copy_input_attributes, inherit_input_tags
+from .._labels import class_labels, classification_labels, to_columns
+from .._probabilities import check_trained, predict_probabilities
+from .._random import stream
+from .._tables import n_rows, take_rows
+from .._typing import Array, Estimator, Seed, Table
+from .._validation import check_fraction, check_same_length
+from ._noise import keyed_uniforms
+
+
+class OutputDefense(ClassifierMixin, BaseEstimator, ABC):
+    """Subclasses supply `_release`. Every answer derives from what it returns."""
+
+    estimator: Estimator
+    random_state: Seed
+
+    @abstractmethod
+    def _check_parameters(self) -> None: ...
+
+    @abstractmethod
+    def _release(self, proba: Array, X: Table) -> Array:
+        """Turn the model's probabilities into those that may be seen."""
+
+    def fit(self, X: Table, y: ArrayLike) -> Self:
+        """Fit the estimator, unless it is frozen, and then the defence.
+
+        Parameters
+        ----------
+        X : table
+            Training rows; for a frozen estimator, rows that it has not seen.
+        y : array-like of shape (n_records,)
+            Their labels.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        rng = stream(self.random_state)
+        self._key = rng.bytes(16)
+        if isinstance(self.estimator, FrozenEstimator):
+            check_trained(self.estimator, "Train it before you freeze it.")
+            y, self.classes_ = class_labels(y), np.asarray(self.estimator.classes_)
+        else:
+            y, self.classes_ = classification_labels(y)
+        check_same_length(X=n_rows(X), y=len(y))
+        self.estimator_ = clone(self.estimator)
+        self._fit(X, y, rng)
+        copy_input_attributes(self, self.estimator_)
+        return self
+
+    def predict_proba(self, X: Table) -> Array:
+        """Return the released probabilities. A refusal is a uniform row."""
+        return self._release(self._hidden(X), X)
+
+    def predict(self, X: Table) -> Array:
+        """Return the first of the most probable classes of `predict_proba`."""
+        columns = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[columns]
+
+    def _fit(self, X: Table, y: Array, rng: np.random.Generator) -> None:
+        self.estimator_.fit(X, y)
+
+    def _hidden(self, X: Table) -> Array:
+        check_is_fitted(self)
+        return predict_probabilities(self.estimator_, X, self.classes_)
+
+    def _uniforms(self, X: Table, n_columns: int = 1) -> Array:
+        """Draw numbers in (0, 1) that a repeated query gets again."""
+        return keyed_uniforms(self._key, X, n_columns)
+
+    def __sklearn_tags__(self) -> Any:
+        return inherit_input_tags(super().__sklearn_tags__(), self.estimator)
+
+
+class CalibratedDefense(OutputDefense):
+    """A defence that sets its thresholds on rows that the model has not seen."""
+
+    calibration_size: float
+
+    @abstractmethod
+    def _calibrate(self, proba: Array, X: Table, columns: Array) -> None: ...
+
+    def _fit(self, X: Table, y: Array, rng: np.random.Generator) -> None:
+        columns = to_columns(y, self.classes_)
+        self.calibration_rows_ = np.arange(len(y))
+        if not isinstance(self.estimator, FrozenEstimator):
+            size = check_fraction(
+                self.calibration_size, "calibration_size", closed=False
+            )
+            train, self.calibration_rows_ = hold_out(columns, size, rng)
+            self.estimator_.fit(take_rows(X, train), y[train])
+        held_out = take_rows(X, self.calibration_rows_)
+        self._calibrate(
+            self._hidden(held_out), held_out, columns[self.calibration_rows_]
+        )
+
+
+def hold_out(
+    columns: Array, share: float, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Split rows at random, except that training keeps one of each class."""
+    order = rng.permutation(len(columns))
+    spare = np.delete(order, np.unique(columns[order], return_index=True)[1])
+    if not len(spare):
+        raise ValueError(f"None of the {len(columns)} rows can be held out. Add rows.")
+    held_out = np.sort(spare[-max(1, round(share * len(columns))) :])
+    return np.setdiff1d(order, held_out), held_out
+
+
+def refuse(proba: Array, is_refused: Array) -> Array:
+    return np.where(is_refused[:, None], 1 / proba.shape[1], proba)
+
+
+def is_uniform(proba: Array) -> Array:
+    return proba.max(axis=-1) == proba.min(axis=-1)

@@ -1,0 +1,178 @@
+"""Defences that act on the entropy of each answer."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from .._typing import Array, Estimator, Seed, Table
+from .._validation import check_fraction, check_option
+from ..metrics import prediction_entropy
+from ._base import CalibratedDefense, is_uniform, refuse
+
+
+class _Abstaining(CalibratedDefense):
+    def abstains(self, X: Table) -> Array:
+        """Tell which rows get no answer, which is to say a uniform one."""
+        return is_uniform(self.predict_proba(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+class EntropyThresholder(_Abstaining):
+    """Give no answer whose entropy is below a floor.
+
+    Parameters
+    ----------
+    estimator : classifier
+        The model to defend; a trained one goes in `FrozenEstimator`.
+    share : float, default=0.5
+        The floor is the lowest held-out entropy with at least this share below it.
+    action : {"raise", "refuse"}, default="raise"
+        Whether an answer below the floor is mixed with a uniform one until it
+        reaches the floor, which keeps its label, or is refused.
+    calibration_size : float, default=0.25
+        The share of rows held out; for a frozen estimator, all are.
+    random_state : int, RandomState or Generator, optional
+        The seed of the split.
+
+    Attributes
+    ----------
+    floor_ : float
+        The least entropy released, in nats.
+    calibration_rows_ : ndarray
+        Positions of the held-out rows.
+    estimator_ : classifier
+        The fitted, undefended model.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        *,
+        share: float = 0.5,
+        action: str = "raise",
+        calibration_size: float = 0.25,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.share = share
+        self.action = action
+        self.calibration_size = calibration_size
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        check_fraction(self.share, "share", closed=False)
+        check_option(self.action, "action", ("raise", "refuse"))
+
+    def _calibrate(self, proba: Array, X: Table, columns: Array) -> None:
+        entropies = np.sort(prediction_entropy(proba))
+        # Strictly above, or a forest's many zeros would give a floor of 0.
+        last_below = entropies[math.ceil(self.share * len(entropies) - 1e-9) - 1]
+        above = entropies[entropies > last_below + 1e-12]
+        self.floor_ = float(above[0] if len(above) else last_below)
+
+    def _release(self, proba: Array, X: Table) -> Array:
+        is_low = prediction_entropy(proba) < self.floor_ - 1e-12
+        if self.action == "refuse":
+            return refuse(proba, is_low)
+        released = proba.copy()
+        if is_low.any():
+            released[is_low] = _mix_up_to(proba[is_low], self.floor_)
+        return released
+
+
+def _mix_up_to(proba: Array, floor: float) -> Array:
+    toward_uniform = 1 / proba.shape[1] - proba
+    # Short of 1, so that the label survives even the highest floor.
+    low, high = np.zeros(len(proba)), np.full(len(proba), 1 - 1e-6)
+    for _ in range(55):
+        middle = (low + high) / 2
+        is_enough = entr(proba + middle[:, None] * toward_uniform).sum(axis=1) >= floor
+        low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
+    # The last bits would still tell where the answer came from.
+    return (proba + high[:, None] * toward_uniform).round(10)
+
+
+class SelectiveClassifier(_Abstaining):
+    """Answer only a share of the queries. A refusal is itself a signal.
+
+    Parameters
+    ----------
+    estimator : classifier
+        The model to defend; a trained one goes in `FrozenEstimator`.
+    coverage : float, default=0.8
+        The share of new records to answer.
+    reject : {"confident", "uncertain", "both"}, default="confident"
+        Whether to refuse the lowest entropies, the highest, or half of each.
+    calibration_size : float, default=0.25
+        The share of rows held out; for a frozen estimator, all are.
+    random_state : int, RandomState or Generator, optional
+        The seed of the split, and of the order among equal entropies.
+
+    Attributes
+    ----------
+    bounds_ : tuple of float
+        The lowest and the highest entropy that is answered.
+    risk_coverage_ : DataFrame
+        On the held-out rows, the error rate `risk` among those answered at each
+        `coverage`.
+    calibration_rows_ : ndarray
+        Positions of the held-out rows.
+    estimator_ : classifier
+        The fitted, undefended model.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        *,
+        coverage: float = 0.8,
+        reject: str = "confident",
+        calibration_size: float = 0.25,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimator = estimator
+        self.coverage = coverage
+        self.reject = reject
+        self.calibration_size = calibration_size
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        check_fraction(self.coverage, "coverage", closed=self.coverage != 0)
+        check_option(self.reject, "reject", _SHARE_FROM_BELOW)
+
+    def _calibrate(self, proba: Array, X: Table, columns: Array) -> None:
+        entropies = untied_entropy(proba, self._uniforms(X))
+        order, n = np.argsort(entropies), len(entropies)
+        from_below = _SHARE_FROM_BELOW[self.reject]
+        # A new record falls into each of the n + 1 gaps with equal chance.
+        edges = np.r_[-np.inf, entropies[order], np.inf]
+        n_refused = min(n, round((1 - self.coverage) * (n + 1)))
+        n_below = int(from_below * n_refused)
+        self.bounds_ = (float(edges[n_below]), float(edges[n_below - n_refused - 1]))
+
+        errors = np.r_[0, np.cumsum((proba.argmax(axis=1) != columns)[order])]
+        n_answered = np.arange(1, n + 1)
+        first = (from_below * (n - n_answered)).astype(int)
+        risk = (errors[first + n_answered] - errors[first]) / n_answered
+        self.risk_coverage_ = pd.DataFrame({"coverage": n_answered / n, "risk": risk})
+
+    def _release(self, proba: Array, X: Table) -> Array:
+        entropies = untied_entropy(proba, self._uniforms(X))
+        return refuse(
+            proba, (entropies < self.bounds_[0]) | (entropies > self.bounds_[1])
+        )
+
+
+_SHARE_FROM_BELOW = {"confident": 1.0, "uncertain": 0.0, "both": 0.5}
+
+
+def untied_entropy(proba: Array, uniforms: Array) -> Array:
+    """Break ties at random, or a forest's few entropies could not meet a set rate."""
+    return prediction_entropy(proba).round(10) + 1e-10 * uniforms[:, 0]

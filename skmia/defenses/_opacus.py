@@ -1,0 +1,110 @@
+"""DP-SGD's steps and accounting. Needs torch and opacus."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from opacus import GradSampleModule
+from opacus.accountants import PRVAccountant, RDPAccountant
+from opacus.optimizers import DPOptimizer
+from opacus.validators import ModuleValidator
+from scipy.optimize import brentq
+
+from ..neural._loop import Task, run_loop
+
+MIN_NOISE, MAX_NOISE = 0.05, 1e5
+
+
+@lru_cache(maxsize=1024)
+def spent(noise: float, delta: float, sample_rate: float, n_steps: int) -> float:
+    """Return an upper bound on epsilon."""
+    if noise == 0:
+        return math.inf
+    loose, tight = RDPAccountant(), PRVAccountant()
+    loose.history = tight.history = [(noise, sample_rate, n_steps)]
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.filterwarnings("ignore", "Optimal order is the")
+        bound = float(loose.get_epsilon(delta))
+        # The tight accountant's grid grows with epsilon, and there it gains little.
+        if bound > 50:
+            return bound
+        error = min(0.01, bound / 50)
+        return min(bound, float(tight.get_epsilon(delta, eps_error=error)))
+
+
+@lru_cache(maxsize=128)
+def solve_noise(
+    epsilon: float, delta: float, sample_rate: float, n_steps: int
+) -> float:
+    """Return, to a part in a thousand, the least noise that meets `epsilon`."""
+    if epsilon == math.inf:
+        return 0.0
+
+    def excess(log_noise: float) -> float:
+        found = spent(math.exp(log_noise), delta, sample_rate, n_steps)
+        return math.log(max(found, 1e-9) / epsilon)
+
+    high = math.log(1 + sample_rate * math.sqrt(n_steps) * 4 / epsilon)
+    while excess(high) > 0:
+        high += 0.5
+        if high > math.log(MAX_NOISE):
+            raise ValueError(
+                f"epsilon={epsilon:g} is too small to account for. Raise it."
+            )
+    low = high - 0.5
+    while excess(low) <= 0:
+        if low < math.log(MIN_NOISE):
+            return math.exp(low)
+        high, low = low, low - 0.5
+    root = brentq(excess, low, high, xtol=5e-4)
+    while excess(root) > 0:
+        root += 1e-3
+    return math.exp(root)
+
+
+def train_privately(task: Task, sample_rate: float, noise: float, n_steps: int) -> int:
+    """Return the number of noisy steps taken.
+
+    opacus's own loader rounds the sampling rate to one over a number of batches,
+    and its engine rounds the expected batch down, so neither is used.
+    """
+    problems = ModuleValidator.validate(task.network, strict=False)
+    if problems:
+        raise ValueError(f"The module cannot be trained privately: {problems[0]}")
+    wrapped = GradSampleModule(task.network, loss_reduction="sum")
+    generator = torch.Generator(task.device)
+    optimizer = DPOptimizer(
+        task.adam(task.network.parameters()),
+        noise_multiplier=noise,
+        max_grad_norm=task.settings.max_grad_norm,
+        generator=generator,
+        expected_batch_size=None,
+        loss_reduction="sum",  # Adam's steps do not depend on the gradient's scale
+    )
+    steps_taken: list[Any] = []
+    optimizer.attach_step_hook(steps_taken.append)
+
+    def batches() -> Iterator[Any]:
+        for _ in range(n_steps):
+            # torch keeps 32 bits of a seed, so one seed for all steps could be guessed.
+            generator.manual_seed(int(task.rng.integers(2**63)))
+            rows = np.flatnonzero(task.rng.random(len(task.y)) < sample_rate)
+            yield torch.tensor(rows, device=task.device)
+
+    def loss(rows: Any) -> Any:
+        logits = wrapped(task.features[rows])
+        return torch.nn.functional.cross_entropy(
+            logits, task.labels[rows], reduction="sum"
+        )
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Full backward hook is firing")
+        run_loop(optimizer, batches(), loss)
+    # The last batch's gradients, free of noise, must not stay in the model.
+    optimizer.zero_grad(set_to_none=True)
+    wrapped.to_standard_module()
+    return len(steps_taken)

@@ -1,0 +1,64 @@
+"""The penalties of adversarial regularization. Needs torch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from .._typing import Array
+from ..neural._loop import Task, make_mlp, run_loop
+
+ATTACKER_LEARNING_RATE = 0.01
+
+
+def penalized_loss(task: Task, reference_rows: Array) -> Callable[[Any], Any]:
+    settings = task.settings
+    penalty = _EntropyGap() if settings.penalty == "entropy_gap" else _Attacker(task)
+
+    def loss(rows: Any) -> Any:
+        others = torch.tensor(task.rng.choice(reference_rows, len(rows))).to(rows)
+        logits = task.network(task.features[rows])
+        with torch.no_grad():
+            reference = task.network(task.features[others])
+        labels = task.labels[rows]
+        gain = penalty((logits, labels), (reference, task.labels[others]))
+        return functional.cross_entropy(logits, labels) + settings.strength * gain
+
+    return loss
+
+
+class _EntropyGap:
+    def __call__(self, members: tuple[Any, Any], others: tuple[Any, Any]) -> Any:
+        inside, outside = (
+            -(logits.softmax(1) * logits.log_softmax(1)).sum(1).mean()
+            for logits, _ in (members, others)
+        )
+        return (outside - inside).relu()
+
+
+class _Attacker:
+    """Takes one step of its own, then says how surely it spots the members."""
+
+    def __init__(self, task: Task) -> None:
+        self.n_classes = len(task.settings.classes_)
+        sizes = [2 * self.n_classes + 1, 32, 1]
+        self.network = make_mlp(sizes, 0.0).to(task.device)
+        self.optimizer = torch.optim.Adam(
+            self.network.parameters(), ATTACKER_LEARNING_RATE, fused=True
+        )
+
+    def __call__(self, members: tuple[Any, Any], others: tuple[Any, Any]) -> Any:
+        inside, outside = self._view(*members), self._view(*others)
+        run_loop(self.optimizer, [(inside.detach(), outside)], self._own_loss)
+        # The paper's log h, less its value log(1 - h) for a non-member. Alone, log h
+        # has no slope left once the attacker is sure.
+        return self.network(inside).mean()
+
+    def _view(self, logits: Any, labels: Any) -> Any:
+        proba, is_true = logits.softmax(1), functional.one_hot(labels, self.n_classes)
+        return torch.cat([proba, is_true, (proba * is_true).sum(1, keepdim=True)], 1)
+
+    def _own_loss(self, batch: tuple[Any, Any]) -> Any:
+        inside, outside = map(self.network, batch)
+        return (functional.softplus(-inside) + functional.softplus(outside)).mean()

@@ -1,0 +1,88 @@
+"""What a defence costs, against what it hides."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from .._pipeline import last_step
+from .._typing import Estimator
+from .._validation import check_option
+from ._base import GUIDE, Display, as_percent, literal
+
+
+@dataclass(eq=False)
+class TradeOffDisplay(Display):
+    """Each defence's TPR, with its interval, against its use. Lower right is better.
+
+    Parameters
+    ----------
+    comparison : DataFrame
+        From `skmia.defenses.compare_defenses`.
+    metric : str, default="accuracy"
+        The column on the horizontal axis.
+    """
+
+    comparison: pd.DataFrame
+    metric: str = "accuracy"
+
+    @classmethod
+    def from_comparison(
+        cls, comparison: pd.DataFrame, *, metric: str = "accuracy", ax: Any = None
+    ) -> Self:
+        """Plot the table; an unreliable TPR is a grey cross."""
+        check_option(metric, "metric", list(comparison))
+        return cls(comparison, metric).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        table = self.comparison
+        for position, (name, row) in enumerate(table.iterrows()):
+            style = {"marker": "os^D"[position // 10 % 4], "color": f"C{position}"}
+            label = literal(name)
+            if not row["reliable"]:
+                style = {"marker": "x", "color": "0.5"}
+                label += " (ties: not safe)" if row["tied"] else " (unreliable)"
+            margins = [[row["tpr"] - row["tpr_low"]], [row["tpr_high"] - row["tpr"]]]
+            ax.errorbar(
+                row[self.metric], row["tpr"], margins, ls="", label=label, **style
+            )
+        ax.set(xlabel=literal(self.metric), ylabel="TPR of the strongest attack")
+        if "fpr" in table.attrs:
+            ax.axhline(table.attrs["fpr"], label="guessing", **GUIDE)
+            ax.set_ylabel(f"TPR at {100 * table.attrs['fpr']:g}% FPR, strongest attack")
+        as_percent(ax.yaxis)
+        ax.legend(
+            loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False
+        )
+
+
+@dataclass(eq=False)
+class RiskCoverageDisplay(Display):
+    """The error rate among answered queries, against the share answered.
+
+    Parameters
+    ----------
+    curve : DataFrame
+        The `risk_coverage_` of a `SelectiveClassifier`.
+    name : str, default="model"
+        The label in the legend.
+    """
+
+    curve: pd.DataFrame
+    name: str = "model"
+
+    @classmethod
+    def from_estimator(cls, estimator: Estimator, *, ax: Any = None) -> Self:
+        """Plot a fitted `SelectiveClassifier`'s curve on its held-out rows."""
+        selective = last_step(estimator)
+        if not hasattr(selective, "risk_coverage_"):
+            raise ValueError(
+                "Pass a fitted SelectiveClassifier, or a Pipeline ending in one."
+            )
+        return cls(selective.risk_coverage_, f"reject {selective.reject}").plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        ax.plot(self.curve["coverage"], self.curve["risk"], label=literal(self.name))
+        ax.set(xlabel="Queries answered", ylabel="Errors among the answers")
+        as_percent(ax.xaxis, ax.yaxis)
+        ax.legend()
