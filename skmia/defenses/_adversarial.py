@@ -21,8 +21,8 @@ class AdversarialRegularizationClassifier(BaseNetwork):
     penalty : {"adversarial", "entropy_gap"}, default="adversarial"
         The min-max game, or directly how much lower the entropy is on training
         rows than on reference rows.
-    strength : float, default=3.0
-        The penalty's weight.
+    strength : float, default=1.0
+        The penalty's weight. Watch the accuracy: too much leaves a useless model.
     reference_size : float, default=0.25
         The share of rows held out as the reference.
     hidden_layer_sizes, module, n_epochs, batch_size : optional
@@ -45,7 +45,7 @@ class AdversarialRegularizationClassifier(BaseNetwork):
         self,
         *,
         penalty: str = "adversarial",
-        strength: float = 3.0,
+        strength: float = 1.0,
         reference_size: float = 0.25,
         hidden_layer_sizes: Sequence[int] = (64,),
         module: Callable[[int, int], Any] | None = None,

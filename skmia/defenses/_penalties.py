@@ -51,9 +51,7 @@ class _Attacker:
     def __call__(self, members: tuple[Any, Any], others: tuple[Any, Any]) -> Any:
         inside, outside = self._view(*members), self._view(*others)
         run_loop(self.optimizer, [(inside.detach(), outside)], self._own_loss)
-        # The paper's log h, less its value log(1 - h) for a non-member. Alone, log h
-        # has no slope left once the attacker is sure.
-        return self.network(inside).mean()
+        return functional.logsigmoid(self.network(inside)).mean()
 
     def _view(self, logits: Any, labels: Any) -> Any:
         proba, is_true = logits.softmax(1), functional.one_hot(labels, self.n_classes)

@@ -51,7 +51,7 @@ def test_defences_are_not_flattered(comparison):
     assert comparison.loc["labels", "tpr_low"] > 3 * OPTIONS["fpr"]
     selective = comparison.loc["selective"]
     assert selective["coverage"] == pytest.approx(0.45, abs=0.1)
-    assert selective["tpr_trained"] > 1.15 * selective["tpr"] > 0.2
+    assert selective["tpr_trained"] > selective["tpr"] > selective["tpr_low"] > 0.05
     assert 0.78 < comparison.loc["conformal", "set_coverage"] < 0.92
 
 

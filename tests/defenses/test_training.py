@@ -163,15 +163,15 @@ def test_the_entropy_penalty_closes_the_entropy_gap():
 
 def test_regularization_lowers_lira_s_tpr_beyond_the_intervals():
     # The baseline holds out as many rows, so that the penalty alone is measured.
-    intervals = []
-    for strength in (0, 3):
+    (X, y), intervals, accuracies = overfittable(600), [], []
+    for strength in (0, 1):
         recipe = AdversarialRegularizationClassifier(strength=strength)
-        shadows = ShadowModels(recipe, n_models=12, random_state=0)
-        result = LiRAAttack(statistic="ratio").evaluate(
-            shadows.fit_transform(*overfittable(600))
-        )
-        intervals.append(result.tpr_interval(0.01))
+        outputs = ShadowModels(recipe, n_models=32, random_state=0).fit_transform(X, y)
+        intervals.append(LiRAAttack(statistic="ratio").evaluate(outputs).tpr_interval())
+        is_right = outputs.proba.argmax(axis=2) == y[:, None]
+        accuracies.append(is_right[~outputs.membership].mean())
     assert intervals[1][1] < intervals[0][0]
+    assert accuracies[1] > accuracies[0] - 0.05  # a ruined model would not leak either
 
 
 @pytest.mark.parametrize(
