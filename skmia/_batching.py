@@ -23,17 +23,17 @@ def fit_together(
     models: Sequence[Estimator], tables: Sequence[Table], labels: Sequence[Array]
 ) -> None:
     """Fit clones of one recipe in place, each on its own rows."""
-    if not can_batch(models[0]):
+    if len(models) == 1 or not can_batch(models[0]):
         for model, X, y in zip(models, tables, labels, strict=True):
             model.fit(X, y)
     elif isinstance(models[0], Pipeline):
-        tables = list(map(_fit_transformers, models, tables, labels))
+        tables = list(map(fit_transformers, models, tables, labels))
         fit_together([model[-1] for model in models], tables, labels)
     else:
         models[0]._fit_together(models, tables, labels)
 
 
-def _fit_transformers(pipeline: Pipeline, X: Table, y: Array) -> Table:
+def fit_transformers(pipeline: Pipeline, X: Table, y: Array) -> Table:
     if len(pipeline) == 1:
         return X
     head = pipeline[:-1]

@@ -11,7 +11,7 @@ from ._typing import FilePath
 
 
 @contextmanager
-def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
+def atomic_write(path: FilePath, *, overwrite: bool = True) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` only once it is complete."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -21,6 +21,18 @@ def atomic_write(path: FilePath) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        os.replace(partial, path)
+        if overwrite:
+            os.replace(partial, path)
+        else:
+            _create(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _create(partial: Path, path: Path) -> None:
+    try:
+        os.link(partial, path)  # unlike a rename, it fails if the name is taken
+    except FileExistsError:
+        raise
+    except OSError:  # a file system without links
+        os.rename(partial, path)

@@ -7,6 +7,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ._blocks import blocks
+from ._memory import allocate, release
 from ._outputs import ModelOutputs, check_outputs
 from ._random import resolve_seed, stream
 from ._typing import Array, Seed
@@ -88,9 +89,10 @@ class FPCCorrector(TransformerMixin, BaseEstimator):
         # Indexed by pool row, so that a record's draw survives slicing.
         size = (outputs.records.max() + 1, 2)
         noise = stream(self._seed).standard_normal(size)[outputs.records]
-        signals = np.empty(outputs.shape, order="F")
+        signals = allocate(outputs.shape, "F")
         for rows in blocks(len(outputs), outputs.shape[1], multiple_of=64):
             signals[rows] = _widen(outputs[rows], self.fpc_, noise[rows])
+        release(outputs.signals)
         return outputs._replace(signals=signals, proba=None, corrected=True)
 
     def _check(self, X: Any) -> ModelOutputs:

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._blocks import blocks
 from ._labels import to_columns
+from ._memory import allocate, release
 from ._tables import n_rows, take_rows
 from ._typing import Array, Estimator, Table
 from ._validation import check_finite, check_probabilities
@@ -66,7 +67,12 @@ def predict_probabilities(
             f"{name} gave scores of shape {proba.shape} for {n_rows(X)} rows and "
             f"{len(own)} classes. One column per class is needed."
         )
-    if classes is None or own is None:
+    return proba if own is None else align_columns(proba, own, classes)
+
+
+def align_columns(proba: Array, own: ArrayLike, classes: Array | None) -> Array:
+    """Give a class that the model never saw a column of zeros."""
+    if classes is None:
         return proba
     aligned = np.zeros((len(proba), len(classes)))
     aligned[:, to_columns(own, classes)] = proba
@@ -115,7 +121,7 @@ def log_odds(proba: Array, labels: Array, pseudo_count: float) -> Array:
     """Return the true class's log-odds, from (n_records, n_models, n_classes)."""
     n_records, n_models, n_classes = proba.shape
     is_true = np.equal.outer(labels, np.arange(n_classes))
-    signals = np.empty((n_records, n_models), order="F")
+    signals = allocate((n_records, n_models), "F")
     for models in blocks(n_models, n_records * n_classes):
         # The rest is summed, since 1 - p is 0 for a confident model.
         true, rest = (
@@ -123,4 +129,5 @@ def log_odds(proba: Array, labels: Array, pseudo_count: float) -> Array:
             for columns in (is_true, ~is_true)
         )
         signals[:, models] = np.log(true) - np.log(rest)
+        release(proba)
     return signals

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from .._fpc import FPCCorrector
+from .._memory import release
 from .._outputs import ModelOutputs
 from .._typing import Estimator
 from .._warnings import collect_caveats
@@ -76,7 +77,7 @@ def run_attack(
     kind = {POST_PROCESSED: "post-processed", CORRECTED: "corrected"}.get(
         name, "pooled"
     )
-    return result, Figure(
+    figure = Figure(
         name,
         kind,
         tpr,
@@ -88,6 +89,8 @@ def run_attack(
         precision,
         tuple(caveats),
     )
+    release(result.scores)
+    return result, figure
 
 
 def choose_headline(figures: dict[str, Figure]) -> Figure:

@@ -22,7 +22,7 @@ def audit(
     X: Table,
     y: ArrayLike,
     *,
-    n_models: int = 64,
+    n_models: int | str = 64,
     fpr: float = 0.01,
     access: str = "probabilities",
     signal: str | Signal | None = None,
@@ -41,8 +41,9 @@ def audit(
         The pool of records.
     y : array-like of shape (n_records,)
         Their labels.
-    n_models : int, default=64
-        How many models to train: an even number, at least 6.
+    n_models : int or "auto", default=64
+        How many models to train: an even number, at least 6. For "auto",
+        see `ShadowModels`.
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
     access : {"probabilities", "labels"}, default="probabilities"
@@ -79,7 +80,7 @@ def audit_model(
     X_test: Table,
     y_test: ArrayLike,
     *,
-    n_models: int = 64,
+    n_models: int | str = 64,
     fpr: float = 0.01,
     access: str = "probabilities",
     signal: str | Signal | None = None,
@@ -106,8 +107,9 @@ def audit_model(
         The non-members: unseen rows from the same population.
     y_test : array-like of shape (n_non_members,)
         Their labels.
-    n_models : int, default=64
-        How many references to train: an even number, at least 6.
+    n_models : int or "auto", default=64
+        How many references to train: an even number, at least 6. For "auto",
+        see `ShadowModels`.
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
     access : {"probabilities", "labels"}, default="probabilities"
@@ -142,7 +144,7 @@ def audit_model(
 
 
 def _shadow_options(
-    n_models: int,
+    n_models: int | str,
     fpr: float,
     n_jobs: int | None,
     cache_dir: FilePath | None,
@@ -151,8 +153,11 @@ def _shadow_options(
 ) -> dict[str, Any]:
     """Check before training what the attacks would refuse only after it."""
     check_fraction(fpr, "fpr", closed=False)
+    if n_models != "auto":
+        check_count(n_models, "n_models", MIN_MODELS)
     return {
-        "n_models": check_count(n_models, "n_models", MIN_MODELS),
+        "n_models": n_models,
+        "fpr": fpr,
         "n_jobs": n_jobs,
         "cache_dir": cache_dir,
         "verbose": verbose,

@@ -254,6 +254,8 @@ class ModelOutputs:
     def load(cls, path: FilePath) -> Self:
         """Read what `save` wrote, in this release or an earlier one.
 
+        Arrays above 512 MB are memory-mapped, and so need the file to stay.
+
         Parameters
         ----------
         path : path-like

@@ -1,4 +1,7 @@
-"""The file format of saved outputs: an .npz archive with a JSON header."""
+"""The file format of saved outputs: an .npz archive with a JSON header.
+
+Probabilities are stored model by model, which is the order in which they are read.
+"""
 
 import json
 import zipfile
@@ -6,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import _memory
 from .._files import atomic_write
-from .._typing import FilePath
+from .._typing import Array, FilePath
 
 FORMAT = "skmia.outputs"
 VERSION = 1
@@ -32,8 +36,10 @@ def save(outputs: Any, path: FilePath) -> None:
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             if array is not None:
+                array = _swap_axes(name, array)
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, array, allow_pickle=False)
+                _memory.release(array)
 
 
 def load(path: FilePath) -> tuple[dict[str, Any], dict[str, Any] | None]:
@@ -45,7 +51,7 @@ def load(path: FilePath) -> tuple[dict[str, Any], dict[str, Any] | None]:
                 if header["format"] != FORMAT:
                     raise KeyError("format")
                 if header["version"] <= VERSION:
-                    return _read(header, archive)
+                    return _read(header, _arrays(path, archive))
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
             raise ValueError(
                 f"{path} is damaged, or was not written by ModelOutputs.save. For "
@@ -55,6 +61,36 @@ def load(path: FilePath) -> tuple[dict[str, Any], dict[str, Any] | None]:
         f"{path} has format version {header['version']}, and this skmia reads up to "
         f"{VERSION}. Upgrade skmia."
     )
+
+
+def _swap_axes(name: str, array: Array) -> Array:
+    return array.swapaxes(0, 1) if name.endswith("proba") else array
+
+
+def _arrays(path: FilePath, archive: Any) -> dict[str, Array]:
+    arrays = {}
+    for info in archive.zip.infolist():
+        name = info.filename.removesuffix(".npy")
+        is_large = info.file_size > _memory.MAP_ABOVE and not info.compress_type
+        array = _map(path, archive.zip, info) if is_large else archive[name]
+        arrays[name] = _swap_axes(name, array)
+    return arrays
+
+
+def _map(path: FilePath, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Array:
+    with archive.open(info) as member:
+        np.lib.format.read_magic(member)
+        shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(member)
+        start = member.tell()
+        while member.read(2**24):  # reading to the end checks the CRC
+            pass
+    if dtype.hasobject:
+        raise ValueError("an array of objects")
+    # A member's own header is 30 bytes, and ends in the lengths of what follows it.
+    lengths = np.fromfile(path, "<u2", count=2, offset=info.header_offset + 26)
+    start += info.header_offset + 30 + int(lengths.sum())
+    order: Any = "F" if is_fortran else "C"
+    return np.asarray(np.memmap(path, dtype, "r", start, shape, order))
 
 
 def _read(

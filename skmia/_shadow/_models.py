@@ -1,5 +1,6 @@
 """The one expensive step: train clones on subsets of a pool."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -11,12 +12,15 @@ from .._labels import as_labels
 from .._outputs import ModelOutputs
 from .._random import resolve_seed
 from .._tables import fingerprint, n_rows
-from .._typing import Estimator, FilePath, Seed, Signal, Table
-from .._validation import check_count, check_fraction, check_same_length
+from .._typing import Array, Estimator, FilePath, Seed, Signal, Table
+from .._validation import check_count, check_fraction, check_number, check_same_length
+from ._auto import grow
+from ._cache import Cache, run_key
 from ._design import Design
 from ._frozen import check_recipe
+from ._job import Job
 from ._query import Query
-from ._training import Job, train
+from ._training import Trainer
 
 
 class ShadowModels(TransformerMixin, BaseEstimator):
@@ -30,8 +34,9 @@ class ShadowModels(TransformerMixin, BaseEstimator):
     ----------
     estimator : estimator
         The recipe: any classifier, regressor or Pipeline. It gets X as it came.
-    n_models : int, default=64
-        How many clones to train; even when `train_size` is 0.5.
+    n_models : int or "auto", default=64
+        How many clones to train; even when `train_size` is 0.5. "auto" doubles them
+        from 16 until `max_width` or `time_budget` is reached, up to 4,096.
     train_size : float, default=0.5
         The share of the pool that each clone trains on. At 0.5, models 2k and
         2k+1 split the pool; otherwise the subsets are independent.
@@ -42,17 +47,24 @@ class ShadowModels(TransformerMixin, BaseEstimator):
         place of the probabilities; or the name of one in `skmia.signals`.
     batch_size : int, "auto" or None, default="auto"
         How many models are computed together where the estimator allows it.
-        None forces the plain loop.
+        That is the default networks of skmia, and TabPFN: on a GPU by default,
+        and on a CPU if a number is given. None forces the plain loop.
     n_jobs : int, optional
         How many clones train at once, through joblib. They share the cores, and
-        their own `n_jobs` becomes 1.
+        their own `n_jobs` becomes 1. TabPFN gets a worker for each of its devices.
     cache_dir : path-like, optional
         A folder that keeps each finished model's outputs, so that the same call
-        resumes instead of starting again.
+        resumes instead of starting again, also without a `random_state`.
     verbose : int, default=0
         Above 0, a progress bar goes to standard error.
     random_state : int, RandomState or Generator, optional
         The seed of the subsets and of the clones.
+    fpr : float, default=0.01
+        For "auto": the false-positive rate at which LiRA's ratio is watched.
+    max_width : float, default=0.02
+        For "auto": the width of the TPR's 95% interval that is narrow enough.
+    time_budget : float, default=300
+        For "auto": the seconds within which further models must be expected to end.
 
     Attributes
     ----------
@@ -74,7 +86,7 @@ class ShadowModels(TransformerMixin, BaseEstimator):
         self,
         estimator: Estimator,
         *,
-        n_models: int = 64,
+        n_models: int | str = 64,
         train_size: float = 0.5,
         records: ArrayLike | None = None,
         signal: str | Signal | None = None,
@@ -83,6 +95,9 @@ class ShadowModels(TransformerMixin, BaseEstimator):
         cache_dir: FilePath | None = None,
         verbose: int = 0,
         random_state: Seed = None,
+        fpr: float = 0.01,
+        max_width: float = 0.02,
+        time_budget: float = 300,
     ) -> None:
         self.estimator = estimator
         self.n_models = n_models
@@ -94,6 +109,9 @@ class ShadowModels(TransformerMixin, BaseEstimator):
         self.cache_dir = cache_dir
         self.verbose = verbose
         self.random_state = random_state
+        self.fpr = fpr
+        self.max_width = max_width
+        self.time_budget = time_budget
 
     def fit(self, X: Table, y: ArrayLike) -> Self:
         """Train the clones and set `outputs_`.
@@ -114,13 +132,24 @@ class ShadowModels(TransformerMixin, BaseEstimator):
         design = self._design(len(y))
         check_recipe(self.estimator)
         query = Query.prepare(self.estimator, X, y, self.records, self.signal)
-        job = Job(self.estimator, X, y, design, query)
-        self.outputs_ = query.outputs(
-            train(job, self.n_models, self.n_jobs, self.verbose),
-            design.membership(self.n_models, query.records),
-            design.paired,
-            design.train_fraction,
-        )
+        cache = None
+        if self.cache_dir is not None:
+            key = run_key(self.estimator, X, y, design.train_size, query)
+            seed = None if self.random_state is None else design.seed
+            cache = Cache(self.cache_dir, key, seed)
+            design = replace(design, seed=cache.seed)
+        job = Job(self.estimator, X, y, design, query, self.batch_size)
+        trainer = Trainer(job, self.n_jobs, self.verbose, cache)
+
+        def assemble(answers: Array) -> ModelOutputs:
+            return query.outputs(answers, design)
+
+        if self.n_models == "auto":
+            self.outputs_ = grow(
+                trainer, assemble, self.fpr, self.max_width, self.time_budget
+            )
+        else:
+            self.outputs_ = assemble(trainer.answers(int(self.n_models)))
         self.seed_, self._pool = design.seed, fingerprint(X)
         return self
 
@@ -149,7 +178,11 @@ class ShadowModels(TransformerMixin, BaseEstimator):
     def _design(self, n_pool: int) -> Design:
         train_size = check_fraction(self.train_size, "train_size", closed=False)
         design = Design(n_pool, train_size, resolve_seed(self.random_state))
-        if check_count(self.n_models, "n_models", 2) % 2 and design.paired:
+        if self.n_models == "auto":
+            check_fraction(self.fpr, "fpr", closed=False)
+            check_fraction(self.max_width, "max_width", closed=False)
+            check_number(self.time_budget, "time_budget")
+        elif check_count(self.n_models, "n_models", 2) % 2 and design.paired:
             raise ValueError(
                 "With train_size=0.5 models come in pairs, so n_models must be even; "
                 f"got {self.n_models}."

@@ -15,6 +15,7 @@ from .._typing import Array, Estimator, Signal, Table
 from .._validation import check_finite
 from ..signals import RobustnessRadius
 from ..signals._registry import find_signal, name_of
+from ._design import Design
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,10 @@ class Query:
         """Ask a shadow model, whose `fit` was given these rows of the pool."""
         return self.ask(model)
 
-    def outputs(
-        self, answers: Array, membership: Array, paired: bool, train_fraction: float
-    ) -> ModelOutputs:
+    def outputs(self, answers: Array, design: Design) -> ModelOutputs:
         """Assemble answers of shape (n_models, *answer_shape)."""
+        membership = design.membership(len(answers), self.records)
+        paired, train_fraction = design.paired, design.train_fraction
         answers = np.moveaxis(answers, 0, 1)
         labels = None if self.classes is None else to_columns(self.y, self.classes)
         if self.signal is None and labels is not None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from .._recipes import parts
 from .._typing import Estimator
@@ -22,6 +23,29 @@ def tabpfn_parts(estimator: Estimator) -> list[Estimator]:
     # Exact types: a subclass might train the weights, which must not be shared.
     kinds = (tabpfn.TabPFNClassifier, tabpfn.TabPFNRegressor)
     return [part for part in parts(estimator) if type(part) in kinds]
+
+
+def is_tabpfn_classifier(estimator: Estimator) -> bool:
+    """Tell whether it is one, bare or at the end of a plain Pipeline."""
+    if type(estimator) is Pipeline:
+        estimator = estimator[-1]
+    tabpfn = sys.modules.get("tabpfn")
+    return tabpfn is not None and type(estimator) is tabpfn.TabPFNClassifier
+
+
+def find_devices(estimator: Estimator) -> tuple[str, ...]:
+    """List the devices that the recipe's TabPFN may use."""
+    found = tabpfn_parts(estimator)
+    if not found:
+        return ()
+    device = found[0].device
+    if isinstance(device, list | tuple):
+        return tuple(map(str, device))
+    if device in ("auto", "cuda"):
+        return tuple(
+            f"cuda:{n}" for n in range(sys.modules["torch"].cuda.device_count())
+        )
+    return (str(device),)
 
 
 def _n_networks(estimator: Estimator) -> int:
@@ -50,15 +74,16 @@ def shared_weights(estimator: Estimator) -> Iterator[bool]:
 
 
 @contextmanager
-def loaded_weights(estimator: Estimator) -> Iterator[None]:
+def loaded_weights(estimator: Estimator, *, keep: bool) -> Iterator[None]:
     """Load the weights before workers start, and free them when the run ends.
 
-    A download then happens once, and a failure is one message.
+    A download then happens once, and a failure is one message. Unless this process
+    is to `keep` and use them, they stay off the GPU.
     """
     with shared_weights(estimator) as is_shared:
         try:
             for part in tabpfn_parts(estimator):
-                _load(part)
+                _load(part, part.device if keep else "cpu")
             yield
         finally:
             if is_shared:
@@ -67,9 +92,9 @@ def loaded_weights(estimator: Estimator) -> Iterator[None]:
                 clear_built_model_cache()
 
 
-def _load(part: Estimator) -> None:
+def _load(part: Estimator, device: object) -> None:
     try:
-        clone(part).get_inference_config()
+        clone(part).set_params(device=device).get_inference_config()
     except Exception as error:
         raise ShadowFitError(
             f"TabPFN could not load model_path={part.model_path!r} on "

@@ -1,82 +1,98 @@
-"""Train shadow models, in parallel, and keep only their answers."""
+"""Spread a run's models over workers, and collect their answers as they finish."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
-from functools import cache
+import math
+import tempfile
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 
-import numpy as np
 from joblib import cpu_count, effective_n_jobs
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
-from .._recipes import set_nested
-from .._tables import take_rows
-from .._typing import Array, Estimator, Table
-from ..exceptions import ShadowFitError
-from ._design import Design
-from ._query import Query
-from ._tabpfn import loaded_weights, shared_weights
+from .._memory import allocate, check_fits, release
+from .._typing import Array
+from ._cache import Cache
+from ._devices import Devices
+from ._job import Job, thread_limit
+from ._tabpfn import find_devices, loaded_weights
 
 
 @dataclass(frozen=True)
-class Job:
-    """All that a worker needs to train any model of a run."""
+class Trainer:
+    job: Job
+    n_jobs: int | None = None
+    verbose: int = 0
+    cache: Cache | None = None
 
-    estimator: Estimator
-    X: Table
-    y: Array
-    design: Design
-    query: Query
+    def answers(self, n_models: int, earlier: Array | None = None) -> Array:
+        """Return answers with models on the first axis; `earlier` are not retrained."""
+        shape = self.job.query.answer_shape
+        check_fits(shape[0], n_models, math.prod(shape[1:]))
+        answers, missing = allocate((n_models, *shape)), []
+        n_earlier = 0 if earlier is None else len(earlier)
+        if earlier is not None:
+            answers[:n_earlier] = earlier
+        for model in range(n_earlier, n_models):
+            stored = self.cache.load(model, shape) if self.cache else None
+            if stored is None:
+                missing.append(model)
+            else:
+                answers[model] = stored
+                release(answers)
+        progress = tqdm(
+            desc="Shadow models",
+            total=n_models,
+            initial=n_models - len(missing),
+            disable=not self.verbose,
+            unit="model",
+        )
+        with progress, closing(self._train(missing)) as finished:
+            for batch in finished:
+                for model, answer in batch:
+                    answers[model] = answer
+                    if self.cache:
+                        self.cache.store(model, answer)
+                release(answers)
+                progress.update(len(batch))
+        return answers
 
-    def answer(self, model: int, n_threads: int | None) -> Array:
-        rows = self.design.training_rows(model)
-        with _blame(model, self.y[rows]), shared_weights(self.estimator):
-            shadow = self.design.untrained(self.estimator, model)
-            if n_threads is not None:
-                set_nested(shadow, "n_jobs", lambda n: n if n is None else 1)
-            with _thread_limit(n_threads):
-                shadow.fit(take_rows(self.X, rows), self.y[rows])
-                return self.query.ask_shadow(shadow, rows)
+    def _train(
+        self, models: list[int]
+    ) -> Generator[list[tuple[int, Array]], None, None]:
+        if not models:
+            return
+        job, n_jobs = self.job, self.n_jobs
+        backend, configured_jobs = get_active_backend()
+        if hasattr(backend, "client") and n_jobs != 1:
+            from ._dask import run_on_cluster
 
+            tasks = self._tasks(models, backend.effective_n_jobs(-1))
+            yield from run_on_cluster(backend.client, replace(job, n_threads=1), tasks)
+            return
 
-def train(job: Job, n_models: int, n_jobs: int | None, verbose: int) -> Array:
-    """Return all models' answers, with models on the first axis."""
-    n_workers = effective_n_jobs(n_jobs)
-    n_threads = max(1, cpu_count() // n_workers) if n_workers > 1 else None
-    answers = np.empty((n_models, *job.query.answer_shape))
-    tasks = (delayed(job.answer)(model, n_threads) for model in range(n_models))
-    # Limited here too, since threads that share a limit restore it in any order.
-    with loaded_weights(job.estimator), _thread_limit(n_threads):
-        finished = Parallel(n_jobs=n_jobs, return_as="generator")(tasks)
-        progress = tqdm(finished, "Shadow models", n_models, disable=not verbose)
-        for model, answer in enumerate(progress):
-            answers[model] = answer
-    return answers
+        with ExitStack() as stack:
+            devices = find_devices(job.estimator)
+            if n_jobs is None and configured_jobs in (None, 1) and len(devices) > 1:
+                n_jobs = len(devices)
+            n_workers = effective_n_jobs(n_jobs)
+            if n_workers > 1:
+                job = replace(job, n_threads=max(1, cpu_count() // n_workers))
+            if n_workers > 1 and len(devices) > 1:
+                folder = stack.enter_context(tempfile.TemporaryDirectory())
+                job = replace(job, devices=Devices(devices, folder))
+            stack.enter_context(loaded_weights(job.estimator, keep=n_workers == 1))
+            # Here too, since threads that share a limit restore it in any order.
+            stack.enter_context(thread_limit(job.n_threads))
+            streams = backend.supports_return_generator
+            parallel = Parallel(
+                n_jobs, return_as="generator_unordered" if streams else "list"
+            )
+            yield from parallel(
+                delayed(job.run)(t) for t in self._tasks(models, n_workers)
+            )
 
-
-@contextmanager
-def _blame(model: int, labels: Array) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        hint = ""
-        if len(np.unique(labels)) == 1:
-            hint = " Its rows hold one class only: add records of the rare class."
-        raise ShadowFitError(
-            f"Shadow model {model}, on {len(labels)} rows, failed with "
-            f"{type(error).__name__}: {error}{hint}"
-        ) from error
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    """Finding the pools takes longer than a small fit, so it is done once."""
-    return ThreadpoolController()
-
-
-def _thread_limit(n_threads: int | None) -> AbstractContextManager[object]:
-    if n_threads is None:
-        return nullcontext()
-    return _thread_pools().limit(limits=n_threads)
+    def _tasks(self, models: list[int], n_workers: int) -> list[list[int]]:
+        size = min(self.job.models_per_task(), math.ceil(len(models) / n_workers))
+        return [models[first : first + size] for first in range(0, len(models), size)]

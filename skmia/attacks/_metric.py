@@ -107,7 +107,7 @@ class ThresholdAttack(MetricAttack):
     """
 
     def _raw_scores(self, outputs: ModelOutputs) -> Array:
-        return np.array(outputs._targets.signals, order="F")
+        return gather_scores(outputs, [(slice(None), outputs._targets.signals)])
 
 
 class ModifiedEntropyAttack(MetricAttack):

@@ -15,6 +15,7 @@ from functools import cached_property
 import numpy as np
 
 from .._blocks import blocks
+from .._memory import allocate, release
 from .._outputs import ModelOutputs
 from .._typing import Array
 from .._warnings import warn
@@ -121,9 +122,11 @@ def gather_scores(
     outputs: ModelOutputs, pieces: Iterable[tuple[slice, Array]]
 ) -> Array:
     """Join blocks of targets into one matrix, with each column contiguous."""
-    scores = np.empty(outputs._targets.shape, order="F")
+    scores = allocate(outputs._targets.shape, "F")
     for models, piece in pieces:
         scores[:, models] = piece
+        release(outputs._targets.proba)
+    release(outputs.signals)
     return scores
 
 

@@ -12,7 +12,8 @@ from .._labels import as_labels
 from .._random import resolve_seed
 from .._shadow._design import Design
 from .._shadow._frozen import check_recipe
-from .._shadow._training import Job, train
+from .._shadow._job import Job
+from .._shadow._training import Trainer
 from .._tables import n_rows
 from .._typing import Estimator, Seed, Table
 from .._validation import check_count, check_fraction, check_same_length
@@ -89,8 +90,8 @@ def compare_defenses(
     design, rows = Design(len(y), 0.5, resolve_seed(random_state)), {}
     for name, estimator in estimators.items():
         query = AllViews.of(estimator, X, y, n_queries)
-        answers = train(Job(estimator, X, y, design, query), n_models, n_jobs, verbose)
-        views = Views.split(estimator, query, design, answers)
+        trainer = Trainer(Job(estimator, X, y, design, query), n_jobs, verbose)
+        views = Views.split(estimator, query, design, trainer.answers(n_models))
         rows[name] = _utility(views) | _leakage(name, views, fpr)
     table = pd.DataFrame(rows.values(), index=pd.Index(rows, name="defense"))
     table["rank"] = (

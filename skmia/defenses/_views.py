@@ -76,14 +76,13 @@ class Views:
         cls, estimator: Estimator, query: AllViews, design: Design, answers: Array
     ) -> Self:
         n_classes = answers.shape[2] - len(query.extras) - 1
-        membership = design.membership(len(answers), query.records)
-        released = query.outputs(answers[..., :n_classes], membership, True, 0.5)
+        released = query.outputs(answers[..., :n_classes], design)
         signals = {
             name: answers[..., n_classes + position].T
             for position, (name, _) in enumerate(query.extras)
         }
         in_set = signals.pop("in_set", None)
-        is_refused = np.zeros_like(membership)
+        is_refused = np.zeros_like(released.membership)
         if any(
             hasattr(p, "abstains") or hasattr(p, "predict_set")
             for p in parts(estimator)

@@ -161,14 +161,14 @@ def test_the_entropy_penalty_closes_the_entropy_gap():
     assert abs(gaps[1]) < gaps[0] / 2
 
 
-def test_regularization_lowers_lira_s_tpr_beyond_the_intervals():
+def test_regularization_lowers_lira_s_tpr_beyond_the_intervals(credit):
     # The baseline holds out as many rows, so that the penalty alone is measured.
-    (X, y), intervals, accuracies = overfittable(600), [], []
+    X, y, intervals, accuracies = credit.data, credit.target, [], []
     for strength in (0, 1):
-        recipe = AdversarialRegularizationClassifier(strength=strength)
-        outputs = ShadowModels(recipe, n_models=32, random_state=0).fit_transform(X, y)
+        recipe = encoded(AdversarialRegularizationClassifier(strength=strength))
+        outputs = ShadowModels(recipe, n_models=16, random_state=0).fit_transform(X, y)
         intervals.append(LiRAAttack(statistic="ratio").evaluate(outputs).tpr_interval())
-        is_right = outputs.proba.argmax(axis=2) == y[:, None]
+        is_right = outputs.proba.argmax(axis=2) == outputs.labels[:, None]
         accuracies.append(is_right[~outputs.membership].mean())
     assert intervals[1][1] < intervals[0][0]
     assert accuracies[1] > accuracies[0] - 0.05  # a ruined model would not leak either

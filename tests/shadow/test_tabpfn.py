@@ -62,3 +62,47 @@ def test_a_bad_checkpoint_is_one_message_before_any_fit(table, tmp_path):
     path.write_text("not a checkpoint")
     with pytest.raises(ShadowFitError, match="(?s)could not load.*broken.*v2 weights"):
         run(tiny_tabpfn(model_path=str(path)), *table, n_jobs=2)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_batched_prediction_equals_the_plain_loop(credit, device, in_pipeline):
+    from skmia._shadow._job import Job
+
+    X, y = credit.data[:201], credit.target[:201]
+    recipe = tiny_tabpfn(device=device, n_estimators=2)
+    if in_pipeline:
+        X, recipe = X.select_dtypes("number"), make_pipeline(StandardScaler(), recipe)
+    sizes, together = [], Job._together
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            Job, "_together", lambda j, m: sizes.append(len(m)) or together(j, m)
+        )
+        batched = run(recipe, X, y, n_models=6, batch_size=3, records=range(50))
+    assert sizes == [6]
+    plain = run(recipe, X, y, n_models=6, batch_size=None)
+    assert_allclose(batched.proba, plain.proba[:50], atol=1e-4)
+
+
+def test_batches_with_unequal_classes_fall_back(table):
+    X, y = table[0][:100], np.r_[2, table[1][1:100]]
+    batched = run(tiny_tabpfn(), X, y, n_models=8, batch_size=4)
+    assert_allclose(
+        batched.proba, run(tiny_tabpfn(), X, y, n_models=8).proba, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("kind", ["cpu", pytest.param("cuda", marks=gpu)])
+def test_each_worker_keeps_to_a_device_of_its_own(table, kind):
+    if kind == "cuda" and torch.cuda.device_count() < 2:
+        pytest.skip("needs two GPUs")
+
+    def whereabouts(model, X, y):
+        return np.r_[os.getpid(), np.full(len(y) - 1, int(model.device[-1]))]
+
+    recipe = tiny_tabpfn(device=[f"{kind}:0", f"{kind}:1"])
+    pids, devices = run(recipe, *table, n_models=8, signal=whereabouts).signals[:2]
+    assert os.getpid() not in pids
+    assert (
+        len({*zip(pids, devices, strict=True)}) == len(set(pids)) == len(set(devices))
+    )
