@@ -96,9 +96,10 @@ class LiRAAttack(BaseAttack):
         out = block.outside
         variance = self._variance(out.scatter, out.dof, STANDARDIZED_PRIOR)
         z = block.values - out.mean
-        z /= np.sqrt(variance)
+        z *= 1 / np.sqrt(variance)
         if self.online:
-            np.negative(z, out=z, where=_members_score_lower(block, variance))
+            groups, records = _members_score_lower(block, variance)
+            z[groups, :, records] *= -1
         return z
 
     def _ratio(self, block: Block) -> Array:
@@ -119,15 +120,16 @@ class LiRAAttack(BaseAttack):
         )
 
     def _variance(self, scatter: Array, dof: Array, prior: float = 0.0) -> Array:
-        own = scatter / np.maximum(dof, 1)
+        own = scatter * (1 / np.maximum(dof, 1))
         typical = _typical_variance(own, dof, use_mean=self.variance == "global")
         if self.variance == "global":
             return typical
         if self.variance == "moderated":
-            own = (scatter + prior * typical) / (dof + prior)
+            np.add(scatter, prior * typical, out=own)
+            own *= 1 / (dof + prior)
         elif not dof.all():
             own = np.where(dof > 0, own, typical)
-        return np.maximum(own, VARIANCE_FLOOR * typical)
+        return np.maximum(own, VARIANCE_FLOOR * typical, out=own)
 
 
 def _typical_variance(variance: Array, dof: Array, *, use_mean: bool) -> Array:
@@ -143,15 +145,22 @@ def _typical_variance(variance: Array, dof: Array, *, use_mean: bool) -> Array:
     return typical
 
 
-def _members_score_lower(block: Block, var_out: Array) -> Array:
-    """Tell where the in mean is significantly below the out mean."""
+def _members_score_lower(block: Block, var_out: Array) -> tuple[Array, Array]:
+    """Return the groups and records whose in mean is significantly below the out."""
     inside, out = block.inside, block.outside
-    n_in, n_out = np.maximum(inside.count, 1), np.maximum(out.count, 1)
-    squared_error = inside.scatter / (np.maximum(inside.dof, 1) * n_in)
-    squared_error += var_out / n_out
     dof = np.maximum(inside.dof + out.dof, 1)
-    critical = _critical_values(int(dof.max()))[dof]
-    return out.mean - inside.mean > critical * np.sqrt(squared_error)
+    critical = _critical_values(int(dof.max()))[dof] ** 2
+    gap = out.mean - inside.mean
+    # The squared error that the in side may add; negative for nearly all records.
+    room = gap * np.abs(gap) - var_out * (critical / np.maximum(out.count, 1))
+    groups, records = np.divmod(np.flatnonzero(room > 0), room.shape[-1])
+
+    def select(array: Array) -> Array:
+        return np.broadcast_to(array, room.shape)[groups, 0, records]
+
+    divisor = np.maximum(select(inside.dof) * select(inside.count).astype(float), 1)
+    is_lower = select(room) > select(critical) * inside.scatter_at(select) / divisor
+    return groups[is_lower], records[is_lower]
 
 
 @lru_cache(maxsize=8)

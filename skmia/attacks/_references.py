@@ -30,14 +30,25 @@ class Sums:
     squares: Array
 
 
+@dataclass
+class Share:
+    """What each group adds to one side: a count of 0 or 1, and its value or 0."""
+
+    count: Array
+    value: Array
+
+
+_NOBODY = Share(np.zeros((1, 1, 1), np.int32), np.zeros((1, 1, 1)))
+
+
 class Side:
     """The references that did, or that did not, train on each record."""
 
-    def __init__(self, everyone: Sums, own: Sums) -> None:
+    def __init__(self, everyone: Sums, own: Share) -> None:
         self.count = everyone.count - own.count
-        self._everyone, self._own = everyone, own
-        self._total = everyone.total - own.total
-        self.mean = self._total / np.maximum(self.count, 1)
+        self._squares, self._own = everyone.squares, own.value
+        self.mean = everyone.total - own.value
+        self.mean *= 1 / np.maximum(self.count, 1)
 
     @cached_property
     def dof(self) -> Array:
@@ -46,10 +57,16 @@ class Side:
     @cached_property
     def scatter(self) -> Array:
         """The sum of squared deviations from the mean."""
-        scatter = self._everyone.squares - self._own.squares
-        scatter -= self._total * self.mean
+        return self.scatter_at(np.asarray)
+
+    def scatter_at(self, select: Callable[[Array], Array]) -> Array:
+        squares = select(self._squares)
+        scatter = select(self.mean) ** 2
+        scatter *= -select(self.count).astype(float)
+        scatter += squares
+        scatter -= select(self._own) ** 2
         # Subtraction leaves rounding noise where all references agree.
-        scatter *= scatter > 1e-12 * self._everyone.squares
+        scatter[scatter <= 1e-12 * squares] = 0
         return scatter
 
 
@@ -78,31 +95,28 @@ def reference_blocks(
 ) -> Iterator[Block]:
     """Yield all targets in blocks; a record should have `needed` models a side."""
     _check_enough_models(outputs, needed, online)
-    size = 2 if outputs.paired else 1
     # Sums of squares stay accurate when taken from a nearby origin.
     origin = convert(outputs.signals[:, 0])
 
-    def read(source: ModelOutputs, models: slice, size: int) -> tuple[Array, Array]:
-        values = np.subtract(convert(source.signals[:, models].T), origin, order="C")
-        shape = (-1, size, len(source))
-        return values.reshape(shape), source.membership[:, models].T.reshape(shape)
+    def read(source: ModelOutputs) -> Iterator[tuple[slice, Array, Array]]:
+        shape = (-1, 2 if source.paired else 1, len(source))
+        for models, signals in _by_model(source.signals, shape[1]):
+            values = np.subtract(convert(signals), origin, order="C").reshape(shape)
+            yield models, values, source.membership[:, models].T.reshape(shape)
 
-    pieces = list(blocks(outputs.shape[1], len(outputs), multiple_of=size))
-    everyone = (_nobody(), _nobody())
-    for models in pieces:
-        shares = _shares(*read(outputs, models, size))
+    everyone = [
+        Sums(_NOBODY.count, *np.zeros((2, 1, 1, len(outputs)))) for _ in range(2)
+    ]
+    for _, values, is_member in read(outputs):
+        shares = _shares(values, is_member)
         for sums, share in zip(everyone, shares, strict=True):
             sums.count = sums.count + share.count.sum(axis=0, keepdims=True)
-            sums.total = sums.total + share.total.sum(axis=0, keepdims=True)
-            sums.squares = sums.squares + share.squares.sum(axis=0, keepdims=True)
+            sums.total += share.value.sum(axis=0)
+            sums.squares += np.einsum("gmr,gmr->mr", share.value, share.value)
 
     is_sparse = np.zeros(len(outputs), dtype=bool)
-    for models in pieces if outputs.target is None else [slice(0, 1)]:
-        if outputs.target is None:
-            values, is_member = read(outputs, models, size)
-            own = _shares(values, is_member)
-        else:
-            values, own = read(outputs.target, models, 1)[0], (_nobody(), _nobody())
+    for models, values, is_member in read(outputs._targets):
+        own = _shares(values, is_member) if outputs.target is None else (_NOBODY,) * 2
         block = Block(models, values, origin, *map(Side, everyone, own))
         for side in (block.inside, block.outside)[0 if online else 1 :]:
             if not (side.count >= needed).any(axis=-1).all():
@@ -141,20 +155,43 @@ def snap(scores: Array) -> Array:
     return scores
 
 
-def _nobody() -> Sums:
-    return Sums(np.zeros((1, 1, 1), np.int32), np.zeros((1, 1, 1)), np.zeros((1, 1, 1)))
+def _by_model(signals: Array, size: int) -> Iterator[tuple[slice, Array]]:
+    """Yield blocks of whole groups of models, as (models, records)."""
+    pieces = list(blocks(signals.shape[1], len(signals), multiple_of=size))
+    for first in range(0, len(pieces), 16):
+        run = pieces[first : first + 16]
+        start = run[0].start
+        panel = signals[:, start : run[-1].stop].T
+        if not panel.flags.c_contiguous:
+            panel = _transposed(panel.T)
+        for models in run:
+            yield models, panel[models.start - start : models.stop - start]
 
 
-def _shares(values: Array, is_member: Array) -> tuple[Sums, Sums]:
+def _transposed(matrix: Array) -> Array:
+    """Copy by tiles: walking down the columns of a wide matrix defeats the cache."""
+    copy = np.empty(matrix.shape[::-1])
+    for rows in blocks(len(matrix), 4 * matrix.shape[1]):
+        copy[:, rows] = matrix[rows].copy().T
+    return copy
+
+
+def _shares(values: Array, is_member: Array) -> tuple[Share, Share]:
     """Return what each group adds to the sums of the in side and of the out side."""
-    inside = values * is_member
-    outside = values - inside
     if values.shape[1] == 1:
         counts = [is_member.astype(np.int32), (~is_member).astype(np.int32)]
+        inside = values * is_member
+        outside = values - inside
     else:
         counts = [np.ones((len(values), 1, 1), np.int32)] * 2
-        inside, outside = (v[:, :1] + v[:, 1:] for v in (inside, outside))
-    return Sums(counts[0], inside, inside**2), Sums(counts[1], outside, outside**2)
+        first, second = values[:, :1], values[:, 1:]
+        inside, outside = np.empty_like(first), np.empty_like(first)
+        # Swap where the first is a member, on the bits: exact, and without a branch.
+        swap = first.view(np.int64) ^ second.view(np.int64)
+        swap *= is_member[:, :1]
+        np.bitwise_xor(second.view(np.int64), swap, out=inside.view(np.int64))
+        np.bitwise_xor(first.view(np.int64), swap, out=outside.view(np.int64))
+    return Share(counts[0], inside), Share(counts[1], outside)
 
 
 def _borrow_means(block: Block, online: bool) -> None:

@@ -125,6 +125,8 @@ class AttackResult:
         -------
         float
         """
+        if rule == "pooled":  # spares the matrix of guesses
+            return operating_point(self.is_member, self.scores, fpr).tpr
         return self._guess(fpr, rule).tpr
 
     def realized_fpr(self, fpr: float = 0.01, rule: str = "pooled") -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._blocks import blocks
 from .._typing import Array
 from .._validation import check_both_sides, check_fraction, check_membership
 from .._warnings import warn
@@ -117,10 +118,13 @@ def _upper_tail(is_member: Array, scores: Array, n_others: int) -> tuple[Array, 
         is_member, scores = is_member.T, scores.T
     depth = n_others
     while True:
-        kept = scores >= upper_tail_cut(is_member, scores, depth)
-        values, inside = scores[kept], is_member[kept]
-        if np.count_nonzero(~inside) >= n_others:
-            return values[inside], values[~inside]
+        cut, members, others = upper_tail_cut(is_member, scores, depth), [], []
+        for rows in blocks(len(scores), scores[0].size):
+            is_high, values = scores[rows] >= cut, scores[rows].ravel()
+            members.append(values[np.flatnonzero(is_high & is_member[rows])])
+            others.append(values[np.flatnonzero(is_high & ~is_member[rows])])
+        if sum(map(len, others)) >= n_others:
+            return np.concatenate(members), np.concatenate(others)
         depth *= 4
 
 

@@ -27,6 +27,26 @@ def train_stacked(tasks: Sequence[Task]) -> None:
             _Stack(group[first : first + size]).train()
 
 
+class _Padded:
+    """A parameter stored in whole vectors of the processor.
+
+    Fused Adam rounds a tensor's last few numbers differently, and training would
+    blow that up into a difference between a network alone and in a stack.
+    """
+
+    def __init__(self, tensor: Any) -> None:
+        self.shape = tensor.shape
+        self.flat = tensor
+        if spare := -tensor.numel() % 64:
+            self.flat = nn.functional.pad(tensor.flatten(), (0, spare))
+        self.flat.requires_grad_()
+
+    def view(self) -> Any:
+        if self.flat.shape == self.shape:
+            return self.flat
+        return self.flat[: self.shape.numel()].view(self.shape)
+
+
 class _Stack:
     def __init__(self, tasks: Sequence[Task]) -> None:
         self.tasks, self.settings = tasks, tasks[0].settings
@@ -36,23 +56,27 @@ class _Stack:
         # Encoders fitted on different rows give different numbers of columns. Zero
         # columns fill the gap: they neither send a signal nor get a gradient.
         self.weights = [
-            self._pad([m.weight.detach().T for m in layer]) for layer in self.layers
+            _Padded(self._pad([m.weight.detach().T for m in layer]))
+            for layer in self.layers
         ]
         self.biases = [
-            self._pad([m.bias.detach()[None] for m in layer]) for layer in self.layers
+            _Padded(self._pad([m.bias.detach()[None] for m in layer]))
+            for layer in self.layers
         ]
         features = [torch.from_numpy(task.X.astype(np.float32)) for task in tasks]
         self.features = self._pad(features).flatten(0, 1)
         self.labels = torch.tensor(np.concatenate([t.y for t in tasks])).to(self.device)
 
     def train(self) -> None:
-        parameters = [p.requires_grad_() for p in (*self.weights, *self.biases)]
-        run_loop(self.tasks[0].adam(parameters), self._batches(), self._loss)
+        optimizer = self.tasks[0].adam(p.flat for p in (*self.weights, *self.biases))
+        run_loop(optimizer, self._batches(), self._loss)
         with torch.no_grad():
             for layer, weights, biases in zip(
                 self.layers, self.weights, self.biases, strict=True
             ):
-                for linear, weight, bias in zip(layer, weights, biases, strict=True):
+                for linear, weight, bias in zip(
+                    layer, weights.view(), biases.view(), strict=True
+                ):
                     linear.weight.copy_(weight[: linear.in_features].T)
                     linear.bias.copy_(bias[0])
 
@@ -79,7 +103,7 @@ class _Stack:
         for depth, weight in enumerate(self.weights):
             if depth:
                 values = self._drop(values.relu_())
-            values = torch.baddbmm(self.biases[depth], values, weight)
+            values = torch.baddbmm(self.biases[depth].view(), values, weight.view())
         # With classes on the middle axis, the softmax runs along the longer batch.
         labels = self.labels.index_select(0, flat).view(rows.shape)
         total = nn.functional.cross_entropy(values.mT, labels, reduction="sum")

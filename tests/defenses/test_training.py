@@ -22,6 +22,7 @@ from skmia.defenses import (
     RiskFilter,
 )
 from skmia.metrics import entropy_gap, prediction_entropy
+from skmia.neural import NeuralClassifier
 from skmia.risk import audit_epsilon
 from tests.recipes import encoded
 
@@ -162,16 +163,15 @@ def test_the_entropy_penalty_closes_the_entropy_gap():
 
 
 def test_regularization_lowers_lira_s_tpr_beyond_the_intervals(credit):
-    # The baseline holds out as many rows, so that the penalty alone is measured.
     X, y, intervals, accuracies = credit.data, credit.target, [], []
-    for strength in (0, 1):
-        recipe = encoded(AdversarialRegularizationClassifier(strength=strength))
-        outputs = ShadowModels(recipe, n_models=16, random_state=0).fit_transform(X, y)
+    for network in (NeuralClassifier(), AdversarialRegularizationClassifier()):
+        recipe = encoded(network)
+        outputs = ShadowModels(recipe, n_models=32, random_state=0).fit_transform(X, y)
         intervals.append(LiRAAttack(statistic="ratio").evaluate(outputs).tpr_interval())
         is_right = outputs.proba.argmax(axis=2) == outputs.labels[:, None]
         accuracies.append(is_right[~outputs.membership].mean())
     assert intervals[1][1] < intervals[0][0]
-    assert accuracies[1] > accuracies[0] - 0.05  # a ruined model would not leak either
+    assert accuracies[1] > accuracies[0] - 0.02  # a ruined model would not leak either
 
 
 @pytest.mark.parametrize(
