@@ -96,11 +96,13 @@ def reference_blocks(
     """Yield all targets in blocks; a record should have `needed` models a side."""
     _check_enough_models(outputs, needed, online)
     # Sums of squares stay accurate when taken from a nearby origin.
-    origin = convert(outputs.signals[:, 0])
+    origin = convert(outputs.signals[:, 0].copy())
 
     def read(source: ModelOutputs) -> Iterator[tuple[slice, Array, Array]]:
         shape = (-1, 2 if source.paired else 1, len(source))
-        for models, signals in _by_model(source.signals, shape[1]):
+        for models in blocks(source.shape[1], len(source), multiple_of=shape[1]):
+            # Copied in its own order first: a wide transpose defeats the cache.
+            signals = source.signals[:, models].copy(order="K").T
             values = np.subtract(convert(signals), origin, order="C").reshape(shape)
             yield models, values, source.membership[:, models].T.reshape(shape)
 
@@ -153,27 +155,6 @@ def snap(scores: Array) -> Array:
     scores += 2.0**22 * 1.5
     scores -= 2.0**22 * 1.5
     return scores
-
-
-def _by_model(signals: Array, size: int) -> Iterator[tuple[slice, Array]]:
-    """Yield blocks of whole groups of models, as (models, records)."""
-    pieces = list(blocks(signals.shape[1], len(signals), multiple_of=size))
-    for first in range(0, len(pieces), 16):
-        run = pieces[first : first + 16]
-        start = run[0].start
-        panel = signals[:, start : run[-1].stop].T
-        if not panel.flags.c_contiguous:
-            panel = _transposed(panel.T)
-        for models in run:
-            yield models, panel[models.start - start : models.stop - start]
-
-
-def _transposed(matrix: Array) -> Array:
-    """Copy by tiles: walking down the columns of a wide matrix defeats the cache."""
-    copy = np.empty(matrix.shape[::-1])
-    for rows in blocks(len(matrix), 4 * matrix.shape[1]):
-        copy[:, rows] = matrix[rows].copy().T
-    return copy
 
 
 def _shares(values: Array, is_member: Array) -> tuple[Share, Share]:
