@@ -6,7 +6,7 @@ TORCH := torch==2.13.0
 .PHONY: demo test lint
 
 demo: .venv/.core
-	$(BIN)/python examples/demo.py
+	$(BIN)/skmia audit breast-cancer
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
@@ -25,5 +25,5 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q $(TORCH)
-	$(BIN)/pip install -q $(TORCH) -e ".[tabpfn,torch,dask,dev]"
+	$(BIN)/pip install -q $(TORCH) -e ".[tabpfn,torch,dask,files,dev]"
 	touch $@ .venv/.core

@@ -8,7 +8,8 @@ def require(package: str, extra: str, purpose: str) -> ModuleType:
     try:
         return importlib.import_module(package)
     except ImportError as error:
+        name = package.partition(".")[0]
         raise ImportError(
-            f"{purpose} needs {package}, which is missing. In skmia's folder, run: "
+            f"{purpose} needs {name}, which is missing. In skmia's folder, run: "
             f'pip install ".[{extra}]"'
         ) from error

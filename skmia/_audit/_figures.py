@@ -17,6 +17,7 @@ from ..attacks import (
     StackedAttack,
     ThresholdAttack,
 )
+from ..metrics._roc import operating_point
 
 STACKED, POST_PROCESSED, CORRECTED = "stacked", "lira_standardized", "lira_corrected"
 # The share of members among the people whom a realistic attacker tries.
@@ -36,6 +37,7 @@ class Figure:
     auc: float
     advantage: float
     precision: float
+    threshold: float
     caveats: tuple[str, ...]
 
     @property
@@ -71,7 +73,7 @@ def run_attack(
         if name == CORRECTED:
             outputs = FPCCorrector().fit_transform(outputs)
         result = attack.evaluate(outputs)
-        tpr, realized_fpr = result.tpr(fpr), result.realized_fpr(fpr)
+        point = operating_point(result.is_member, result.scores, fpr)
         low, high = result.tpr_interval(fpr)
         precision = result.precision(fpr, prior=REALISTIC_PRIOR)
     kind = {POST_PROCESSED: "post-processed", CORRECTED: "corrected"}.get(
@@ -80,13 +82,14 @@ def run_attack(
     figure = Figure(
         name,
         kind,
-        tpr,
+        point.tpr,
         low,
         high,
-        realized_fpr,
+        point.fpr,
         result.auc,
         result.advantage,
         precision,
+        point.threshold,
         tuple(caveats),
     )
     release(result.scores)

@@ -1,36 +1,36 @@
 """The figures of one audit."""
 
-import json
-import math
+import html
 import platform
 from dataclasses import asdict, replace
+from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .._diagnostics import diagnose
 from .._files import atomic_write
 from .._outputs import ModelOutputs, check_outputs
-from .._recipes import describe
-from .._typing import Estimator, FilePath
+from .._typing import FilePath, Table
 from .._validation import check_fraction
 from .._version import __version__
 from .._warnings import collect_caveats
 from ..attacks import AttackResult
-from ..metrics._roc import operating_point
-from ._figures import Figure, choose_headline, run_attack, standard_attacks
+from ..risk import leakage_by_group
+from ..risk._groups import MIN_MODELS_TO_HALVE, exposure_table
+from ..risk._records import risk_table
+from ._figures import STACKED, Figure, choose_headline, run_attack, standard_attacks
+from ._json import render_json
 from ._text import render_text
-
-JSON_FORMAT, JSON_VERSION = "skmia.report", 1
 
 
 class AuditReport:
     """The standard attacks' figures on one set of outputs.
 
     `audit` and `audit_model` return one. Build one yourself to score saved outputs
-    without training. Printing it gives the figures in plain words.
+    without training. Printing it gives the figures in plain words, and a
+    notebook shows the whole page.
 
     Parameters
     ----------
@@ -38,6 +38,8 @@ class AuditReport:
         Uncorrected outputs, with or without a target.
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
+    groups : DataFrame, Series or array-like, optional
+        Columns with a value for each record, by which to break the leakage down.
 
     Attributes
     ----------
@@ -54,7 +56,9 @@ class AuditReport:
         Every reason to doubt a figure.
     """
 
-    def __init__(self, outputs: ModelOutputs, *, fpr: float = 0.01) -> None:
+    def __init__(
+        self, outputs: ModelOutputs, *, fpr: float = 0.01, groups: Table = None
+    ) -> None:
         self.outputs = check_outputs(outputs, self)
         self.fpr = check_fraction(fpr, "fpr", closed=False)
         if outputs.corrected:
@@ -62,19 +66,18 @@ class AuditReport:
                 "A report needs the outputs from before FPCCorrector: it shows the "
                 "corrected figure beside the uncorrected ones."
             )
+        self._groups = check_groups(groups, len(outputs))
         self.results: dict[str, AttackResult] = {}
         self._figures: dict[str, Figure] = {}
         for name, attack in standard_attacks(outputs).items():
-            self.results[name], self._figures[name] = run_attack(
-                name, attack, outputs, self.fpr
-            )
+            self.results[name], figure = run_attack(name, attack, outputs, self.fpr)
+            caveats = (*outputs._caveats, *figure.caveats)
+            self._figures[name] = replace(figure, caveats=caveats)
         self.diagnostics = diagnose(outputs)
-        self._provenance: dict[str, Any] = {
-            "estimator": None,
-            "seed": None,
-            "data_fingerprint": None,
-            "versions": _versions(),
-        }
+        unknown = dict.fromkeys(["estimator", "seed", "data_fingerprint"])
+        self._provenance: dict[str, Any] = (
+            unknown | dict(outputs._provenance) | {"versions": _versions()}
+        )
 
     @property
     def headline(self) -> Figure:
@@ -93,6 +96,34 @@ class AuditReport:
             for text, names in attacks.items()
         ]
 
+    @cached_property
+    def risk(self) -> pd.DataFrame:
+        """Each record's risk: see `skmia.risk.privacy_risk_scores`."""
+        return risk_table(self.outputs, self.results[STACKED], self.fpr, prior=0.5)
+
+    @cached_property
+    def most_exposed(self) -> pd.DataFrame | None:
+        """The TPR among the top 1% and 10%; None for a recipe with under 12 models."""
+        if self.outputs.target is None and self.outputs.shape[1] < MIN_MODELS_TO_HALVE:
+            return None
+        result = self.results[self.headline.attack]
+        with collect_caveats():  # the table has a column for them
+            return exposure_table(self.outputs, result, (0.01, 0.1), self.fpr)
+
+    @cached_property
+    def by_class(self) -> pd.DataFrame | None:
+        """The headline attack's TPR in each class; None without classes."""
+        if self.outputs.classes is None:
+            return None
+        return self._by(
+            pd.Series(self.outputs.classes[self.outputs.labels], name="class")
+        )
+
+    @cached_property
+    def by_group(self) -> dict[str, pd.DataFrame]:
+        """The headline attack's TPR for each value of each column of `groups`."""
+        return {str(name): self._by(column) for name, column in self._groups.items()}
+
     def summary(self) -> pd.DataFrame:
         """Return the attacks side by side.
 
@@ -106,7 +137,11 @@ class AuditReport:
             follow, the same in every row.
         """
         rows = [asdict(f) | {"reliable": f.reliable} for f in self._figures.values()]
-        table = pd.DataFrame(rows).set_index("attack").drop(columns="caveats")
+        table = (
+            pd.DataFrame(rows)
+            .set_index("attack")
+            .drop(columns=["caveats", "threshold"])
+        )
         return table.assign(**self.diagnostics)
 
     def to_json(self, path: FilePath) -> None:
@@ -117,60 +152,58 @@ class AuditReport:
         path : path-like
             The file. Numbers that are not finite become null.
         """
-        text = json.dumps(_strict(self._as_dict()), indent=2, allow_nan=False)
-        with atomic_write(path) as file:
-            file.write(f"{text}\n".encode())
+        _write(path, render_json(self))
+
+    def to_html(self, path: FilePath, *, values: pd.DataFrame | None = None) -> None:
+        """Write the report atomically as one self-contained page.
+
+        Parameters
+        ----------
+        path : path-like
+            The file. It names records by row number, and holds no feature values.
+        values : DataFrame, optional
+            Columns to show for the most exposed records, with a row per record.
+        """
+        _write(path, self._page(values))
 
     def __repr__(self) -> str:
         return render_text(self)
 
-    def _describe_run(
-        self, estimator: Estimator, seed: int, fingerprint: str, caveats: list[str]
-    ) -> None:
-        """Add what the outputs do not hold: their origin, and doubts about it."""
-        self._provenance |= {
-            "estimator": describe(estimator),
-            "seed": seed,
-            "data_fingerprint": fingerprint,
-        }
-        for name, figure in self._figures.items():
-            self._figures[name] = replace(figure, caveats=(*caveats, *figure.caveats))
+    def _repr_html_(self) -> str:
+        # In a frame, so that the page's styles stay out of the notebook.
+        return (
+            f'<iframe sandbox srcdoc="{html.escape(self._page(None))}" title="Audit" '
+            'style="width: 100%; height: 42rem; border: 0"></iframe>'
+        )
 
-    def _as_dict(self) -> dict[str, Any]:
-        def attack_entry(figure: Figure) -> dict[str, Any]:
-            result = self.results[figure.attack]
-            with collect_caveats():  # the figure holds them already
-                point = operating_point(result.is_member, result.scores, self.fpr)
-            extras = {"reliable": figure.reliable, "threshold": point.threshold}
-            return asdict(figure) | extras
+    def _page(self, values: pd.DataFrame | None) -> str:
+        from ._html import render_html  # it loads matplotlib
 
-        attacks = {name: attack_entry(f) for name, f in self._figures.items()}
-        return {
-            "format": JSON_FORMAT,
-            "version": JSON_VERSION,
-            "subject": "recipe" if self.outputs.target is None else "trained model",
-            "fpr": self.fpr,
-            "n_records": self.outputs.shape[0],
-            "n_models": self.outputs.shape[1],
-            "signal": self.outputs.signal_name,
-            "headline": attacks[self.headline.attack],
-            "attacks": attacks,
-            "diagnostics": self.diagnostics,
-            "caveats": self.caveats,
-            "provenance": self._provenance,
-        }
+        return render_html(self, values)
+
+    def _by(self, column: pd.Series) -> pd.DataFrame:
+        with collect_caveats():  # the table has a column for them
+            result = self.results[self.headline.attack]
+            return leakage_by_group(result, column, fpr=self.fpr)
+
+
+def check_groups(groups: Table, n_records: int) -> pd.DataFrame:
+    if groups is None:
+        return pd.DataFrame()
+    table = pd.DataFrame(groups).rename(columns={0: "group"})
+    if len(table) != n_records:
+        raise ValueError(
+            f"groups has {len(table)} rows for {n_records} records. For a trained "
+            "model, list the training rows and then the test rows."
+        )
+    return table
+
+
+def _write(path: FilePath, text: str) -> None:
+    with atomic_write(path) as file:
+        file.write(text.encode())
 
 
 def _versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("scikit-learn", "numpy", "scipy")}
     return {"skmia": __version__, "python": platform.python_version(), **libraries}
-
-
-def _strict(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    if isinstance(value, np.generic):
-        value = value.item()
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -6,13 +6,14 @@ from numpy.typing import ArrayLike
 
 from .._labels import as_labels
 from .._outputs import ModelOutputs
+from .._recipes import describe
 from .._shadow import ShadowModels, outputs_for_trained
-from .._tables import fingerprint
+from .._tables import fingerprint, n_rows
 from .._typing import Estimator, FilePath, Seed, Signal, Table
 from .._validation import check_count, check_fraction, check_option
 from .._warnings import collect_caveats, warn
 from ..signals import RobustnessRadius
-from ._report import AuditReport
+from ._report import AuditReport, check_groups
 
 MIN_MODELS = 6
 
@@ -26,6 +27,7 @@ def audit(
     fpr: float = 0.01,
     access: str = "probabilities",
     signal: str | Signal | None = None,
+    groups: Table = None,
     n_jobs: int | None = None,
     cache_dir: FilePath | None = None,
     verbose: int = 0,
@@ -52,6 +54,8 @@ def audit(
     signal : str or callable, optional
         What to attack in place of the probabilities; see `ShadowModels`.
         Regressors are attacked through "residual".
+    groups : DataFrame, Series or array-like, optional
+        Columns with a value for each record, by which to break the leakage down.
     n_jobs : int, optional
         How many models train at once.
     cache_dir : path-like, optional
@@ -65,12 +69,16 @@ def audit(
     -------
     AuditReport
     """
-    options = _shadow_options(n_models, fpr, n_jobs, cache_dir, verbose, random_state)
-    options["signal"] = _choose_signal(access, signal)
+    options = shadow_options(
+        fpr, access, signal, n_models=n_models, n_jobs=n_jobs, cache_dir=cache_dir
+    )
+    options |= {"verbose": verbose, "random_state": random_state}
+    check_groups(groups, n_rows(X))
     with collect_caveats() as caveats:
         shadows = ShadowModels(estimator, **options).fit(X, y)
     tables = (X, as_labels(y))
-    return _report(shadows.outputs_, fpr, caveats, estimator, shadows.seed_, tables)
+    run = (estimator, shadows.seed_, tables, caveats)
+    return finish_report(shadows.outputs_, fpr, groups, *run)
 
 
 def audit_model(
@@ -84,6 +92,7 @@ def audit_model(
     fpr: float = 0.01,
     access: str = "probabilities",
     signal: str | Signal | None = None,
+    groups: Table = None,
     shadow_estimator: Estimator = None,
     n_jobs: int | None = None,
     cache_dir: FilePath | None = None,
@@ -118,6 +127,8 @@ def audit_model(
     signal : str or callable, optional
         What to attack in place of the probabilities; see `ShadowModels`.
         Regressors are attacked through "residual".
+    groups : DataFrame, Series or array-like, optional
+        Columns with a value for each record, by which to break the leakage down.
     shadow_estimator : estimator, optional
         The references' recipe, for a model that cannot be cloned into its own.
     n_jobs : int, optional
@@ -133,36 +144,27 @@ def audit_model(
     -------
     AuditReport
     """
-    options = _shadow_options(n_models, fpr, n_jobs, cache_dir, verbose, random_state)
-    options["signal"] = _choose_signal(access, signal)
+    options = shadow_options(
+        fpr, access, signal, n_models=n_models, n_jobs=n_jobs, cache_dir=cache_dir
+    )
+    options |= {"verbose": verbose, "random_state": random_state}
+    check_groups(groups, n_rows(X_train) + n_rows(X_test))
     with collect_caveats() as caveats:
         outputs, seed = outputs_for_trained(
             model, (X_train, y_train), (X_test, y_test), shadow_estimator, **options
         )
     tables = (X_train, as_labels(y_train), X_test, as_labels(y_test))
-    return _report(outputs, fpr, caveats, model, seed, tables)
+    return finish_report(outputs, fpr, groups, model, seed, tables, caveats)
 
 
-def _shadow_options(
-    n_models: int | str,
-    fpr: float,
-    n_jobs: int | None,
-    cache_dir: FilePath | None,
-    verbose: int,
-    random_state: Seed,
+def shadow_options(
+    fpr: float, access: str, signal: str | Signal | None, **options: Any
 ) -> dict[str, Any]:
     """Check before training what the attacks would refuse only after it."""
     check_fraction(fpr, "fpr", closed=False)
-    if n_models != "auto":
-        check_count(n_models, "n_models", MIN_MODELS)
-    return {
-        "n_models": n_models,
-        "fpr": fpr,
-        "n_jobs": n_jobs,
-        "cache_dir": cache_dir,
-        "verbose": verbose,
-        "random_state": random_state,
-    }
+    if options["n_models"] != "auto":
+        check_count(options["n_models"], "n_models", MIN_MODELS)
+    return options | {"fpr": fpr, "signal": _choose_signal(access, signal)}
 
 
 def _choose_signal(access: str, signal: str | Signal | None) -> str | Signal | None:
@@ -177,16 +179,24 @@ def _choose_signal(access: str, signal: str | Signal | None) -> str | Signal | N
     return RobustnessRadius()
 
 
-def _report(
+def finish_report(
     outputs: ModelOutputs,
     fpr: float,
-    caveats: list[str],
+    groups: Table,
     estimator: Estimator,
     seed: int,
     tables: tuple[Table, ...],
+    caveats: list[str],
 ) -> AuditReport:
-    report = AuditReport(outputs, fpr=fpr)
-    report._describe_run(estimator, seed, fingerprint(*tables), caveats)
+    provenance = {
+        "estimator": describe(estimator),
+        "seed": seed,
+        "data_fingerprint": fingerprint(*tables),
+    }
+    outputs = outputs._replace(
+        _caveats=tuple(caveats), _provenance=tuple(provenance.items())
+    )
+    report = AuditReport(outputs, fpr=fpr, groups=groups)
     for caveat in report.caveats:
         warn(caveat)
     return report

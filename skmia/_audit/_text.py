@@ -4,6 +4,8 @@ import math
 import textwrap
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 if TYPE_CHECKING:
     from ._report import AuditReport
 
@@ -44,6 +46,7 @@ def render_text(report: "AuditReport") -> str:
         ),
         summary[columns].rename_axis(None).to_string(float_format="{:.4f}".format),
         "\n".join(f"{k}: {KIND_MEANINGS[k]}" for k in summary["kind"].unique()),
+        *map(_group_table, report.by_group.values()),
         *_overfitting(report.diagnostics),
         *(textwrap.fill(f"Caveat: {caveat}", 79) for caveat in report.caveats),
         NO_PROOF,
@@ -60,3 +63,9 @@ def _overfitting(diagnostics: dict[str, float]) -> list[str]:
         "{confidence_gap:+.3f}, entropy {entropy_gap:+.3f}."
     )
     return [textwrap.fill(text.format(**diagnostics), 79)]
+
+
+def _group_table(table: pd.DataFrame) -> str:
+    # Escaped, so that a value's control characters cannot act on the terminal.
+    printable = table.rename(index=lambda group: repr(str(group))[1:-1])
+    return printable.to_string(float_format="{:.4f}".format)

@@ -76,6 +76,9 @@ class ModelOutputs:
     pseudo_count: float = 0.0
     corrected: bool = False
     target: "ModelOutputs | None" = None
+    # Saved with the arrays, so that scoring them again cannot lose a reason to doubt.
+    _caveats: tuple[str, ...] = ()
+    _provenance: tuple[tuple[str, Any], ...] = ()
 
     def __init__(
         self,

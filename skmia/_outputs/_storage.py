@@ -24,6 +24,7 @@ _TARGET_ARRAYS = ("signals", "membership", "proba")
 def save(outputs: Any, path: FilePath) -> None:
     header = {"format": FORMAT, "version": VERSION}
     header |= {name: getattr(outputs, name) for name in _SCALARS}
+    header |= {"caveats": outputs._caveats, "provenance": dict(outputs._provenance)}
     arrays = {name: getattr(outputs, name) for name in _ARRAYS}
     if outputs.classes is not None:
         # An array of Python strings would need pickle.
@@ -99,6 +100,8 @@ def _read(
     fields = {name: header[name] for name in _SCALARS}
     fields |= {name: archive[name] for name in ("signals", "membership", "records")}
     fields |= {name: archive.get(name) for name in ("proba", "labels", "classes")}
+    fields["_caveats"] = tuple(header["caveats"])
+    fields["_provenance"] = tuple(header["provenance"].items())
     if header.get("classes_are_objects"):
         fields["classes"] = fields["classes"].astype(object)
     if "target_train_fraction" not in header:

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skmia import AuditReport, FPCCorrector, LiRAAttack, audit, audit_model
 from skmia._audit._figures import choose_headline
-from skmia._audit._report import _strict
+from skmia._audit._json import _strict
 from skmia.exceptions import ReliabilityWarning
 from skmia.metrics import expected_calibration_error
 from tests.simulate import gaussian_outputs

@@ -1,0 +1,128 @@
+"""The three commands. Each returns a report, and the values to show beside it."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+from joblib import parallel_config
+from sklearn.base import is_regressor
+
+from .._audit import AuditReport
+from .._audit._run import finish_report, shadow_options
+from .._optional import require
+from .._outputs import ModelOutputs
+from .._reading import plain_name
+from .._shadow import ShadowModels, outputs_for_trained
+from .._shadow._tabpfn import tabpfn_parts
+from .._tables import take_rows
+from .._typing import Estimator
+from .._warnings import collect_caveats
+from ._console import note
+from ._data import Data, check_classes, identifiers, load
+from ._models import make_recipe
+from ._saved import (
+    known_categories,
+    labels_for,
+    load_model,
+    rows_for,
+    warn_if_different,
+)
+
+Outcome: TypeAlias = tuple[AuditReport, pd.DataFrame | None]
+
+
+def audit(options: Namespace) -> Outcome:
+    recipe = make_recipe(options.model, options.checkpoint, options.device)
+    training = _training_options(options, recipe)
+    data = load([options.data], options).sample(options.max_rows, options.seed)
+    X, groups, shown = data.X, data.groups, data.frame[data.columns("show")]
+    y = data.y if is_regressor(recipe) else check_classes(data)
+    _warn_of_identifiers(X)
+    with collect_caveats() as caveats, _cluster(options.scheduler):
+        shadows = ShadowModels(recipe, **training).fit(X, y)
+    outputs = _numbered(shadows.outputs_, data)
+    run = (recipe, shadows.seed_, (X, y), caveats)
+    return finish_report(outputs, options.fpr, groups, *run), shown
+
+
+def audit_model(options: Namespace) -> Outcome:
+    model = load_model(options.model, options.trust)
+    recipe = make_recipe(options.shadow_model) if options.shadow_model else None
+    training = _training_options(options, model)
+    data = load([options.train, options.test], options, list(known_categories(model)))
+    X, groups, shown = (
+        rows_for(model, data.X),
+        data.groups,
+        data.frame[data.columns("show")],
+    )
+    y = labels_for(model, data.y) if hasattr(model, "classes_") else data.y
+    used = [name for name in data.X if not hasattr(X, "columns") or _has(X, name)]
+    _warn_of_identifiers(data.X[used])
+    train, test = (
+        (take_rows(X, rows), y[rows])
+        for rows in ((data.source == source).nonzero()[0] for source in (0, 1))
+    )
+    with collect_caveats() as caveats, _cluster(options.scheduler):
+        warn_if_different(data.frame[[*used, data.target]], data.source == 0)
+        outputs, seed = outputs_for_trained(model, train, test, recipe, **training)
+    run = (model, seed, (X, y), caveats)
+    return finish_report(_numbered(outputs, data), options.fpr, groups, *run), shown
+
+
+def score(options: Namespace) -> Outcome:
+    path = (
+        options.outputs / "outputs.npz" if options.outputs.is_dir() else options.outputs
+    )
+    return AuditReport(ModelOutputs.load(path), fpr=options.fpr), None
+
+
+def _has(X: pd.DataFrame, name: str) -> bool:
+    return plain_name(name) in map(plain_name, X)
+
+
+def _numbered(outputs: ModelOutputs, data: Data) -> ModelOutputs:
+    """Keep the files' row numbers, although rows were dropped or sampled."""
+    return outputs._replace(records=data.frame.index.to_numpy())
+
+
+def _warn_of_identifiers(X: pd.DataFrame) -> None:
+    for name in identifiers(X):
+        note(
+            f"warning: {name!r} looks like an identifier, which lets a model memorize "
+            f"its rows. If the real model does not use it, pass --drop {name!r}."
+        )
+
+
+def _training_options(options: Namespace, recipe: Estimator) -> dict[str, Any]:
+    cache_dir = options.cache_dir
+    if cache_dir is None:
+        cache_dir = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "skmia")
+    n_jobs = options.n_jobs
+    if n_jobs == 0:
+        raise ValueError("--n-jobs cannot be 0. Use 1 or more, or -1 for all cores.")
+    if n_jobs is None and not tabpfn_parts(recipe):  # TabPFN uses all cores by itself
+        n_jobs = -1
+    return shadow_options(
+        options.fpr,
+        options.access,
+        None,
+        n_models=options.n_models,
+        n_jobs=n_jobs,
+        cache_dir=None if options.no_cache else cache_dir,
+        verbose=1,
+        random_state=options.seed,
+    )
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    if address is None:
+        yield
+        return
+    distributed = require("distributed", "dask", "--scheduler")
+    with distributed.Client(address), parallel_config(backend="dask"):
+        yield

@@ -1,0 +1,194 @@
+"""Open a saved model, and give it rows in the form that it was trained on."""
+
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy import stats
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+from .._optional import require
+from .._probabilities import check_trained
+from .._random import stream
+from .._reading import MISSING, find_column, plain_name
+from .._recipes import is_estimator
+from .._typing import Array, Estimator, Table
+from .._warnings import warn
+from ._console import note
+from ._models import allow_local_imports
+
+
+def load_model(path: Path, trust: bool) -> Estimator:
+    if not path.is_file():
+        raise ValueError(f"There is no file {str(path)!r}.")
+    is_skops = zipfile.is_zipfile(path)
+    if not is_skops and not trust:
+        raise ValueError(
+            f"{path.name} is not a skops file, and loading a joblib or pickle file "
+            "runs any code in it. Pass --trust if you know where it came from."
+        )
+    skops: Any = require("skops.io", "files", "Reading skops") if is_skops else None
+    if trust:
+        allow_local_imports()
+    try:
+        unknown = skops.get_untrusted_types(file=path) if is_skops else []
+        if trust or not unknown:
+            model = skops.load(path, trusted=unknown) if is_skops else joblib.load(path)
+    except Exception as error:
+        raise ValueError(
+            f"{path.name} could not be loaded ({type(error).__name__}: {error}). Use "
+            "the library versions that saved it."
+        ) from error
+    if unknown and not trust:
+        raise ValueError(
+            f"{path.name} holds types that skops does not vouch for: "
+            f"{', '.join(unknown)}. Pass --trust if you know where it came from."
+        )
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{path.name} holds a {type(model).__name__}, not a model.")
+    check_trained(model, "Save it after training.")
+    return model
+
+
+def _fitted_parts(value: Any) -> Iterator[Any]:
+    if is_estimator(value):
+        yield value
+        names = ["steps", "transformers_", "transformer_list", "best_estimator_"]
+        names += ["estimator_", "estimator"]
+        value = [getattr(value, "__dict__", {}).get(name) for name in names]
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _fitted_parts(item)
+
+
+def known_categories(model: Estimator) -> dict[str, list[Any]]:
+    """Return the text values that the model's encoders know, by column."""
+    known: dict[str, list[Any]] = {}
+
+    def learn(names: Any, encoder: Any) -> None:
+        for name, values in zip(names, encoder.categories_, strict=False):
+            if any(isinstance(value, str) for value in values):
+                known.setdefault(plain_name(name), list(values))
+
+    for part in _fitted_parts(model):
+        encoders = [p for p in _fitted_parts(part) if hasattr(p, "categories_")]
+        names = getattr(part, "feature_names_in_", [])
+        # An encoder behind an imputer has lost the names, but its Pipeline has them.
+        if len(encoders) == 1 and len(encoders[0].categories_) == len(names):
+            learn(names, encoders[0])
+    return known
+
+
+def rows_for(model: Estimator, X: pd.DataFrame) -> Table:
+    names = getattr(model, "feature_names_in_", None)
+    if names is None:
+        expected = getattr(model, "n_features_in_", X.shape[1])
+        if expected != X.shape[1]:
+            raise ValueError(
+                f"The model takes {expected} columns, and the files have {X.shape[1]} "
+                "beside the target. Use --drop to match them."
+            )
+        return X.to_numpy()
+    found = [find_column(name, list(X), "The model") for name in names]
+    if unused := [name for name in X if name not in found]:
+        note(f"the model does not use: {', '.join(unused)}")
+    X = X[found].set_axis(list(names), axis=1)
+    known, text = known_categories(model), list(X.select_dtypes("category"))
+    for name in text:
+        X[name] = _respell(X[name].astype(object), known.get(plain_name(name), []))
+    # Shadow models choose their columns anew, and must choose the same ones.
+    for dtype in (object, "category", "str"):
+        typed = X.astype(dict.fromkeys(text, dtype))
+        for numbers in (typed, typed.apply(_as_integers)):
+            if _selects_as_in_training(model, numbers):
+                return numbers
+    raise ValueError(
+        "The model selects columns by type, and types the files' columns differently. "
+        "Pass --categorical for codes, or call skmia.audit_model from Python."
+    )
+
+
+def _as_integers(column: pd.Series) -> pd.Series:
+    is_whole = column.dtype.kind == "f" and (column % 1 == 0).all()
+    return column.astype(np.int64) if is_whole else column
+
+
+def _respell(column: pd.Series, known: list[Any]) -> pd.Series:
+    """Undo the reader's tidying, for a model that learned " Private" or "?"."""
+    texts = [value for value in known if isinstance(value, str)]
+    spelling = {" ".join(value.split()): value for value in texts}
+    column = column.map(lambda value: spelling.get(value, value)).astype(object)
+    marks = [value for value in texts if value.strip().casefold() in MISSING]
+    if marks:
+        column = column.where(column.notna(), marks[0])
+    if texts and not column.isin(texts).any():
+        raise ValueError(
+            f"The model knows none of the values in {column.name!r}, only ones like "
+            f"{texts[0]!r}. Pass the files that it was trained and tested on."
+        )
+    return column
+
+
+def _selects_as_in_training(model: Estimator, X: pd.DataFrame) -> bool:
+    for part in _fitted_parts(model):
+        if list(getattr(part, "feature_names_in_", [])) != list(X):
+            continue
+        chosen = {name: c for name, _, c in getattr(part, "transformers_", [])}
+        for name, _, select in getattr(part, "transformers", []) if chosen else []:
+            if callable(select) and list(select(X)) != list(chosen.get(name, [])):
+                return False
+        is_categorical = getattr(part, "is_categorical_", None)
+        if is_categorical is not None and part.categorical_features == "from_dtype":
+            return list(is_categorical) == [dtype == "category" for dtype in X.dtypes]
+    return True
+
+
+def labels_for(model: Estimator, y: Array) -> Array:
+    def key(label: Any) -> Any:
+        text = plain_name(label).removesuffix(".")
+        try:
+            return float({"true": "1", "false": "0"}.get(text, text))
+        except ValueError:
+            return text
+
+    position = {key(label): i for i, label in enumerate(model.classes_)}
+    codes, labels = pd.factorize(y)
+    for label in labels.tolist():
+        if key(label) not in position:
+            raise ValueError(
+                f"The files hold the label {label!r}, but the model's classes are "
+                f"{np.asarray(model.classes_).tolist()}. Spell them as in training."
+            )
+    return np.asarray(model.classes_)[[position[key(label)] for label in labels]][codes]
+
+
+def warn_if_different(table: pd.DataFrame, is_member: Array) -> None:
+    """Try to tell the files apart without the model; an attack could do the same."""
+    sides = [np.flatnonzero(side) for side in (is_member, ~is_member)]
+    if min(map(len, sides)) < 20:
+        return
+    rows = np.concatenate([stream(0).permutation(side)[:3000] for side in sides])
+    codes = table.iloc[rows].apply(
+        lambda c: c.cat.codes if c.dtype == "category" else c
+    )
+    scores = cross_val_predict(
+        HistGradientBoostingClassifier(max_iter=30, max_depth=3, random_state=0),
+        codes.fillna(codes.min().fillna(0) - 1).to_numpy(dtype=float),
+        is_member[rows],
+        cv=StratifiedKFold(3, shuffle=True, random_state=0),
+        method="decision_function",
+    )
+    train, test = scores[is_member[rows]], scores[~is_member[rows]]
+    result = stats.mannwhitneyu(train, test, alternative="greater")
+    auc = result.statistic / (len(train) * len(test))
+    if auc > 0.56 and result.pvalue < 1e-4:
+        warn(
+            "The training and test files differ in distribution: they can be told "
+            f"apart without the model (AUC {auc:.2f}), which fakes leakage. Use test "
+            "rows from the same population and period."
+        )
