@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import skmia
 from skmia import attacks, defenses, neural, uncertainty
+from skmia.neural._base import BaseNetwork
 from tests.simulate import from_log_odds, gaussian_outputs
 
 QUICK = {"n_epochs": 5, "learning_rate": 0.03, "hidden_layer_sizes": (16,)}
@@ -76,6 +77,8 @@ def test_every_estimator_is_checked():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(ON_ARRAYS)
 def test_scikit_learn_checks(estimator, check):
+    if isinstance(estimator, BaseNetwork):
+        pytest.importorskip("opacus")
     check(estimator)
 
 

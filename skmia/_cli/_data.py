@@ -196,7 +196,7 @@ def _check_labels(labels: pd.Series) -> None:
 
 def _describe(data: Data, kinds: dict[str, str]) -> None:
     n_missing = data.X.isna().sum()
-    for kind in ("number", "date", "category"):
+    for kind in ("number", "date", "boolean", "category"):
         names = [
             f"{name} ({n_missing[name]} missing)" if n_missing[name] else name
             for name in data.X

@@ -176,9 +176,10 @@ def warn_if_different(table: pd.DataFrame, is_member: Array) -> None:
     codes = table.iloc[rows].apply(
         lambda c: c.cat.codes if c.dtype == "category" else c
     )
+    codes = codes.astype(float)
     scores = cross_val_predict(
         HistGradientBoostingClassifier(max_iter=30, max_depth=3, random_state=0),
-        codes.fillna(codes.min().fillna(0) - 1).to_numpy(dtype=float),
+        codes.fillna(codes.min().fillna(0) - 1).to_numpy(),
         is_member[rows],
         cv=StratifiedKFold(3, shuffle=True, random_state=0),
         method="decision_function",

@@ -45,7 +45,7 @@ def type_columns(
     usual_decimal: str | None,
     categorical: Collection[str] = (),
 ) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Return floats and categories, and each column's kind.
+    """Return floats, booleans and categories, and each column's kind.
 
     The index of `cells` says where each row came from, for error messages.
     """
@@ -62,7 +62,10 @@ def type_columns(
             if numbers is None:
                 numbers = values.as_days()
                 kinds[name] = "category" if numbers is None else "date"
-        if numbers is None:
+        if name not in categorical and values.are_booleans:
+            columns[name] = (cells[name].str.casefold() == "true").to_numpy(dtype=bool)
+            kinds[name] = "boolean"
+        elif numbers is None:
             columns[name] = pd.Categorical(cells[name].map(values.text))
         else:
             columns[name] = cells[name].map(numbers).to_numpy(dtype=float)
@@ -92,6 +95,10 @@ class _Values:
         self.decimals = [
             d for d, m in self.matches.items() if len(m) == len(self.present)
         ]
+
+    @property
+    def are_booleans(self) -> bool:
+        return all(cell.casefold() in ("true", "false") for cell in self.cells.unique())
 
     def as_numbers(
         self, chosen: str | None, in_file: str | None, usual: str | None
@@ -172,7 +179,11 @@ class _Values:
 
 
 def _without_unit(text: str) -> str:
-    bare = _UNIT.sub("", text).replace("\u2212", "-").strip()
+    bare = (
+        _UNIT.sub("", unicodedata.normalize("NFKC", text))
+        .replace("\u2212", "-")
+        .strip()
+    )
     if bare.startswith("(") and bare.endswith(")"):  # a negative amount
         return "-" + bare[1:-1].strip()
     if bare.endswith("-"):

@@ -104,6 +104,8 @@ def _likely_encodings(content: bytes) -> list[str]:
 
 
 def _read_text(path: Path, text: str, notes: list[str], separator: str | None) -> Grid:
+    if not text.strip():
+        return Grid([])
     if hint := re.match(r'"?sep=(.)"?[^\S\r\n]*(?=[\r\n])', text):  # Excel's own
         separator, text = separator or hint[1], text[hint.end() :]
     separator = separator or _find_separator(path, text)

@@ -101,8 +101,10 @@ def reference_blocks(
     def read(source: ModelOutputs) -> Iterator[tuple[slice, Array, Array]]:
         shape = (-1, 2 if source.paired else 1, len(source))
         for models in blocks(source.shape[1], len(source), multiple_of=shape[1]):
-            # Copied in its own order first: a wide transpose defeats the cache.
-            signals = source.signals[:, models].copy(order="K").T
+            signals = source.signals[:, models].T
+            if not signals.flags.c_contiguous:
+                # Copied in its own order first: a wide transpose defeats the cache.
+                signals = signals.copy(order="K")
             values = np.subtract(convert(signals), origin, order="C").reshape(shape)
             yield models, values, source.membership[:, models].T.reshape(shape)
 

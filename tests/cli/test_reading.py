@@ -122,7 +122,7 @@ ROWS = "".join(f"{n},x,{n % 2}\n" for n in range(30))
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "is empty|no columns"),
+        ("", "is empty"),
         ("a,b,outcome\n", "no records"),
         ("a,b,outcome\n1,2,3\n", "1 labelled rows"),
         ("a,b,outcomes\n" + ROWS, "Did you mean 'outcomes'"),
@@ -161,3 +161,11 @@ def test_the_size_limit_is_checked_before_reading(tmp_path):
         file.truncate(600_000_000)
     with pytest.raises(ValueError, match="600 MB, and the limit is 500 MB"):
         read(tmp_path / "huge.csv")
+
+
+def test_booleans_in_any_case_and_full_width_digits(tmp_path):
+    path = tmp_path / "typed.csv"
+    path.write_text(
+        "a,b,outcome\n" + "\uff11\uff12,TRUE,true\n3,false,False\n" * 10, "utf-8"
+    )
+    assert read(path)[:2].to_numpy().tolist() == [[12, True, True], [3, False, False]]

@@ -1,0 +1,39 @@
+import warnings
+
+import skmia
+from skmia.datasets._download import data_folder
+
+project, release = "skmia", skmia.__version__
+copyright = "2026, the skmia developers"
+extensions = ["sphinx.ext.autodoc", "numpydoc", "sphinx_gallery.gen_gallery"]
+exclude_patterns = ["_build"]
+default_role = "literal"
+html_theme = "pydata_sphinx_theme"
+html_theme_options = {"header_links_before_dropdown": 7}
+
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": "BaseEstimator,BaseException,BaseCrossValidator",
+}
+autodoc_typehints = "none"
+numpydoc_show_class_members = False
+
+has_adult = (data_folder(None) / "adult.test").exists()
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "gallery",
+    # The build downloads nothing: without the files, that example is shown, not run.
+    "filename_pattern": "/plot_" if has_adult else "/plot_(?!.*adult)",
+    "within_subsection_order": "FileNameSortKey",
+    "abort_on_example_error": True,
+    "download_all_examples": False,
+}
+warnings.filterwarnings("ignore", "FigureCanvasAgg is non-interactive")
+
+
+def skip_routing_methods(app, what, name, obj, skip, options):
+    return skip or name.endswith("_request") or name == "set_output"
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_routing_methods)
