@@ -53,3 +53,8 @@ def seconds(work, repeats=1):
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def in_turns(*works, repeats=2):
+    """Return each one's shortest run. Taking turns cancels a machine's slow spells."""
+    return np.min([[seconds(work) for work in works] for _ in range(repeats)], axis=0)

@@ -9,7 +9,7 @@ import resource
 import numpy as np
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 
-from skmia import AuditReport, EntropyAttack, LiRAAttack, ShadowModels
+from skmia import EntropyAttack, LiRAAttack, ShadowModels
 
 from common import adult, ordinal, seconds
 
@@ -25,8 +25,6 @@ def all_of_adult():
     for attack in (LiRAAttack(), EntropyAttack()):
         elapsed = seconds(lambda a=attack: a.evaluate(outputs).tpr_interval())
         print(f"48,842 by 4,096, {attack}: {elapsed:.0f} s, peak {peak_gb():.1f} GB")
-    elapsed = seconds(lambda: AuditReport(outputs))
-    print(f"then all attacks of a report: {elapsed:.0f} s, peak {peak_gb():.1f} GB")
 
 
 def growth(n_records, n_models, n_classes):

@@ -13,7 +13,7 @@ from skmia import LiRAAttack, ModelOutputs, ShadowModels
 from skmia.neural import NeuralClassifier
 from skmia.uncertainty import DeepEnsembleClassifier, MCDropoutClassifier
 
-from common import MODELS, adult, ordinal, seconds
+from common import MODELS, adult, in_turns, ordinal, seconds
 
 
 def forests(_):
@@ -29,7 +29,7 @@ def forests(_):
         shadows = ShadowModels(MODELS["forest"], n_jobs=n_jobs, random_state=0)
         LiRAAttack().score(shadows.fit_transform(X, y))
 
-    plain, one, two = seconds(bare), seconds(lambda: ours(1)), seconds(lambda: ours(2))
+    plain, one, two = in_turns(bare, lambda: ours(1), lambda: ours(2))
     print(
         f"64 forests with scoring: {one / plain:.2f} times the bare loop's "
         f"{plain:.1f} s on one core, {two / plain:.2f} on two"
@@ -66,8 +66,11 @@ def scoring(_):
     for order in "CF":
         signals = np.asarray(signals, order=order)
         outputs = ModelOutputs.from_signals(signals, membership, paired=True)
-        baseline = seconds(lambda s=signals: s.std(axis=1), repeats=5)
-        elapsed = seconds(lambda o=outputs: LiRAAttack().score(o), repeats=3)
+        baseline, elapsed = in_turns(
+            lambda s=signals: s.std(axis=1),
+            lambda o=outputs: LiRAAttack().score(o),
+            repeats=7,
+        )
         tracemalloc.start()
         LiRAAttack().score(outputs)
         peak = tracemalloc.get_traced_memory()[1]

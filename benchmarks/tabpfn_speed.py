@@ -6,6 +6,7 @@ Without a checkpoint it downloads the v2 weights.
 """
 
 import argparse
+from functools import partial
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from skmia import ShadowModels
 from skmia._shadow._design import Design
 from skmia.datasets import fetch_german_credit
 
-from common import seconds
+from common import in_turns
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--checkpoint")
@@ -32,24 +33,26 @@ X, y = fetch_german_credit(return_X_y=True)
 design, stock = Design(len(y), 0.5, seed=0), {}
 
 
-def stock_loop(n_models):
-    for model in range(n_models):
+def stock_loop():
+    for model in range(arguments.n_models):
         rows = design.training_rows(model)
         fitted = design.untrained(recipe, model).fit(X.iloc[rows], y.iloc[rows])
         stock[model] = fitted.predict_proba(X)
 
 
-def compare(name, baseline, **options):
-    shadows = ShadowModels(recipe, n_models=len(stock), random_state=0, **options)
-    elapsed = seconds(lambda: shadows.fit(X, y), repeats=2)
+cases = {
+    name: ShadowModels(recipe, n_models=arguments.n_models, random_state=0, **options)
+    for name, options in {
+        "default": {},
+        "a tenth of the rows": {"records": range(100)},
+        "batches of 4": {"batch_size": 4},
+    }.items()
+}
+baseline, *times = in_turns(
+    stock_loop, *(partial(shadows.fit, X, y) for shadows in cases.values()), repeats=4
+)
+print(f"stock loop: {baseline / arguments.n_models:.2f} s a model")
+for (name, shadows), elapsed in zip(cases.items(), times, strict=True):
     expected = np.stack(list(stock.values()), axis=1)[shadows.outputs_.records]
     difference = np.abs(shadows.outputs_.proba - expected).max()
     print(f"{name}: {baseline / elapsed:.2f} times as fast; off by {difference:.1g}")
-
-
-stock_loop(1)  # warm-up
-baseline = seconds(lambda: stock_loop(arguments.n_models), repeats=2)
-print(f"stock loop: {baseline / arguments.n_models:.2f} s a model")
-compare("default", baseline)
-compare("a tenth of the rows", baseline, records=range(100))
-compare("batches of 4", baseline, batch_size=4)

@@ -2,8 +2,8 @@
 Two kinds of uncertainty
 ========================
 
-Aleatoric uncertainty lies where the classes overlap, and epistemic uncertainty away from
-the data. This needs the `torch` extra.
+Aleatoric uncertainty lies where the classes overlap, and epistemic uncertainty away
+from the data. This needs the `torch` extra.
 """
 
 import matplotlib.pyplot as plt

@@ -2,8 +2,8 @@
 Defences against an attacker who knows them
 ===========================================
 
-Masking a forest's answers removes only part of the leak. Making it memorize less removes
-more, and here costs no accuracy.
+Masking a forest's answers removes only part of the leak. Making it memorize less
+removes more, and here costs no accuracy.
 """
 
 import matplotlib.pyplot as plt

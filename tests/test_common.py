@@ -18,6 +18,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import skmia
 from skmia import attacks, defenses, neural, uncertainty
+from skmia._optional import require
 from skmia.neural._base import BaseNetwork
 from tests.simulate import from_log_odds, gaussian_outputs
 
@@ -195,3 +196,10 @@ def test_import_is_light():
     )
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert printed.strip() == "set()"
+
+
+def test_a_missing_extra_names_its_install_command():
+    with pytest.raises(
+        ImportError, match=r'needs absent, which.*pip install ".\[files\]"'
+    ):
+        require("absent.module", "files", "This")

@@ -9,6 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from skmia import (
     AuditedClassifier,
@@ -19,6 +20,7 @@ from skmia import (
     best_under_leakage,
     make_leakage_scorer,
 )
+from skmia.attacks import ThresholdAttack
 from skmia.exceptions import ReliabilityWarning
 
 FOREST = RandomForestClassifier(10, random_state=0)
@@ -92,3 +94,16 @@ def test_best_under_leakage():
         best_under_leakage(0.05, metric="f1")(results)
     with pytest.raises(ValueError, match="fraction"):
         best_under_leakage(5)
+
+
+def test_ties_do_not_make_a_memorizing_model_look_safest(table):
+    X, y = table
+    audited = AuditedClassifier(DecisionTreeClassifier(random_state=0)).fit(
+        X[:150], y[:150]
+    )
+    with pytest.warns(ReliabilityWarning, match="Tied scores"):
+        score = make_leakage_scorer(ThresholdAttack(), fpr=0.1)(
+            audited, X[150:], y[150:]
+        )
+    # All members are right; an attacker flags a share of the right answers at random.
+    assert -score == pytest.approx(0.1 / audited.score(X[150:], y[150:]))

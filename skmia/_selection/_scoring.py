@@ -16,6 +16,7 @@ from .._typing import Estimator, Seed, Table
 from .._validation import check_count, check_fraction
 from .._warnings import warn
 from ..attacks import LiRAAttack, RMIAAttack
+from ..metrics._roc import operating_point
 from ._audited import AuditedClassifier
 
 
@@ -40,7 +41,13 @@ class _LeakageScorer:
         attack = self.attack
         if attack is None:
             attack = RMIAAttack() if outputs.signal_name == "log_odds" else LiRAAttack()
-        return -clone(attack).set_params(fpr=self.fpr).score(outputs)
+        result = clone(attack).set_params(fpr=self.fpr).evaluate(outputs)
+        point = operating_point(result.is_member, result.scores, self.fpr)
+        if point.beyond_ties is None:
+            return -point.tpr
+        # A search cannot read the warning, and would pick a TPR of 0 as the safest.
+        fprs, tprs = np.transpose([(point.fpr, point.tpr), point.beyond_ties])
+        return -float(np.interp(self.fpr, fprs, tprs))
 
 
 def _check_audited(estimator: Estimator) -> AuditedClassifier:
@@ -78,6 +85,9 @@ def make_leakage_scorer(
 
     The training fold is the members and the test fold the non-members. Every call
     trains `n_models` references, on paired halves of both.
+
+    Where ties keep the realized FPR under half of `fpr`, it warns, and returns what
+    an attacker gets by breaking those ties at random, never a TPR of 0.
 
     Parameters
     ----------

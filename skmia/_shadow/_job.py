@@ -15,6 +15,7 @@ from .._pipeline import last_step
 from .._recipes import set_nested
 from .._tables import take_rows
 from .._typing import Array, Estimator, Table
+from .._warnings import collect_caveats
 from ..exceptions import ShadowFitError
 from ._design import Design
 from ._devices import Devices
@@ -63,6 +64,8 @@ class Job:
             config_context(**self.config),
             shared_weights(self.estimator),
             thread_limit(self.n_threads),
+            # A recipe's own audits, as in RiskFilter, cast no doubt on this one.
+            collect_caveats(),
         ):
             return list(zip(models, self._answers(models), strict=True))
 

@@ -139,6 +139,6 @@ def _leakage(name: str, views: Views, fpr: float) -> dict[str, Any]:
         "tpr_high": high,
         "tpr_trained": np.mean(result.scores[views.is_trained] > point.threshold),
         "realized_fpr": point.fpr,
-        "tied": point.is_tied,
+        "tied": point.beyond_ties is not None,
         "reliable": not caveats,
     }

@@ -70,7 +70,8 @@ class OperatingPoint:
     threshold: float
     tpr: float
     fpr: float
-    is_tied: bool = False
+    # The next (fpr, tpr) on the curve, where ties keep `fpr` far from its target.
+    beyond_ties: tuple[float, float] | None = None
 
 
 def operating_point(is_member: Array, scores: Array, fpr: float) -> OperatingPoint:
@@ -85,18 +86,19 @@ def operating_point(is_member: Array, scores: Array, fpr: float) -> OperatingPoi
     threshold = float(np.partition(others, -allowed - 1)[-allowed - 1])
     tpr = float(np.count_nonzero(members > threshold) / n_members)
     n_flagged = int(np.count_nonzero(others > threshold))
-    is_tied = n_flagged < allowed / 2 and tpr < 1
-    point = OperatingPoint(threshold, tpr, n_flagged / n_others, is_tied)
+    realized = n_flagged / n_others
     warn_if_few_non_members(fpr, n_others)
-    if is_tied:
-        warn(
-            f"Tied scores leave the realized FPR at {point.fpr:.3g}, under half of "
-            f"the {fpr:g} asked for, so the TPR of {point.tpr:.3g} does not show "
-            "safety. The nearest attainable point above is a TPR of "
-            f"{np.count_nonzero(members >= threshold) / n_members:.3g} at an FPR of "
-            f"{np.count_nonzero(others >= threshold) / n_others:.3g}."
-        )
-    return point
+    if n_flagged >= allowed / 2 or tpr == 1:
+        return OperatingPoint(threshold, tpr, realized)
+    next_fpr = float(np.count_nonzero(others >= threshold) / n_others)
+    next_tpr = float(np.count_nonzero(members >= threshold) / n_members)
+    warn(
+        f"Tied scores leave the realized FPR at {realized:.3g}, under half of the "
+        f"{fpr:g} asked for, so the TPR of {tpr:.3g} does not show safety. The nearest "
+        f"attainable point above is a TPR of {next_tpr:.3g} at an FPR of "
+        f"{next_fpr:.3g}."
+    )
+    return OperatingPoint(threshold, tpr, realized, (next_fpr, next_tpr))
 
 
 def upper_tail_cut(is_member: Array, scores: Array, n_others: int) -> float:

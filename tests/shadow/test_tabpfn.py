@@ -1,8 +1,11 @@
 """The real tabpfn package, on a small checkpoint of its architecture."""
 
 import os
+import subprocess
+import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer
@@ -13,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from skmia import ShadowModels, TemperatureScaler
 from skmia._shadow._design import Design
 from skmia.exceptions import ShadowFitError
-from tests.recipes import tiny_tabpfn
+from tests.recipes import FIXTURES, tiny_tabpfn
 
 torch = pytest.importorskip("torch")
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -106,3 +109,20 @@ def test_each_worker_keeps_to_a_device_of_its_own(table, kind):
     assert (
         len({*zip(pids, devices, strict=True)}) == len(set(pids)) == len(set(devices))
     )
+
+
+def test_the_reproduction_command_takes_tabpfn(credit, tmp_path):
+    script = FIXTURES.parents[1] / "benchmarks" / "reproduce.py"
+    options = (
+        f"tabpfn german-credit --n-models 6 --n-rows 200 --device cpu --out {tmp_path}"
+    )
+    checkpoint = ["--checkpoint", tiny_tabpfn().model_path]
+    run = subprocess.run(
+        [sys.executable, script, *options.split(), *checkpoint],
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stderr
+    folder = tmp_path / "tabpfn-german-credit"
+    assert len(list(folder.glob("*.png"))) == 4
+    assert pd.read_csv(folder / "tpr.csv")["naive"].between(0, 1).all()
