@@ -13,9 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Memory, Parallel, delayed
+from joblib import Memory
 from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.utils.parallel import Parallel, delayed
 
 from skmia import FPCCorrector, LiRAAttack, ModelOutputs, ShadowModels
 
@@ -69,7 +70,8 @@ def main():
     for name in RECIPES:
         for pool, fresh in cached(name):
             versions = {"truth": fresh, "uncorrected": pool}
-            versions["paper"] = FPCCorrector().fit_transform(pool)
+            for method in ("paper", "pairs"):
+                versions[method] = FPCCorrector(method=method).fit_transform(pool)
             tprs = {
                 key: LiRAAttack().score(outputs) for key, outputs in versions.items()
             }

@@ -11,11 +11,15 @@ from ._memory import allocate, release
 from ._outputs import ModelOutputs, check_outputs
 from ._random import resolve_seed, stream
 from ._typing import Array, Seed
+from ._validation import check_option
 from ._warnings import warn
 
 # Widening moves tied signals apart, by amounts that differ between in and out.
 # With fewer models on a side than this, an attack can read that as leakage.
 MIN_MODELS_FOR_TIES = 64
+# The share of the paper's widening that a record gets although its pairs are
+# uncorrelated; set on benchmarks/ground_truth.py.
+UNCORRELATED_SHARE = 0.3
 
 
 class FPCCorrector(TransformerMixin, BaseEstimator):
@@ -31,6 +35,11 @@ class FPCCorrector(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
+    method : {"paper", "pairs"}, default="paper"
+        "paper" widens every record by the formula. "pairs", for paired outputs,
+        adds between 30% and all of that variance, the more the two halves of a pair
+        pull a record's signal in opposite directions. It came closer to the truth
+        for trees, but is empirical.
     random_state : int, RandomState, Generator or None, default=0
         The seed of the means' sampling error.
 
@@ -44,7 +53,8 @@ class FPCCorrector(TransformerMixin, BaseEstimator):
     Jälkö, Pradhan, Räisä and Honkela, arXiv 2605.25819.
     """
 
-    def __init__(self, *, random_state: Seed = 0) -> None:
+    def __init__(self, *, method: str = "paper", random_state: Seed = 0) -> None:
+        self.method = method
         self.random_state = random_state
 
     def fit(self, X: ModelOutputs, y: Any = None) -> Self:
@@ -91,12 +101,18 @@ class FPCCorrector(TransformerMixin, BaseEstimator):
         noise = stream(self._seed).standard_normal(size)[outputs.records]
         signals = allocate(outputs.shape, "F")
         for rows in blocks(len(outputs), outputs.shape[1], multiple_of=64):
-            signals[rows] = _widen(outputs[rows], self.fpc_, noise[rows])
+            signals[rows] = _widen(outputs[rows], self.fpc_, self.method, noise[rows])
         release(outputs.signals)
         return outputs._replace(signals=signals, proba=None, corrected=True)
 
     def _check(self, X: Any) -> ModelOutputs:
         outputs = check_outputs(X, self)
+        check_option(self.method, "method", ("paper", "pairs"))
+        if self.method == "pairs" and not outputs.paired:
+            raise ValueError(
+                'method="pairs" needs paired outputs. Use train_size=0.5, or '
+                'method="paper".'
+            )
         if outputs.corrected:
             raise ValueError(
                 "These outputs are corrected already. Use FPCCorrector once."
@@ -119,7 +135,7 @@ class FPCCorrector(TransformerMixin, BaseEstimator):
         return tags
 
 
-def _widen(outputs: ModelOutputs, fpc: float, noise: Array) -> Array:
+def _widen(outputs: ModelOutputs, fpc: float, method: str, noise: Array) -> Array:
     signals, inside = outputs.signals, outputs.membership
     sides = np.stack([inside, ~inside])
     n = np.maximum(sides.sum(axis=2), 1)
@@ -137,11 +153,17 @@ def _widen(outputs: ModelOutputs, fpc: float, noise: Array) -> Array:
         scale = np.sqrt(scatter).prod(axis=0)
         correlation = np.clip(shared / np.where(scale > 0, scale, 1), -1, 1)
     second = correlation * noise[:, 0] + np.sqrt(1 - correlation**2) * noise[:, 1]
+    added = np.full(len(signals), 1 / fpc - 1)  # variance, as a share of the present
+    if method == "pairs":
+        # Over fresh pools the halves are independent, so their covariance within one
+        # pool is minus the variance between pools, which is what is missing.
+        opposed = np.maximum(-correlation, 0)
+        added *= opposed + UNCORRELATED_SHARE * (1 - opposed)
     errors = np.stack([noise[:, 0], second]) * np.sqrt(
-        (1 / fpc - 1) * scatter / (n * np.maximum(n - 1, 1))
+        added * scatter / (n * np.maximum(n - 1, 1))
     )
     shift = np.where(inside, errors[0, :, None], errors[1, :, None])
-    return signals + (fpc**-0.5 - 1) * residuals + shift
+    return signals + (np.sqrt(1 + added[:, None]) - 1) * residuals + shift
 
 
 def _warn_if_unsupported(outputs: ModelOutputs) -> None:

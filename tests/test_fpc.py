@@ -81,3 +81,21 @@ def test_two_valued_signals_warn():
     )
     with pytest.warns(ReliabilityWarning, match="invent a little leakage"):
         FPCCorrector().fit_transform(labels_only)
+
+
+def test_pairs_is_the_formula_for_a_linear_learner_and_gentler_on_seed_noise():
+    noise = gaussian_outputs(4000, 64, effect=0)
+    rng, inside = np.random.default_rng(0), noise.membership
+    opposed = rng.normal(size=(4000, 32)).repeat(2, axis=1) * (2 * inside - 1)
+    linear = ModelOutputs.from_signals(opposed, inside, paired=True)
+    paper, pairs = (
+        FPCCorrector(method=m).fit_transform(linear) for m in ("paper", "pairs")
+    )
+    assert_allclose(pairs.signals, paper.signals, atol=1e-6)
+
+    corrected = FPCCorrector(method="pairs").fit_transform(noise)
+    ratio = corrected.signals.var(axis=1) / noise.signals.var(axis=1)
+    assert 1.3 < ratio.mean() < 1.4
+    assert 0.007 < LiRAAttack().score(corrected) < 0.013
+    with pytest.raises(ValueError, match="needs paired"):
+        FPCCorrector(method="pairs").fit(gaussian_outputs(paired=False))

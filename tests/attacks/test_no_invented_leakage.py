@@ -36,9 +36,10 @@ def test_continuous_signals(n_models, paired):
     outputs = gaussian_outputs(N_RECORDS, n_models, effect=0, paired=paired)
     for attack in ON_SIGNALS + ON_PROBABILITIES:
         assert 0.007 <= attack.score(outputs) <= 0.013, attack
-    corrected = FPCCorrector().fit_transform(outputs)
-    for attack in ON_SIGNALS:
-        assert 0.006 <= attack.score(corrected) <= 0.013, attack
+    for method in ("paper", "pairs") if paired else ("paper",):
+        corrected = FPCCorrector(method=method).fit_transform(outputs)
+        for attack in ON_SIGNALS:
+            assert 0.006 <= attack.score(corrected) <= 0.013, attack
 
 
 @pytest.mark.filterwarnings("ignore:.*records have fewer than")
