@@ -9,6 +9,7 @@ from tests.recipes import FIXTURES
 
 # These need an optional package merely to be imported, and hold no examples.
 collect_ignore = [
+    "tests/fixtures",
     "skmia/neural/_loop.py",
     "skmia/neural/_stack.py",
     "skmia/uncertainty/_sampling.py",

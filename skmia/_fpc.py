@@ -19,7 +19,7 @@ from ._warnings import warn
 MIN_MODELS_FOR_TIES = 64
 # The share of the paper's widening that a record gets although its pairs are
 # uncorrelated; set on benchmarks/ground_truth.py.
-UNCORRELATED_SHARE = 0.3
+UNCORRELATED_SHARE = 0.4
 
 
 class FPCCorrector(TransformerMixin, BaseEstimator):
@@ -37,7 +37,7 @@ class FPCCorrector(TransformerMixin, BaseEstimator):
     ----------
     method : {"paper", "pairs"}, default="paper"
         "paper" widens every record by the formula. "pairs", for paired outputs,
-        adds between 30% and all of that variance, the more the two halves of a pair
+        adds between 40% and all of that variance, the more the two halves of a pair
         pull a record's signal in opposite directions. It came closer to the truth
         for trees, but is empirical.
     random_state : int, RandomState, Generator or None, default=0

@@ -95,7 +95,7 @@ def test_pairs_is_the_formula_for_a_linear_learner_and_gentler_on_seed_noise():
 
     corrected = FPCCorrector(method="pairs").fit_transform(noise)
     ratio = corrected.signals.var(axis=1) / noise.signals.var(axis=1)
-    assert 1.3 < ratio.mean() < 1.4
+    assert 1.4 < ratio.mean() < 1.5
     assert 0.007 < LiRAAttack().score(corrected) < 0.013
     with pytest.raises(ValueError, match="needs paired"):
         FPCCorrector(method="pairs").fit(gaussian_outputs(paired=False))

@@ -103,7 +103,12 @@ def test_round_trips(tmp_path):
 def test_format_version_1_opens():
     expected = ModelOutputs(PROBA, MEMBERSHIP, [0, 1], paired=True)
     expected = expected.with_target([[0.75, 0.25], [0.5, 0.5]], [True, False])
-    assert_same(ModelOutputs.load(FIXTURES / "outputs-v1.npz"), expected)
+    found = ModelOutputs.load(FIXTURES / "outputs-v1.npz")
+    # The last digit of a logarithm differs between versions of NumPy.
+    assert_allclose(found.signals, expected.signals)
+    assert_allclose(found.target.signals, expected.target.signals)
+    target = expected.target._replace(signals=found.target.signals)
+    assert_same(found, expected._replace(signals=found.signals, target=target))
 
 
 def test_foreign_damaged_and_newer_files(tmp_path):

@@ -99,9 +99,7 @@ def test_raw_uci_files_equal_the_loaders(adult, credit):
     ]:
         found = read(data_folder(None) / name, "--no-header", target="last")
         assert found.shape == expected.shape
-        cells = [
-            frame.astype(object).fillna("?").to_numpy() for frame in (found, expected)
-        ]
+        cells = [frame.to_numpy(object, na_value="?") for frame in (found, expected)]
         assert np.array_equal(*cells)
 
 

@@ -40,7 +40,10 @@ def test_queries_are_valid_rows_within_the_budget(adult):
     assert (len(model.queries), len(queries)) == (2, 40 * 500)
     assert (queries.dtypes == X.dtypes).all()
     assert all(queries[name].isin(X[name]).all() for name in X)
-    assert queries.groupby("education")["education-num"].nunique().max() == 1
+    assert (
+        queries.groupby("education", observed=True)["education-num"].nunique().max()
+        == 1
+    )
     assert stats.spearmanr(np.abs(radius), -entropy(forest, X)).statistic < -0.4
     assert_array_equal(radius, RobustnessRadius(n_queries=40)(forest, X, y))
     pd.testing.assert_frame_equal(X, before)
