@@ -15,7 +15,6 @@ from .._audit import AuditReport
 from .._audit._run import finish_report, shadow_options
 from .._optional import require
 from .._outputs import ModelOutputs
-from .._reading import plain_name
 from .._shadow import ShadowModels, outputs_for_trained
 from .._shadow._tabpfn import tabpfn_parts
 from .._tables import take_rows
@@ -25,6 +24,7 @@ from ._console import note
 from ._data import Data, check_classes, identifiers, load
 from ._models import make_recipe
 from ._saved import (
+    columns_of,
     known_categories,
     labels_for,
     load_model,
@@ -54,13 +54,10 @@ def audit_model(options: Namespace) -> Outcome:
     recipe = make_recipe(options.shadow_model) if options.shadow_model else None
     training = _training_options(options, model)
     data = load([options.train, options.test], options, list(known_categories(model)))
-    X, groups, shown = (
-        rows_for(model, data.X),
-        data.groups,
-        data.frame[data.columns("show")],
-    )
+    used = columns_of(model, data.X, by_position=options.no_header)
+    X = rows_for(model, data.X[used])
+    groups, shown = data.groups, data.frame[data.columns("show")]
     y = labels_for(model, data.y) if hasattr(model, "classes_") else data.y
-    used = [name for name in data.X if not hasattr(X, "columns") or _has(X, name)]
     _warn_of_identifiers(data.X[used])
     train, test = (
         (take_rows(X, rows), y[rows])
@@ -78,10 +75,6 @@ def score(options: Namespace) -> Outcome:
         options.outputs / "outputs.npz" if options.outputs.is_dir() else options.outputs
     )
     return AuditReport(ModelOutputs.load(path), fpr=options.fpr), None
-
-
-def _has(X: pd.DataFrame, name: str) -> bool:
-    return plain_name(name) in map(plain_name, X)
 
 
 def _numbered(outputs: ModelOutputs, data: Data) -> ModelOutputs:

@@ -84,23 +84,33 @@ def known_categories(model: Estimator) -> dict[str, list[Any]]:
     return known
 
 
-def rows_for(model: Estimator, X: pd.DataFrame) -> Table:
+def columns_of(model: Estimator, X: pd.DataFrame, by_position: bool) -> list[str]:
+    """Name the columns of X that the model takes, in its order."""
     names = getattr(model, "feature_names_in_", None)
-    if names is None:
+    if names is None or by_position:
         expected = getattr(model, "n_features_in_", X.shape[1])
         if expected != X.shape[1]:
             raise ValueError(
                 f"The model takes {expected} columns, and the files have {X.shape[1]} "
                 "beside the target. Use --drop to match them."
             )
-        return X.to_numpy()
+        return list(X)
     found = [find_column(name, list(X), "The model") for name in names]
     if unused := [name for name in X if name not in found]:
         note(f"the model does not use: {', '.join(unused)}")
-    X = X[found].set_axis(list(names), axis=1)
+    return found
+
+
+def rows_for(model: Estimator, X: pd.DataFrame) -> Table:
+    names = getattr(model, "feature_names_in_", None)
+    X = X.set_axis(range(X.shape[1]) if names is None else list(names), axis=1)
     known, text = known_categories(model), list(X.select_dtypes("category"))
+    has_selector = any(hasattr(part, "transformers_") for part in _fitted_parts(model))
+    if names is None and not text and not has_selector:
+        return X.to_numpy(dtype=float)
     for name in text:
-        X[name] = _respell(X[name].astype(object), known.get(plain_name(name), []))
+        values = known.get(plain_name(name)) or _likeliest_categories(model, X[name])
+        X[name] = _respell(X[name].astype(object), values)
     # Shadow models choose their columns anew, and must choose the same ones.
     for dtype in (object, "category", "str"):
         typed = X.astype(dict.fromkeys(text, dtype))
@@ -111,6 +121,18 @@ def rows_for(model: Estimator, X: pd.DataFrame) -> Table:
         "The model selects columns by type, and types the files' columns differently. "
         "Pass --categorical for codes, or call skmia.audit_model from Python."
     )
+
+
+def _likeliest_categories(model: Estimator, column: pd.Series) -> list[Any]:
+    """Find a column's encoder by its values, where the model kept no names."""
+    present = set(column.cat.categories)
+
+    def overlap(values: list[Any]) -> int:
+        return len(present & {" ".join(str(value).split()) for value in values})
+
+    parts = _fitted_parts(model)
+    lists = [list(c) for part in parts for c in getattr(part, "categories_", [])]
+    return max([[], *lists], key=overlap)
 
 
 def _as_integers(column: pd.Series) -> pd.Series:
@@ -136,7 +158,10 @@ def _respell(column: pd.Series, known: list[Any]) -> pd.Series:
 
 def _selects_as_in_training(model: Estimator, X: pd.DataFrame) -> bool:
     for part in _fitted_parts(model):
-        if list(getattr(part, "feature_names_in_", [])) != list(X):
+        names = getattr(
+            part, "feature_names_in_", range(getattr(part, "n_features_in_", 0))
+        )
+        if list(names) != list(X):
             continue
         chosen = {name: c for name, _, c in getattr(part, "transformers_", [])}
         for name, _, select in getattr(part, "transformers", []) if chosen else []:

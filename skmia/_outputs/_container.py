@@ -10,12 +10,12 @@ from .._probabilities import find_pseudo_count, log_odds
 from .._typing import Array, FilePath
 from .._validation import (
     check_count,
-    check_finite,
     check_fraction,
     check_membership,
     check_probabilities,
 )
 from . import _storage
+from ._checks import check_columns, check_pairing, check_signals
 
 _PER_MODEL = ("signals", "membership", "proba")
 _PER_RECORD = (*_PER_MODEL, "labels", "records")
@@ -95,7 +95,7 @@ class ModelOutputs:
                 "proba must have shape (n_records, n_models, n_classes), with at "
                 f"least two classes; got {proba.shape}."
             )
-        labels = _check_columns(labels, len(proba), proba.shape[2])
+        labels = check_columns(labels, len(proba), proba.shape[2])
         self._set_design(membership, proba.shape[:2], paired, train_fraction)
         pseudo_count = find_pseudo_count(proba)
         self._set(
@@ -136,7 +136,7 @@ class ModelOutputs:
         -------
         ModelOutputs
         """
-        signals = _check_signals(signals, "signals")
+        signals = check_signals(signals, "signals")
         if signals.ndim != 2 or signals.size == 0:
             raise ValueError(
                 f"signals must have shape (n_records, n_models); got {signals.shape}."
@@ -314,7 +314,7 @@ class ModelOutputs:
                 f"membership must have shape (n_records, n_models) = {shape}; got "
                 f"{membership.shape}."
             )
-        _check_pairing(membership, paired)
+        check_pairing(membership, paired)
         if train_fraction is None:
             train_fraction = np.count_nonzero(membership) / membership.size
         self._set(
@@ -325,7 +325,7 @@ class ModelOutputs:
         )
 
     def _check_target_signal(self, output: Array) -> Array:
-        signal = _check_signals(output, "output")
+        signal = check_signals(output, "output")
         looks_like_probability = signal.min() >= 0 and signal.max() <= 1
         if (
             self.signal_name == "log_odds"
@@ -370,47 +370,3 @@ def check_outputs(outputs: Any, user: object) -> ModelOutputs:
             "ModelOutputs.from_signals."
         )
     return outputs
-
-
-def _check_signals(values: ArrayLike, name: str) -> Array:
-    signals = np.asarray(values, dtype=np.float64)
-    check_finite(signals, name, "Add a pseudo-count before taking logarithms.")
-    return signals
-
-
-def _check_columns(labels: ArrayLike, n_records: int, n_classes: int) -> Array:
-    columns = np.asarray(labels)
-    if columns.shape != (n_records,):
-        raise ValueError(
-            f"labels must have shape ({n_records},), as proba has {n_records} "
-            f"records; got {columns.shape}."
-        )
-    if columns.dtype.kind not in "biuf" or not np.isin(columns, range(n_classes)).all():
-        raise ValueError(
-            f"labels must be column indices from 0 to {n_classes - 1}. Convert them "
-            "with np.searchsorted(model.classes_, y)."
-        )
-    return columns.astype(np.intp)
-
-
-def _check_pairing(membership: Array, paired: bool) -> None:
-    n_models = membership.shape[1]
-    if paired and n_models % 2:
-        raise ValueError(
-            f"Paired outputs have an even number of models; got {n_models}."
-        )
-    # With fewer cells, independent subsets can be complementary by chance.
-    if not paired and (n_models % 2 or membership.size < 64):
-        return
-    are_complementary = (membership[:, 0::2] != membership[:, 1::2]).all()
-    if paired and not are_complementary:
-        raise ValueError(
-            "paired=True, but models 2k and 2k+1 do not split the records between "
-            "them. Order the models by pair, or pass paired=False."
-        )
-    if are_complementary and not paired:
-        raise ValueError(
-            "Models 2k and 2k+1 split the records between them, so pass paired=True. "
-            "Otherwise a target's partner is among its references, which invents "
-            "leakage."
-        )

@@ -171,10 +171,7 @@ def _read_parquet(path: Path) -> Grid:
 
     metadata = parquet.read_metadata(path)
     _check_size(path, 4 * metadata.num_rows * metadata.num_columns)
-    return grid_of_frame(pd.read_parquet(path))
-
-
-def grid_of_frame(frame: pd.DataFrame) -> Grid:
+    frame = pd.read_parquet(path)
     rows = [list(frame.columns), *frame.astype(object).itertuples(index=False)]
     numbered = [(line, list(map(_as_text, row))) for line, row in enumerate(rows)]
     return Grid(numbered, has_names=True)

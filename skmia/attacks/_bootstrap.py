@@ -5,6 +5,7 @@ That tells the spread between models apart from the noise of single scores.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -163,9 +164,7 @@ def interval(
     pull = z**2 / n_members
     if 0 < typical < 1:
         pull = max(pull, squared_margin / (typical * (1 - typical)))
-    lean = pull * (0.5 - estimate) / (1 + pull)
-    margin = np.sqrt(pull * estimate * (1 - estimate) + pull**2 / 4) / (1 + pull)
-    below, above = (margin - lean) ** 2, (margin + lean) ** 2
+    below, above = (np.array(wilson(estimate, pull)) - estimate) ** 2
 
     n_groups = len(false_positives)
     if n_groups > 1:
@@ -183,6 +182,13 @@ def interval(
         below += z**2 * (by_models.var() + (UNSEEN_MODELS - 1) * between)
     low, high = np.clip([estimate - np.sqrt(below), estimate + np.sqrt(above)], 0, 1)
     return float(low), float(high)
+
+
+def wilson(share: Any, pull: Any) -> tuple[Any, Any]:
+    """Return Wilson's interval, where `pull` is z squared over the number of trials."""
+    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    low, high = ((share + pull / 2 + m) / (1 + pull) for m in (-margin, margin))
+    return np.clip(low, 0, share), np.clip(high, share, 1)
 
 
 def _descending(scores: Array, mask: Array) -> tuple[tuple[Array, ...], Array]:

@@ -94,7 +94,8 @@ def reference_blocks(
     convert: Callable[[Array], Array] = np.asarray,
 ) -> Iterator[Block]:
     """Yield all targets in blocks; a record should have `needed` models a side."""
-    _check_enough_models(outputs, needed, online)
+    if outputs.shape[1] < _minimum_models(outputs, needed, online):
+        raise ValueError(_too_few_models(outputs, needed, online))
     # Sums of squares stay accurate when taken from a nearby origin.
     origin = convert(outputs.signals[:, 0].copy())
 
@@ -189,11 +190,6 @@ def _borrow_means(block: Block, online: bool) -> None:
         np.where(inside.count > 0, inside.mean, outside.mean + gap),
         np.where(outside.count > 0, outside.mean, inside.mean - gap),
     )
-
-
-def _check_enough_models(outputs: ModelOutputs, needed: int, online: bool) -> None:
-    if outputs.shape[1] < _minimum_models(outputs, needed, online):
-        raise ValueError(_too_few_models(outputs, needed, online))
 
 
 def _minimum_models(outputs: ModelOutputs, needed: int, online: bool) -> int:

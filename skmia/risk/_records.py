@@ -12,6 +12,7 @@ from .._typing import Array
 from .._validation import check_fraction
 from .._warnings import warn
 from ..attacks import AttackResult, LiRAAttack, StackedAttack
+from ..attacks._bootstrap import wilson
 from ..attacks._lira import VARIANCE_FLOOR
 from ..metrics._roc import operating_point
 
@@ -96,16 +97,11 @@ def _record_tprs(outputs: ModelOutputs, fpr: float) -> dict[str, Array]:
     def share_above(height: Array) -> Array:
         return ((scores > height[:, None]) & is_member).sum(axis=1) / n_in
 
-    def wilson(share: Array, direction: int) -> Array:
-        pull = _Z_EACH**2 / n_in
-        margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-        return np.clip((share + pull / 2 + direction * margin) / (1 + pull), 0, 1)
-
-    tpr = share_above(np.full(len(scores), threshold))
+    pull = _Z_EACH**2 / n_in
     return {
-        "tpr": tpr,
-        "tpr_low": np.minimum(tpr, wilson(share_above(threshold + error), -1)),
-        "tpr_high": np.maximum(tpr, wilson(share_above(threshold - error), 1)),
+        "tpr": share_above(np.full(len(scores), threshold)),
+        "tpr_low": wilson(share_above(threshold + error), pull)[0],
+        "tpr_high": wilson(share_above(threshold - error), pull)[1],
     }
 
 

@@ -194,6 +194,20 @@ def test_a_saved_model_sees_its_rows_as_in_training(skmia, split, recipe):
     assert_allclose(found.proba, expected.proba)
 
 
+@pytest.mark.parametrize("has_names", [True, False])
+def test_files_without_a_header_match_by_position(skmia, split, has_names):
+    for name, X, y in (("train.csv", *split[:2]), ("test.csv", *split[2:])):
+        X.assign(label=y).to_csv(name, index=False, header=False)
+    X = pd.concat(split[::2])
+    X = X if has_names else X.set_axis(range(3), axis=1)
+    model = encoded(LogisticRegression()).fit(X[:120], split[1])
+    joblib.dump(model, "model.joblib")
+    run = skmia(TRAINED + " --trust --no-header --target last --out a")
+    assert run.status == 0, run.err
+    found = ModelOutputs.load("a/outputs.npz").target.proba[:, 0]
+    assert_allclose(found, model.predict_proba(X))
+
+
 def test_skops_needs_trust_only_for_unknown_types(skmia, split):
     skops = pytest.importorskip("skops.io")
     line = TRAINED.replace("joblib", "skops")
