@@ -31,9 +31,11 @@ sphinx_gallery_conf = {
 warnings.filterwarnings("ignore", "FigureCanvasAgg is non-interactive")
 
 
-def skip_routing_methods(app, what, name, obj, skip, options):
-    return skip or name.endswith("_request") or name == "set_output"
+def skip_inherited_methods(app, what, name, obj, skip, options):
+    """scikit-learn documents its own, with links that lead nowhere from here."""
+    is_inherited = (getattr(obj, "__module__", None) or "").startswith("sklearn")
+    return skip or is_inherited or name.endswith("_request")
 
 
 def setup(app):
-    app.connect("autodoc-skip-member", skip_routing_methods)
+    app.connect("autodoc-skip-member", skip_inherited_methods)

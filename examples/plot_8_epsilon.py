@@ -3,7 +3,7 @@ Check a claimed epsilon
 =======================
 
 Canaries bound epsilon from below. DP-SGD stays under its claim, and the same training
-without noise shows the most that 500 canaries can. This needs the `torch` extra.
+without noise is caught. This needs the `torch` extra.
 """
 
 import math
