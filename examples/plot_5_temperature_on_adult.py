@@ -19,12 +19,12 @@ from skmia.datasets import fetch_adult
 from skmia.metrics import confidence_gap, expected_calibration_error
 from skmia.plotting import AttackROCDisplay, ReliabilityDisplay
 
-X, y = (part[:4000] for part in fetch_adult(return_X_y=True))
+X, y = (part[:6000] for part in fetch_adult(return_X_y=True))
 X = scale(pd.get_dummies(X).astype(float))
 # Members, then non-members, then rows to calibrate on.
-audited, is_member = slice(2500), np.arange(2500) < 500
-plain = MLPClassifier(max_iter=2000, random_state=0).fit(X[:500], y[:500])
-scaled = TemperatureScaler(FrozenEstimator(plain)).fit(X[2500:], y[2500:])
+audited, is_member = slice(4000), np.arange(4000) < 2000
+plain = MLPClassifier(max_iter=1000, tol=1e-3, random_state=0).fit(X[:2000], y[:2000])
+scaled = TemperatureScaler(FrozenEstimator(plain)).fit(X[4000:], y[4000:])
 
 _, axes = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
 rows = {}
@@ -35,13 +35,13 @@ for ax, name, model in zip(axes, ("plain", "scaled"), (plain, scaled), strict=Fa
         ModelOutputs(proba[:, None], is_member[:, None], truth)
     )
     rows[name] = {
-        "ECE": expected_calibration_error(y[500:2500], proba[500:]),
+        "ECE": expected_calibration_error(y[2000:4000], proba[2000:]),
         "confidence gap": confidence_gap(is_member, proba),
         "loss AUC": loss.auc,
         "entropy AUC": EntropyAttack().evaluate(proba, is_member).auc,
         "confidence AUC": ConfidenceAttack().evaluate(proba, is_member).auc,
     }
-    ReliabilityDisplay.from_predictions(y[500:2500], proba[500:], ax=ax)
+    ReliabilityDisplay.from_predictions(y[2000:4000], proba[2000:], ax=ax)
     ax.set_title(name)
     AttackROCDisplay.from_result(loss, name=name, band=False, ax=axes[2])
 print(pd.DataFrame(rows).round(4))
