@@ -50,13 +50,15 @@ def test_weights_are_built_once_per_worker(table, n_jobs):
     def uses_of_this_network(model, X, y):
         network = model[-1].estimator_.model_
         network.uses = getattr(network, "uses", 0) + 1
-        return np.full(len(y), network.uses)
+        return np.resize([network.uses, os.getpid()], len(y))
 
     recipe = make_pipeline(StandardScaler(), TemperatureScaler(tiny_tabpfn(), cv=2))
     outputs = run(
-        recipe, *table, n_models=6, signal=uses_of_this_network, n_jobs=n_jobs
+        recipe, *table, n_models=8, signal=uses_of_this_network, n_jobs=n_jobs
     )
-    assert np.count_nonzero(outputs.signals[0] == 1) <= (n_jobs or 1)
+    # joblib replaces a worker whose memory grew, so count those that took part.
+    uses, workers = outputs.signals[:2]
+    assert np.count_nonzero(uses == 1) <= len(set(workers)) < 8
     assert "TABPFN_MODEL_CACHE_SIZE" not in os.environ
 
 
