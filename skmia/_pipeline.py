@@ -20,12 +20,17 @@ def last_step(estimator: Estimator) -> Estimator:
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
+def is_sampler(step: object) -> bool:
+    """Tell imbalanced-learn's steps, which act on training rows only."""
+    return hasattr(step, "fit_resample")
+
+
 def input_of_last_step(estimator: Estimator, X: Table) -> Table:
     estimator = _unwrap_search(estimator)
     if not isinstance(estimator, Pipeline):
         return X
     for _, step in estimator.steps[:-1]:
-        if step is not None and step != "passthrough":
+        if step is not None and step != "passthrough" and not is_sampler(step):
             X = step.transform(X)
     return input_of_last_step(estimator[-1], X)
 

@@ -1,6 +1,7 @@
 """Count, select, join and compare rows without converting users' tables."""
 
 import hashlib
+import sys
 from typing import Any
 
 import joblib
@@ -16,6 +17,18 @@ def n_rows(X: Table) -> int:
     if hasattr(X, "shape"):
         return X.shape[0]
     return len(X if hasattr(X, "__len__") else np.asarray(X))
+
+
+def is_polars(X: Table) -> bool:
+    # If the user has not imported polars, X cannot be one of its frames.
+    return isinstance(X, getattr(sys.modules.get("polars"), "DataFrame", ()))
+
+
+def as_frame(X: Table) -> pd.DataFrame:
+    """Return a pandas frame to look at. Estimators never get it."""
+    if is_polars(X):  # to_pandas would need pyarrow
+        return pd.DataFrame({column.name: column.to_numpy() for column in X})
+    return pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
 
 
 def take_rows(X: Table, rows: Array) -> Table:
@@ -53,13 +66,18 @@ def stack_rows(first: Table, second: Table) -> Table:
     Some models, TabPFN among them, answer differently when a training row comes
     back in another precision, so narrow floats stay narrow.
     """
-    if isinstance(first, pd.DataFrame) != isinstance(second, pd.DataFrame):
+    forms = {(isinstance(X, pd.DataFrame), is_polars(X)) for X in (first, second)}
+    if len(forms) > 1:
+        kinds = type(first), type(second)
+        names = [f"{k.__module__.partition('.')[0]} {k.__name__}" for k in kinds]
         raise ValueError(
-            f"The training rows are a {type(first).__name__} and the test rows a "
-            f"{type(second).__name__}. Pass both in the same form."
+            f"The training rows are a {names[0]} and the test rows a {names[1]}. Pass "
+            "both in the same form."
         )
     if isinstance(first, pd.DataFrame):
         return _stack_frames(first, second)
+    if is_polars(first):
+        return _stack_polars(first, second)
     if isinstance(first, pd.Series):
         return pd.concat([first, pd.Series(second)], ignore_index=True)
     if isinstance(first, list | tuple):
@@ -77,13 +95,24 @@ def stack_rows(first: Table, second: Table) -> Table:
     return stacked.astype(first.dtype) if first.dtype.kind == "f" else stacked
 
 
-def _stack_frames(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
-    unmatched = first.columns.symmetric_difference(second.columns, sort=False)
+def _check_same_columns(first: Table, second: Table) -> None:
+    unmatched = pd.Index(first.columns).symmetric_difference(second.columns, sort=False)
     if len(unmatched):
         raise ValueError(
             "The training and test rows need the same columns, but only one of "
             f"them has {unmatched.tolist()}."
         )
+
+
+def _stack_polars(first: Table, second: Table) -> Table:
+    _check_same_columns(first, second)
+    frames = [first, second.select(first.columns)]
+    floats = {name: dtype for name, dtype in first.schema.items() if dtype.is_float()}
+    return sys.modules["polars"].concat(frames, how="vertical_relaxed").cast(floats)
+
+
+def _stack_frames(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    _check_same_columns(first, second)
     stacked = pd.concat([first, second], ignore_index=True)
     for name, dtype in first.dtypes.items():
         if isinstance(dtype, pd.CategoricalDtype):
@@ -103,6 +132,8 @@ def row_hashes(X: Table) -> Array:
         return _sparse_row_hashes(X)
     if isinstance(X, list | tuple):
         X = pd.Series([joblib.hash(row) for row in X])
+    elif is_polars(X):
+        X = as_frame(X)
     elif not hasattr(X, "iloc"):
         X = pd.DataFrame(np.asarray(X).reshape(n_rows(X), -1))
     try:
@@ -126,17 +157,3 @@ def fingerprint(*tables: Table) -> str:
     for table in tables:
         digest.update(row_hashes(table).tobytes())
     return digest.hexdigest()
-
-
-def excess_overlap(train: Array, test: Array) -> float:
-    """Return the share of test rows found among the training rows, beyond chance.
-
-    Both are row hashes. Coarse tables repeat rows by themselves: a fresh row
-    matches a training row about as often as one training row matches another.
-    """
-    if len(train) == len(test) and np.array_equal(np.sort(train), np.sort(test)):
-        return 1.0
-    _, counts = np.unique(train, return_counts=True)
-    by_chance = counts[counts > 1].sum() / len(train)
-    noise = 3 * np.sqrt(by_chance * (1 - by_chance) * (1 / len(test) + 2 / len(train)))
-    return max(0.0, float(np.isin(test, train).mean() - by_chance - noise))

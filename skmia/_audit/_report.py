@@ -12,6 +12,7 @@ import pandas as pd
 from .._diagnostics import diagnose
 from .._files import atomic_write
 from .._outputs import ModelOutputs, check_outputs
+from .._tables import as_frame
 from .._typing import FilePath, Table
 from .._validation import check_fraction
 from .._version import __version__
@@ -22,6 +23,7 @@ from ..risk._groups import MIN_MODELS_TO_HALVE, exposure_table
 from ..risk._records import risk_table
 from ._figures import STACKED, Figure, choose_headline, run_attack, standard_attacks
 from ._json import render_json
+from ._target import target_caveats
 from ._text import render_text
 
 
@@ -69,10 +71,10 @@ class AuditReport:
         self._groups = check_groups(groups, len(outputs))
         self.results: dict[str, AttackResult] = {}
         self._figures: dict[str, Figure] = {}
+        shared = (*outputs._caveats, *target_caveats(outputs))
         for name, attack in standard_attacks(outputs).items():
             self.results[name], figure = run_attack(name, attack, outputs, self.fpr)
-            caveats = (*outputs._caveats, *figure.caveats)
-            self._figures[name] = replace(figure, caveats=caveats)
+            self._figures[name] = replace(figure, caveats=(*shared, *figure.caveats))
         self.diagnostics = diagnose(outputs)
         unknown = dict.fromkeys(["estimator", "seed", "data_fingerprint"])
         self._provenance: dict[str, Any] = (
@@ -190,7 +192,9 @@ class AuditReport:
 def check_groups(groups: Table, n_records: int) -> pd.DataFrame:
     if groups is None:
         return pd.DataFrame()
-    table = pd.DataFrame(groups).rename(columns={0: "group"})
+    if hasattr(groups, "to_frame"):  # a Series keeps its name
+        groups = groups.to_frame()
+    table = as_frame(groups).rename(columns={0: "group"})
     if len(table) != n_records:
         raise ValueError(
             f"groups has {len(table)} rows for {n_records} records. For a trained "

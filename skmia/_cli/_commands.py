@@ -29,7 +29,6 @@ from ._saved import (
     labels_for,
     load_model,
     rows_for,
-    warn_if_different,
 )
 
 Outcome: TypeAlias = tuple[AuditReport, pd.DataFrame | None]
@@ -64,7 +63,6 @@ def audit_model(options: Namespace) -> Outcome:
         for rows in ((data.source == source).nonzero()[0] for source in (0, 1))
     )
     with collect_caveats() as caveats, _cluster(options.scheduler):
-        warn_if_different(data.frame[[*used, data.target]], data.source == 0)
         outputs, seed = outputs_for_trained(model, train, test, recipe, **training)
     run = (model, seed, (X, y), caveats)
     return finish_report(_numbered(outputs, data), options.fpr, groups, *run), shown

@@ -8,17 +8,12 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from scipy import stats
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from .._optional import require
 from .._probabilities import check_trained
-from .._random import stream
 from .._reading import MISSING, find_column, plain_name
 from .._recipes import is_estimator
 from .._typing import Array, Estimator, Table
-from .._warnings import warn
 from ._console import note
 from ._models import allow_local_imports
 
@@ -190,31 +185,3 @@ def labels_for(model: Estimator, y: Array) -> Array:
                 f"{np.asarray(model.classes_).tolist()}. Spell them as in training."
             )
     return np.asarray(model.classes_)[[position[key(label)] for label in labels]][codes]
-
-
-def warn_if_different(table: pd.DataFrame, is_member: Array) -> None:
-    """Try to tell the files apart without the model; an attack could do the same."""
-    sides = [np.flatnonzero(side) for side in (is_member, ~is_member)]
-    if min(map(len, sides)) < 20:
-        return
-    rows = np.concatenate([stream(0).permutation(side)[:3000] for side in sides])
-    codes = table.iloc[rows].apply(
-        lambda c: c.cat.codes if c.dtype == "category" else c
-    )
-    codes = codes.astype(float)
-    scores = cross_val_predict(
-        HistGradientBoostingClassifier(max_iter=30, max_depth=3, random_state=0),
-        codes.fillna(codes.min().fillna(0) - 1).to_numpy(),
-        is_member[rows],
-        cv=StratifiedKFold(3, shuffle=True, random_state=0),
-        method="decision_function",
-    )
-    train, test = scores[is_member[rows]], scores[~is_member[rows]]
-    result = stats.mannwhitneyu(train, test, alternative="greater")
-    auc = result.statistic / (len(train) * len(test))
-    if auc > 0.56 and result.pvalue < 1e-4:
-        warn(
-            "The training and test files differ in distribution: they can be told "
-            f"apart without the model (AUC {auc:.2f}), which fakes leakage. Use test "
-            "rows from the same population and period."
-        )

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import clone
 
 from .._files import atomic_write
 from .._random import resolve_seed
@@ -46,7 +45,7 @@ def run_key(
             versions.append(f"{library} {version(library)}")
     data = [fingerprint(X, y), table, types, str(y.dtype), query.records]
     recipe = [
-        clone(estimator),
+        estimator,
         train_size,
         query.signal,
         get_config()["transform_output"],

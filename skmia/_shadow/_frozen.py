@@ -13,9 +13,10 @@ from .._typing import Estimator
 from .._warnings import warn
 
 
-def check_recipe(estimator: Estimator) -> None:
+def check_recipe(estimator: Estimator) -> Estimator:
+    """Return an untrained clone, which is far cheaper to send to workers."""
     try:
-        clone(estimator)
+        recipe = clone(estimator)
     except (TypeError, RuntimeError) as error:
         raise ValueError(
             f"{type(estimator).__name__} cannot be cloned into shadow models "
@@ -36,6 +37,7 @@ def check_recipe(estimator: Estimator) -> None:
             "cannot see what it learned. If it was fitted on these records, unfreeze "
             "it."
         )
+    return recipe
 
 
 def _frozen_parts(value: Any, predicts: bool) -> Iterator[tuple[Any, bool]]:

@@ -19,6 +19,7 @@ from ._cache import Cache, run_key
 from ._design import Design
 from ._frozen import check_recipe
 from ._job import Job
+from ._pool import check_copies
 from ._query import Query
 from ._training import Trainer
 
@@ -130,15 +131,16 @@ class ShadowModels(TransformerMixin, BaseEstimator):
         y = as_labels(y)
         check_same_length(X=n_rows(X), y=len(y))
         design = self._design(len(y))
-        check_recipe(self.estimator)
-        query = Query.prepare(self.estimator, X, y, self.records, self.signal)
+        recipe = check_recipe(self.estimator)
+        query = Query.prepare(recipe, X, y, self.records, self.signal)
+        check_copies(X, y)
         cache = None
         if self.cache_dir is not None:
-            key = run_key(self.estimator, X, y, design.train_size, query)
+            key = run_key(recipe, X, y, design.train_size, query)
             seed = None if self.random_state is None else design.seed
             cache = Cache(self.cache_dir, key, seed)
             design = replace(design, seed=cache.seed)
-        job = Job(self.estimator, X, y, design, query, self.batch_size)
+        job = Job(recipe, X, y, design, query, self.batch_size)
         trainer = Trainer(job, self.n_jobs, self.verbose, cache)
 
         def assemble(answers: Array) -> ModelOutputs:

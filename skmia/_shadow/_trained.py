@@ -9,11 +9,11 @@ from sklearn.frozen import FrozenEstimator
 from .._labels import as_labels, to_columns
 from .._outputs import ModelOutputs
 from .._probabilities import check_trained
-from .._tables import excess_overlap, n_rows, row_hashes, stack_rows
+from .._tables import n_rows, stack_rows
 from .._typing import Array, Estimator, Table
 from .._validation import check_same_length
-from .._warnings import warn
 from ._models import ShadowModels
+from ._pool import check_overlap, check_shift
 from ._query import Query
 
 
@@ -40,6 +40,7 @@ def outputs_for_trained(
         to_columns(np.unique(y[is_member]), model.classes_)
     # Asked first, so that a model that cannot answer fails before any training.
     answer = query.ask(model)
+    check_shift(X, y, is_member)
     return shadows.fit(X, y).outputs_.with_target(answer, is_member), shadows.seed_
 
 
@@ -59,22 +60,7 @@ def pool(
             f"y_train holds labels like {y_train[:1].tolist()[0]!r} and y_test like "
             f"{y_test[:1].tolist()[0]!r}. Give both the same type."
         )
-    X = stack_rows(train[0], test[0])
-    is_member = np.arange(n_rows(X)) < len(y_train)
-    hashes = row_hashes(X)
-    _check_overlap(excess_overlap(hashes[is_member], hashes[~is_member]))
-    return X, np.concatenate([y_train, y_test]), is_member
-
-
-def _check_overlap(share: float) -> None:
-    if share > 0.5:
-        raise ValueError(
-            "The test rows are training rows, so there are no non-members and the "
-            "audit would read no leak. Pass rows that the model has not seen; in a "
-            "search, use a cv with held-out folds and return_train_score=False."
-        )
-    if share > 0.002:
-        warn(
-            f"At least {share:.1%} of the test rows are also training rows. They count "
-            "as non-members, which understates the leak: drop them from the test rows."
-        )
+    X, y = stack_rows(train[0], test[0]), np.concatenate([y_train, y_test])
+    is_member = np.arange(len(y)) < len(y_train)
+    check_overlap(X, is_member)
+    return X, y, is_member

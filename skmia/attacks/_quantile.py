@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -22,7 +21,7 @@ from .._probabilities import (
 )
 from .._random import stream
 from .._recipes import seeded_clone, set_nested
-from .._tables import n_rows
+from .._tables import as_frame, n_rows
 from .._typing import Array, Estimator, Seed, Table
 from .._validation import check_fraction, check_same_length
 from ..metrics._roc import allowed_count, warn_if_few_non_members
@@ -106,7 +105,7 @@ class QuantileAttack(BaseEstimator):
             remainder=OrdinalEncoder(
                 handle_unknown="use_encoded_value", unknown_value=-1
             ),
-        ).fit(_as_frame(X))
+        ).fit(_numbered_columns(X))
         features, signals = self._examples(X, proba, columns)
         held_out, train = np.split(
             rng.permutation(len(signals)), [math.ceil(HELD_OUT_SHARE * len(signals))]
@@ -179,7 +178,7 @@ class QuantileAttack(BaseEstimator):
 
     def _examples(self, X: Table, proba: Array, columns: Array) -> tuple[Array, Array]:
         is_true = np.equal.outer(columns, np.arange(proba.shape[1]))
-        features = np.hstack([self._encoder.transform(_as_frame(X)), is_true])
+        features = np.hstack([self._encoder.transform(_numbered_columns(X)), is_true])
         signals = log_odds(proba[:, None], columns, self._pseudo_count)[:, 0]
         return features.astype(float), signals
 
@@ -192,6 +191,6 @@ class QuantileAttack(BaseEstimator):
         return self._standardize(*self._examples(X, *self._predictions(X, y)))
 
 
-def _as_frame(X: Table) -> pd.DataFrame:
-    frame = pd.DataFrame(X.toarray() if sparse.issparse(X) else X).infer_objects()
+def _numbered_columns(X: Table) -> pd.DataFrame:
+    frame = as_frame(X).infer_objects()
     return frame.set_axis([str(i) for i in range(frame.shape[1])], axis=1)

@@ -13,6 +13,7 @@ from .._random import resolve_seed
 from .._shadow._design import Design
 from .._shadow._frozen import check_recipe
 from .._shadow._job import Job
+from .._shadow._pool import check_copies
 from .._shadow._training import Trainer
 from .._tables import n_rows
 from .._typing import Estimator, Seed, Table
@@ -73,8 +74,9 @@ def compare_defenses(
         with the 95% interval `tpr_low` to `tpr_high`, and its `realized_fpr`.
 
         Every row given to `fit` is a member; `tpr_trained` leaves out those that
-        the defence held out. `rank` is 1 for the lowest TPR, and missing unless
-        the figure is `reliable`, which one that comes from `tied` scores is not.
+        the defence held out, and is NaN if it chose them among resampled rows.
+        `rank` is 1 for the lowest TPR, and missing unless the figure is `reliable`,
+        which one that comes from `tied` scores is not.
     """
     estimators, y = dict(estimators), as_labels(y)
     if not estimators:
@@ -85,8 +87,11 @@ def compare_defenses(
         )
     check_fraction(fpr, "fpr", closed=False)
     check_same_length(X=n_rows(X), y=len(y))
-    for estimator in estimators.values():
-        check_recipe(estimator)
+    estimators = {name: check_recipe(recipe) for name, recipe in estimators.items()}
+    with collect_caveats() as doubts:
+        check_copies(X, y)
+    for doubt in doubts:
+        warn(doubt)
     design, rows = Design(len(y), 0.5, resolve_seed(random_state)), {}
     for name, estimator in estimators.items():
         query = AllViews.of(estimator, X, y, n_queries)
@@ -94,6 +99,7 @@ def compare_defenses(
         views = Views.split(estimator, query, design, trainer.answers(n_models))
         rows[name] = _utility(views) | _leakage(name, views, fpr)
     table = pd.DataFrame(rows.values(), index=pd.Index(rows, name="defense"))
+    table["reliable"] &= not doubts
     table["rank"] = (
         table["tpr"].where(table["reliable"]).rank(method="min").astype("Int64")
     )
@@ -132,12 +138,13 @@ def _leakage(name: str, views: Views, fpr: float) -> dict[str, Any]:
         low, high = result.tpr_interval(fpr)
     for caveat in caveats:
         warn(f"{name}: {caveat}")
+    is_found = result.scores[views.is_trained] > point.threshold
     return {
         "attack": attack,
         "tpr": point.tpr,
         "tpr_low": low,
         "tpr_high": high,
-        "tpr_trained": np.mean(result.scores[views.is_trained] > point.threshold),
+        "tpr_trained": is_found.mean() if is_found.size else np.nan,
         "realized_fpr": point.fpr,
         "tied": point.beyond_ties is not None,
         "reliable": not caveats,

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from .._outputs import ModelOutputs
-from .._pipeline import input_of_last_step, last_step
+from .._pipeline import input_of_last_step, is_sampler, last_step
 from .._recipes import parts
 from .._shadow._design import Design
 from .._shadow._query import Query
@@ -19,7 +19,9 @@ def _trained_on(model: Estimator, rows: Array, n_pool: int) -> Array:
     """Mark the rows that `fit` was given and did not hold out."""
     is_trained = np.zeros(n_pool)
     held_out = getattr(last_step(model), "calibration_rows_", np.zeros(0, int))
-    is_trained[np.delete(rows, held_out)] = 1
+    # After a sampler, positions no longer say which rows were held out.
+    if not len(held_out) or not any(map(is_sampler, parts(model))):
+        is_trained[np.delete(rows, held_out)] = 1
     return is_trained
 
 

@@ -10,7 +10,7 @@ from .._probabilities import find_pseudo_count, log_odds, predict_probabilities
 from .._random import stream
 from .._recipes import seeded_clone
 from .._shadow._frozen import check_recipe
-from .._tables import n_rows, take_rows
+from .._tables import is_polars, n_rows, take_rows
 from .._typing import Array, Estimator, Seed, Table
 from .._validation import check_count, check_fraction, check_option, check_same_length
 from .._warnings import warn
@@ -118,7 +118,9 @@ def _add_directions(X: Table, n_canaries: int) -> Table:
     if sparse.issparse(X):
         return joined
     dense: Array = joined.toarray()
-    if not isinstance(X, pd.DataFrame):
+    if not hasattr(X, "columns"):
         return dense
     names = [*map(str, X.columns), *(f"skmia_canary_{i}" for i in range(n_canaries))]
+    if is_polars(X):
+        return type(X)(dense, schema=names, orient="row")
     return pd.DataFrame(dense, columns=names)

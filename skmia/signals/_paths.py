@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .._tables import as_frame, is_polars
 from .._typing import Array, Table
 
 
@@ -17,7 +18,9 @@ class Paths:
 
     def __init__(self, X: Table) -> None:
         self._like = X
-        if not hasattr(X, "iloc"):
+        if is_polars(X):
+            X = as_frame(X)
+        elif not hasattr(X, "iloc"):
             X = X.toarray() if sparse.issparse(X) else np.asarray(X)
         if X.ndim != 2:
             raise ValueError(
@@ -47,6 +50,9 @@ class Paths:
             between = np.rint(rank[start] + progress * (rank[end] - rank[start]))
             slides = is_known[start] & is_known[end]
             source[slides, position] = order[between[slides].astype(int)]
+        if is_polars(self._like):
+            pairs = zip(self._like, source.T, strict=True)
+            return type(self._like)([column.gather(rows) for column, rows in pairs])
         if hasattr(self._table, "iloc"):
             cells = [
                 self._table.iloc[rows, position].reset_index(drop=True)

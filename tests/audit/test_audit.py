@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy.stats import entropy
-from sklearn.datasets import make_regression
+from sklearn.datasets import make_classification, make_regression
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
@@ -162,3 +162,23 @@ def test_overfitting_diagnostics(table):
         "entropy_gap": entropy(test, axis=1).mean() - entropy(train, axis=1).mean(),
     }
     assert row[list(expected)].to_dict() == pytest.approx(expected)
+
+
+@ties_expected
+@pytest.mark.parametrize(
+    ("members", "others", "message"),
+    [
+        (np.s_[400:800], np.s_[:400], "not swapped"),
+        (np.s_[400:800], np.s_[800:], "far less than its references"),
+    ],
+)
+def test_wrong_members_never_read_as_a_reliable_low_figure(members, others, message):
+    X, y = make_classification(1200, 6, flip_y=0.3, random_state=0)
+    model = RandomForestClassifier(10, random_state=0).fit(X[:400], y[:400])
+    with pytest.warns(ReliabilityWarning, match=message):
+        report = audit_model(
+            model, X[members], y[members], X[others], y[others], **OPTIONS
+        )
+    assert report.headline.tpr < 0.15
+    assert not report.headline.reliable
+    assert message in AuditReport(report.outputs, fpr=0.1).caveats[0]

@@ -234,3 +234,15 @@ def test_nan_probabilities(table):
 def test_bad_input(table, change, message):
     with pytest.raises(ValueError, match=message):
         run(**{"estimator": GaussianNB(), "X": table[0], "y": table[1]} | change)
+
+
+class Unsendable(GaussianNB):
+    def __getstate__(self):
+        assert not hasattr(self, "classes_"), "a trained model went to a worker"
+        return super().__getstate__()
+
+
+def test_workers_get_the_recipe_and_not_the_trained_model(table):
+    trained = Unsendable().fit(*table)
+    shadows = ShadowModels(trained, n_models=2, n_jobs=2)
+    assert shadows.fit_transform(*table).shape == (300, 2)
