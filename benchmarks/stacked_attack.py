@@ -23,7 +23,7 @@ SINGLE = {
     "loss": attacks.ThresholdAttack(per_class=True),
     "entropy": attacks.EntropyAttack(),
 }
-N_SEEDS = {8: 10, 16: 10, 64: 3, 256: 1}
+N_SEEDS = {8: 10, 16: 10, 64: 3, 256: 3}
 
 
 def measure(name, seed):

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .. import plotting
+from .._memory import release
 from .._outputs import ModelOutputs
 from .._warnings import collect_caveats
 from ..attacks import LiRAAttack
@@ -27,6 +28,7 @@ def render_plots(report: "AuditReport") -> dict[str, str]:
             plotting.AttackROCDisplay.from_result(
                 report.results[name], name=name, ax=ax
             )
+            release(report.results[name].scores)
 
     drawings: dict[str, Callable[[Any], object]] = {
         "roc": roc,

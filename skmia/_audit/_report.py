@@ -71,10 +71,11 @@ class AuditReport:
         self._groups = check_groups(groups, len(outputs))
         self.results: dict[str, AttackResult] = {}
         self._figures: dict[str, Figure] = {}
-        shared = (*outputs._caveats, *target_caveats(outputs))
+        self._shared_caveats = (*outputs._caveats, *target_caveats(outputs))
         for name, attack in standard_attacks(outputs).items():
             self.results[name], figure = run_attack(name, attack, outputs, self.fpr)
-            self._figures[name] = replace(figure, caveats=(*shared, *figure.caveats))
+            caveats = (*self._shared_caveats, *figure.caveats)
+            self._figures[name] = replace(figure, caveats=caveats)
         self.diagnostics = diagnose(outputs)
         unknown = dict.fromkeys(["estimator", "seed", "data_fingerprint"])
         self._provenance: dict[str, Any] = (
@@ -110,7 +111,8 @@ class AuditReport:
             return None
         result = self.results[self.headline.attack]
         with collect_caveats():  # the table has a column for them
-            return exposure_table(self.outputs, result, (0.01, 0.1), self.fpr)
+            table = exposure_table(self.outputs, result, (0.01, 0.1), self.fpr)
+        return self._with_doubts(table)
 
     @cached_property
     def by_class(self) -> pd.DataFrame | None:
@@ -186,7 +188,11 @@ class AuditReport:
     def _by(self, column: pd.Series) -> pd.DataFrame:
         with collect_caveats():  # the table has a column for them
             result = self.results[self.headline.attack]
-            return leakage_by_group(result, column, fpr=self.fpr)
+            return self._with_doubts(leakage_by_group(result, column, fpr=self.fpr))
+
+    def _with_doubts(self, table: pd.DataFrame) -> pd.DataFrame:
+        """What casts doubt on the whole audit casts it on every group."""
+        return table.assign(reliable=False) if self._shared_caveats else table
 
 
 def check_groups(groups: Table, n_records: int) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from .._memory import release
 from .._outputs import ModelOutputs, check_outputs
 from .._typing import Array
 from .._validation import check_fraction
@@ -97,7 +98,9 @@ def exposure_table(
 
 
 def _part(result: AttackResult, key: Any) -> AttackResult:
-    return AttackResult(result.scores[key], result.is_member[key], paired=result.paired)
+    part = AttackResult(result.scores[key], result.is_member[key], paired=result.paired)
+    release(result.scores)
+    return part
 
 
 def _measure(

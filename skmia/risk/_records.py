@@ -7,6 +7,7 @@ from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
 from .._blocks import blocks
+from .._memory import release
 from .._outputs import ModelOutputs, check_outputs
 from .._typing import Array
 from .._validation import check_fraction
@@ -75,6 +76,7 @@ def risk_table(
     rank = table["posterior"].rank(method="min", ascending=False, na_option="bottom")
     table["rank"] = rank.astype(int)
     table.attrs = {"fpr": fpr, "prior": prior}
+    release(outputs.signals)
     return table
 
 
@@ -83,6 +85,7 @@ def mean_posterior(stacked: AttackResult, prior_log_odds: float = 0.0) -> Array:
     for models in blocks(stacked.scores.shape[1], len(total)):
         posterior = expit(stacked.scores[:, models] + prior_log_odds)
         total += (posterior * stacked.is_member[:, models]).sum(axis=1)
+    release(stacked.scores)
     return total / _or_nan(stacked.is_member.sum(axis=1))
 
 

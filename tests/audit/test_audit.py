@@ -181,4 +181,6 @@ def test_wrong_members_never_read_as_a_reliable_low_figure(members, others, mess
         )
     assert report.headline.tpr < 0.15
     assert not report.headline.reliable
+    assert not report.by_class["reliable"].any()
+    assert not report.most_exposed["reliable"].any()
     assert message in AuditReport(report.outputs, fpr=0.1).caveats[0]
