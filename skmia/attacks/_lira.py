@@ -154,6 +154,8 @@ def _members_score_lower(block: Block, var_out: Array) -> tuple[Array, Array]:
     # The squared error that the in side may add; negative for nearly all records.
     room = gap * np.abs(gap) - var_out * (critical / np.maximum(out.count, 1))
     groups, records = np.divmod(np.flatnonzero(room > 0), room.shape[-1])
+    if not len(groups):
+        return groups, records
 
     def select(array: Array) -> Array:
         return np.broadcast_to(array, room.shape)[groups, 0, records]

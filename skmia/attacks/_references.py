@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._blocks import blocks
+from .._blocks import blocks, column_blocks
 from .._memory import allocate, release
 from .._outputs import ModelOutputs
 from .._typing import Array
@@ -98,29 +98,12 @@ def reference_blocks(
         raise ValueError(_too_few_models(outputs, needed, online))
     # Sums of squares stay accurate when taken from a nearby origin.
     origin = convert(outputs.signals[:, 0].copy())
-
-    def read(source: ModelOutputs) -> Iterator[tuple[slice, Array, Array]]:
-        shape = (-1, 2 if source.paired else 1, len(source))
-        for models in blocks(source.shape[1], len(source), multiple_of=shape[1]):
-            signals = source.signals[:, models].T
-            if not signals.flags.c_contiguous:
-                # Copied in its own order first: a wide transpose defeats the cache.
-                signals = signals.copy(order="K")
-            values = np.subtract(convert(signals), origin, order="C").reshape(shape)
-            yield models, values, source.membership[:, models].T.reshape(shape)
-
-    everyone = [
-        Sums(_NOBODY.count, *np.zeros((2, 1, 1, len(outputs)))) for _ in range(2)
-    ]
-    for _, values, is_member in read(outputs):
-        shares = _shares(values, is_member)
-        for sums, share in zip(everyone, shares, strict=True):
-            sums.count = sums.count + share.count.sum(axis=0, keepdims=True)
-            sums.total += share.value.sum(axis=0)
-            sums.squares += np.einsum("gmr,gmr->mr", share.value, share.value)
-
+    everyone, targets = _sum_sides(outputs, origin, convert), outputs._targets
+    shape = (-1, 2 if targets.paired else 1, len(targets))
     is_sparse = np.zeros(len(outputs), dtype=bool)
-    for models, values, is_member in read(outputs._targets):
+    for models, signals in column_blocks(targets.signals, multiple_of=shape[1]):
+        values = np.subtract(convert(signals), origin, order="C").reshape(shape)
+        is_member = targets.membership[:, models].T.reshape(shape)
         own = _shares(values, is_member) if outputs.target is None else (_NOBODY,) * 2
         block = Block(models, values, origin, *map(Side, everyone, own))
         for side in (block.inside, block.outside)[0 if online else 1 :]:
@@ -158,6 +141,33 @@ def snap(scores: Array) -> Array:
     scores += 2.0**22 * 1.5
     scores -= 2.0**22 * 1.5
     return scores
+
+
+def _sum_sides(
+    outputs: ModelOutputs, origin: Array, convert: Callable[[Array], Array]
+) -> list[Sums]:
+    """Sum all models' values on the in side and on the out side, in memory order."""
+    signals, (n_records, n_models) = outputs.signals, outputs.shape
+    # Membership lies column by column, so row-major signals go in near-square tiles.
+    is_row_major = signals.strides[0] > signals.strides[1]
+    bands = (
+        blocks(n_records, min(n_models, 500)) if is_row_major else [slice(0, n_records)]
+    )
+    tiles = ((r, m) for r in bands for m in blocks(n_models, r.stop - r.start))
+    totals, squares = np.zeros((2, 2, 1, 1, n_records))
+    for rows, models in tiles:
+        outside = convert(signals[rows, models]) - origin[rows, None]
+        is_member = outputs.membership[rows, models].copy(order="K")
+        inside = is_member.astype(float, order="C" if is_row_major else "F")
+        inside *= outside
+        outside -= inside
+        for side, values in enumerate((inside, outside)):
+            totals[side, ..., rows] += np.einsum("rm->r", values)
+            squares[side, ..., rows] += np.einsum("rm,rm->r", values, values)
+    # One count for all records of a paired design saves work on every target.
+    n_in = n_models // 2 if outputs.paired else outputs.membership.sum(axis=1)
+    counts = np.array([n_in, n_models - n_in], np.int32).reshape(2, 1, 1, -1)
+    return list(map(Sums, counts, totals, squares))
 
 
 def _shares(values: Array, is_member: Array) -> tuple[Share, Share]:

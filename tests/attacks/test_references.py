@@ -163,3 +163,14 @@ def test_clear_errors():
         LiRAAttack().fit(np.zeros((9, 8)))
     with pytest.raises(ValueError, match="statistic must be one of"):
         LiRAAttack(statistic="z").fit(entropies)
+
+
+@pytest.mark.parametrize(("order", "paired"), list(product("CF", [True, False])))
+def test_either_memory_order_over_many_tiles(order, paired):
+    drawn = gaussian_outputs(9, 700, effect=2, paired=paired)
+    signals = np.asarray(drawn.signals, order=order)
+    outputs = ModelOutputs.from_signals(signals, drawn.membership, paired=paired)
+    scores = LiRAAttack(statistic="ratio", variance="global").transform(outputs)
+    for target in (0, 351, 699):
+        expected = lira_by_hand(outputs, target, "ratio", "global", True)
+        assert_allclose(scores[:, target], expected, atol=1e-7)
