@@ -27,7 +27,9 @@ def is_polars(X: Table) -> bool:
 def as_frame(X: Table) -> pd.DataFrame:
     """Return a pandas frame to look at. Estimators never get it."""
     if is_polars(X):  # to_pandas would need pyarrow
-        return pd.DataFrame({column.name: column.to_numpy() for column in X})
+        return pd.DataFrame(
+            {c.name: c.to_list() if c.dtype.is_nested() else c.to_numpy() for c in X}
+        )
     return pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
 
 

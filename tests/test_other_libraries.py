@@ -12,6 +12,7 @@ from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from skmia import ShadowModels, audit_model
+from skmia._tables import fingerprint
 from skmia.defenses import ConformalClassifier, compare_defenses
 from skmia.risk import audit_epsilon
 from skmia.uncertainty import DeepEnsembleClassifier
@@ -74,3 +75,9 @@ def test_samplers_act_on_training_rows_only(table):
     compared = compare_defenses(recipes, *table, n_queries=5, **OPTIONS)
     assert compared.loc["plain", "tpr_trained"] == compared.loc["plain", "tpr"]
     assert np.isnan(compared.loc["sets", "tpr_trained"])
+
+
+def test_nested_polars_cells_count_in_the_fingerprint():
+    frame = pl.DataFrame({"list": [[1], [2, 3]], "struct": [{"k": 1}, {"k": 2}]})
+    changed = frame.with_columns(pl.col("struct").reverse())
+    assert fingerprint(frame.clone()) == fingerprint(frame) != fingerprint(changed)

@@ -3,6 +3,8 @@
 Every attack assumes that they are, and gives a plausible figure when they are not.
 """
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
@@ -54,7 +56,8 @@ def check_copies(X: Table, y: Array) -> None:
     In a coarse table, twins are different people who do hide each other. There,
     many more rows agree on half of the columns than on all.
     """
-    if len(getattr(X, "shape", ())) != 2 or X.shape[1] < 2:
+    X = _with_columns(X)
+    if X is None or X.shape[1] < 2:
         return
     hashes = row_hashes(np.column_stack([row_hashes(X), row_hashes(y)]))
     _, first, counts = np.unique(hashes, return_index=True, return_counts=True)
@@ -107,11 +110,18 @@ def check_shift(X: Table, y: Array, is_member: Array) -> None:
         )
 
 
-def _columns(X: Table) -> list[tuple[str, pd.Series]]:
-    """Name the columns to compare: a sample of many, and none of texts or images."""
+def _with_columns(X: Table) -> Table:
+    """Return a table of rows and columns, or None for texts, images and the like."""
     if isinstance(X, list | tuple):
-        X = np.array(X, dtype=object) if len({np.shape(r) for r in X}) == 1 else None
-    if len(getattr(X, "shape", ())) != 2:
+        with suppress(ValueError):  # rows of unequal shapes
+            X = np.array(X, dtype=object)
+    return X if len(getattr(X, "shape", ())) == 2 else None
+
+
+def _columns(X: Table) -> list[tuple[str, pd.Series]]:
+    """Name the columns to compare; of many, a sample."""
+    X = _with_columns(X)
+    if X is None:
         return []
     if sparse.issparse(X):
         X = sparse.csc_matrix(X)

@@ -20,7 +20,13 @@ from skmia.defenses import compare_defenses
 from skmia.exceptions import ReliabilityWarning
 
 OPTIONS = {"n_models": 6, "fpr": 0.1, "random_state": 0}
-FORMS = [np.asarray, pd.DataFrame, sparse.coo_matrix, sparse.csr_array]
+FORMS = [
+    np.asarray,
+    pd.DataFrame,
+    sparse.coo_matrix,
+    sparse.csr_array,
+    np.ndarray.tolist,
+]
 
 
 def caveats(check, *arguments):
@@ -66,7 +72,7 @@ def test_one_common_row_is_no_copy(table):
     assert not caveats(check_copies, X, y)
 
 
-@pytest.mark.parametrize("form", [*FORMS, np.ndarray.tolist])
+@pytest.mark.parametrize("form", FORMS)
 def test_a_shift_names_its_column(table, form):
     (X, y), is_member = table, np.arange(300) < 150
     assert not caveats(check_shift, form(X), y, is_member)
@@ -107,3 +113,19 @@ def test_a_shift_reaches_the_report_and_the_scorer():
     scorer, audited = make_leakage_scorer(fpr=0.1), AuditedClassifier(GaussianNB())
     with pytest.warns(ReliabilityWarning, match="differ in distribution"):
         cross_val_score(audited, X, y, cv=KFold(2), scoring=scorer)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        lambda n: {"a": n},
+        lambda n: ["word"] * (n % 4),
+        lambda n: [n % 3, [1, 2]],
+        lambda n: np.zeros((2, 1 + n % 2)),
+        lambda n: np.full((2, 2), n),
+    ],
+)
+def test_rows_of_any_form_pass(row):
+    X, y = [row(n) for n in range(100)], np.arange(100) % 2
+    assert not caveats(check_shift, X, y, np.arange(100) < 50)
+    assert not caveats(check_copies, X, y)
