@@ -7,6 +7,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import Parallel, delayed
+from joblib.externals.loky import get_reusable_executor
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import roc_auc_score
@@ -50,15 +52,16 @@ def test_weights_are_built_once_per_worker(table, n_jobs):
     def uses_of_this_network(model, X, y):
         network = model[-1].estimator_.model_
         network.uses = getattr(network, "uses", 0) + 1
-        return np.resize([network.uses, os.getpid()], len(y))
+        return np.full(len(y), network.uses)
 
+    # joblib would replace an earlier test's workers midway, once torch has grown them.
+    Parallel(2)(delayed(int)() for _ in range(2))
+    get_reusable_executor(reuse=True).shutdown()
     recipe = make_pipeline(StandardScaler(), TemperatureScaler(tiny_tabpfn(), cv=2))
     outputs = run(
-        recipe, *table, n_models=8, signal=uses_of_this_network, n_jobs=n_jobs
+        recipe, *table, n_models=6, signal=uses_of_this_network, n_jobs=n_jobs
     )
-    # joblib replaces a worker whose memory grew, so count those that took part.
-    uses, workers = outputs.signals[:2]
-    assert np.count_nonzero(uses == 1) <= len(set(workers)) < 8
+    assert np.count_nonzero(outputs.signals[0] == 1) <= (n_jobs or 1)
     assert "TABPFN_MODEL_CACHE_SIZE" not in os.environ
 
 
