@@ -19,7 +19,7 @@ def blocks(length: int, cells_each: int, *, multiple_of: int = 1) -> Iterator[sl
 def column_blocks(
     matrix: Array, *, multiple_of: int = 1
 ) -> Iterator[tuple[slice, Array]]:
-    """Yield blocks of columns, transposed, at much the same speed in either order."""
+    """Yield blocks of columns, transposed; row-major ones are read in wide panels."""
     panel, first = matrix if matrix.flags.f_contiguous else matrix[:, :0], 0
     for columns in blocks(matrix.shape[1], len(matrix), multiple_of=multiple_of):
         width = columns.stop - columns.start

@@ -70,12 +70,17 @@ class AuditReport:
             )
         self._groups = check_groups(groups, len(outputs))
         self.results: dict[str, AttackResult] = {}
-        self._figures: dict[str, Figure] = {}
-        self._shared_caveats = (*outputs._caveats, *target_caveats(outputs))
+        figures: dict[str, Figure] = {}
         for name, attack in standard_attacks(outputs).items():
-            self.results[name], figure = run_attack(name, attack, outputs, self.fpr)
-            caveats = (*self._shared_caveats, *figure.caveats)
-            self._figures[name] = replace(figure, caveats=caveats)
+            self.results[name], figures[name] = run_attack(
+                name, attack, outputs, self.fpr
+            )
+        of_target = target_caveats(outputs, self.results["lira"])
+        self._shared_caveats = (*outputs._caveats, *of_target)
+        self._figures = {
+            name: replace(figure, caveats=(*self._shared_caveats, *figure.caveats))
+            for name, figure in figures.items()
+        }
         self.diagnostics = diagnose(outputs)
         unknown = dict.fromkeys(["estimator", "seed", "data_fingerprint"])
         self._provenance: dict[str, Any] = (

@@ -4,22 +4,24 @@ import math
 
 from .._outputs import ModelOutputs
 from .._warnings import collect_caveats
-from ..attacks import LiRAAttack
+from ..attacks import AttackResult, LiRAAttack
 
 # In standard errors of the AUC: chance goes this far once in 4,000 audits.
 BEYOND_DOUBT = 3.5
-# Of its references' advantage. A target that trained on a tenth of the pool, or on
-# nearly all of it, still shows half or more.
+# Of its references' advantage. It is low, since a target may have trained on far
+# fewer or more rows than they did.
 LEAST_SHARE = 0.25
 
 
-def target_caveats(outputs: ModelOutputs) -> tuple[str, ...]:
-    """Swapped or wrong rows read as no leak, and would pass a release gate."""
+def target_caveats(outputs: ModelOutputs, target: AttackResult) -> tuple[str, ...]:
+    """Swapped or wrong rows read as no leak, and would pass a release gate.
+
+    `target` is the result of LiRA's ratio on these outputs.
+    """
     if outputs.target is None:
         return ()
-    attack = LiRAAttack(statistic="ratio")
     with collect_caveats():  # the report's own attacks give them
-        target, references = map(attack.evaluate, (outputs, outputs._references))
+        references = LiRAAttack(statistic="ratio").evaluate(outputs._references)
     n_members = int(target.is_member.sum())
     n_others = len(outputs) - n_members
     error = math.sqrt((len(outputs) + 1) / (12 * n_members * n_others))

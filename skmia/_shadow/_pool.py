@@ -114,7 +114,9 @@ def _with_columns(X: Table) -> Table:
     """Return a table of rows and columns, or None for texts, images and the like."""
     if isinstance(X, list | tuple):
         with suppress(ValueError):  # rows of unequal shapes
-            X = np.array(X, dtype=object)
+            # One row tells, which spares images a Python object for every pixel.
+            if np.array(X[:1], dtype=object).ndim == 2:
+                X = np.array(X, dtype=object)
     return X if len(getattr(X, "shape", ())) == 2 else None
 
 
