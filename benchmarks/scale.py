@@ -1,7 +1,7 @@
 """Peak memory on all of Adult by 4,096 models, and growth at ten times the size.
 
 Each case runs in a process of its own. Naive Bayes keeps training cheap. Linux only.
-With --report, it runs a whole audit of that size instead, which needs 25 GB of disk.
+With --report, it runs a whole audit of that size instead, on about 25 GB of disk.
 """
 
 import multiprocessing
