@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._blocks import blocks
-from ._memory import allocate, release
 from ._outputs import ModelOutputs, check_outputs
-from ._random import resolve_seed, stream
-from ._typing import Array, Seed
-from ._validation import check_option
-from ._warnings import warn
+from ._utils.blocks import blocks
+from ._utils.memory import allocate, release
+from ._utils.random import resolve_seed, stream
+from ._utils.typing import Array, Seed
+from ._utils.validation import check_option
+from ._utils.warnings import warn
 
 # Widening moves tied signals apart, by amounts that differ between in and out.
 # With fewer models on a side than this, an attack can read that as leakage.

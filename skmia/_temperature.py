@@ -12,9 +12,8 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._delegation import copy_input_attributes, inherit_input_tags
-from ._labels import class_labels, classes_of_columns, classification_labels, to_columns
-from ._probabilities import (
+from ._estimators.delegation import copy_input_attributes, inherit_input_tags
+from ._estimators.probabilities import (
     INPUT_KINDS,
     as_logits,
     check_trained,
@@ -22,10 +21,16 @@ from ._probabilities import (
     matrix_probabilities,
     predict_probabilities,
 )
-from ._tables import n_rows, take_rows
-from ._typing import Array, Estimator, Table
-from ._validation import check_option, check_same_length
-from ._warnings import warn
+from ._utils.labels import (
+    class_labels,
+    classes_of_columns,
+    classification_labels,
+    to_columns,
+)
+from ._utils.tables import n_rows, take_rows
+from ._utils.typing import Array, Estimator, Table
+from ._utils.validation import check_option, check_same_length
+from ._utils.warnings import warn
 
 MIN_TEMPERATURE, MAX_TEMPERATURE = 1e-2, 1e4
 

@@ -12,7 +12,7 @@ from sklearn.preprocessing import OrdinalEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from skmia import ShadowModels, audit_model
-from skmia._tables import fingerprint
+from skmia._utils.tables import fingerprint
 from skmia.defenses import ConformalClassifier, compare_defenses
 from skmia.risk import audit_epsilon
 from skmia.uncertainty import DeepEnsembleClassifier

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from skmia._tables import fingerprint, stack_rows, take_rows
+from skmia._utils.tables import fingerprint, stack_rows, take_rows
 
 NUMBERS = np.array([[1.0, 0], [0, 0], [np.nan, 4]])
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from .._fpc import FPCCorrector
-from .._memory import release
 from .._outputs import ModelOutputs
-from .._typing import Estimator
-from .._warnings import collect_caveats
+from .._utils.memory import release
+from .._utils.typing import Estimator
+from .._utils.warnings import collect_caveats
 from ..attacks import (
     AttackResult,
     ConfidenceAttack,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import pandas as pd
 
-from .._warnings import collect_caveats
+from .._utils.warnings import collect_caveats
 from ..metrics._roc import MIN_FALSE_POSITIVES
 from ._figures import CORRECTED, POST_PROCESSED
 from ._plots import render_plots

@@ -10,9 +10,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from .. import plotting
-from .._memory import release
 from .._outputs import ModelOutputs
-from .._warnings import collect_caveats
+from .._utils.memory import release
+from .._utils.warnings import collect_caveats
 from ..attacks import LiRAAttack
 from ._figures import POST_PROCESSED
 

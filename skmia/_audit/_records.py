@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from .._files import atomic_write
-from .._typing import FilePath
+from .._utils.files import atomic_write
+from .._utils.typing import FilePath
 
 if TYPE_CHECKING:
     from ._report import AuditReport

@@ -9,16 +9,16 @@ from typing import Any
 
 import pandas as pd
 
-from .._diagnostics import diagnose
-from .._files import atomic_write
 from .._outputs import ModelOutputs, check_outputs
-from .._tables import as_frame
-from .._typing import FilePath, Table
-from .._validation import check_fraction
+from .._utils.files import atomic_write
+from .._utils.tables import as_frame
+from .._utils.typing import FilePath, Table
+from .._utils.validation import check_fraction
+from .._utils.warnings import collect_caveats
 from .._version import __version__
-from .._warnings import collect_caveats
 from ..attacks import AttackResult
 from ..risk import leakage_by_group
+from ..risk._diagnostics import diagnose
 from ..risk._groups import MIN_MODELS_TO_HALVE, exposure_table
 from ..risk._records import risk_table
 from ._figures import STACKED, Figure, choose_headline, run_attack, standard_attacks

@@ -4,14 +4,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._labels import as_labels
+from .._estimators.recipes import describe
 from .._outputs import ModelOutputs
-from .._recipes import describe
 from .._shadow import ShadowModels, outputs_for_trained
-from .._tables import fingerprint, n_rows
-from .._typing import Estimator, FilePath, Seed, Signal, Table
-from .._validation import check_count, check_fraction, check_option
-from .._warnings import collect_caveats, warn
+from .._utils.labels import as_labels
+from .._utils.tables import fingerprint, n_rows
+from .._utils.typing import Estimator, FilePath, Seed, Signal, Table
+from .._utils.validation import check_count, check_fraction, check_option
+from .._utils.warnings import collect_caveats, warn
 from ..signals import RobustnessRadius
 from ._report import AuditReport, check_groups
 

@@ -3,7 +3,7 @@
 import math
 
 from .._outputs import ModelOutputs
-from .._warnings import collect_caveats
+from .._utils.warnings import collect_caveats
 from ..attacks import AttackResult, LiRAAttack
 
 # In standard errors of the AUC: chance goes this far once in 4,000 audits.

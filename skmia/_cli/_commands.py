@@ -13,13 +13,13 @@ from sklearn.base import is_regressor
 
 from .._audit import AuditReport
 from .._audit._run import finish_report, shadow_options
-from .._optional import require
 from .._outputs import ModelOutputs
 from .._shadow import ShadowModels, outputs_for_trained
 from .._shadow._tabpfn import tabpfn_parts
-from .._tables import take_rows
-from .._typing import Estimator
-from .._warnings import collect_caveats
+from .._utils.optional import require
+from .._utils.tables import take_rows
+from .._utils.typing import Estimator
+from .._utils.warnings import collect_caveats
 from ._console import note
 from ._data import Data, check_classes, identifiers, load
 from ._models import make_recipe

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
-from .._random import stream
 from .._reading import (
     MISSING,
     Sheet,
@@ -20,7 +19,8 @@ from .._reading import (
     read_sheet,
     type_columns,
 )
-from .._typing import Array
+from .._utils.random import stream
+from .._utils.typing import Array
 from ..datasets import fetch_adult, fetch_german_credit
 from ._console import note
 

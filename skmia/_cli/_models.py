@@ -12,9 +12,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from .._optional import require
-from .._recipes import is_estimator
-from .._typing import Estimator
+from .._estimators.recipes import is_estimator
+from .._utils.optional import require
+from .._utils.typing import Estimator
 
 _NUMBERS = make_column_selector(dtype_include="number")
 

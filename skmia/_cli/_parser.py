@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import NoReturn
 
-from .._validation import check_count, check_fraction
+from .._utils.validation import check_count, check_fraction
 from .._version import __version__
 
 

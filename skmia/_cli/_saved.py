@@ -9,11 +9,11 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from .._optional import require
-from .._probabilities import check_trained
+from .._estimators.probabilities import check_trained
+from .._estimators.recipes import is_estimator
 from .._reading import MISSING, find_column, plain_name
-from .._recipes import is_estimator
-from .._typing import Array, Estimator, Table
+from .._utils.optional import require
+from .._utils.typing import Array, Estimator, Table
 from ._console import note
 from ._models import allow_local_imports
 

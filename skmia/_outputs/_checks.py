@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._typing import Array
-from .._validation import check_finite
+from .._utils.typing import Array
+from .._utils.validation import check_finite
 
 
 def check_signals(values: ArrayLike, name: str) -> Array:

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._probabilities import find_pseudo_count, log_odds
-from .._typing import Array, FilePath
-from .._validation import (
+from .._estimators.probabilities import find_pseudo_count, log_odds
+from .._utils.typing import Array, FilePath
+from .._utils.validation import (
     check_count,
     check_fraction,
     check_membership,

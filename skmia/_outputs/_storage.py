@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .. import _memory
-from .._files import atomic_write
-from .._typing import Array, FilePath
+from .._utils import memory
+from .._utils.files import atomic_write
+from .._utils.typing import Array, FilePath
 
 FORMAT = "skmia.outputs"
 VERSION = 1
@@ -40,7 +40,7 @@ def save(outputs: Any, path: FilePath) -> None:
                 array = _swap_axes(name, array)
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, array, allow_pickle=False)
-                _memory.release(array)
+                memory.release(array)
 
 
 def load(path: FilePath) -> tuple[dict[str, Any], dict[str, Any] | None]:
@@ -72,7 +72,7 @@ def _arrays(path: FilePath, archive: Any) -> dict[str, Array]:
     arrays = {}
     for info in archive.zip.infolist():
         name = info.filename.removesuffix(".npy")
-        is_large = info.file_size > _memory.MAP_ABOVE and not info.compress_type
+        is_large = info.file_size > memory.MAP_ABOVE and not info.compress_type
         array = _map(path, archive.zip, info) if is_large else archive[name]
         arrays[name] = _swap_axes(name, array)
     return arrays

@@ -15,7 +15,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._optional import require
+from .._utils.optional import require
 
 MAX_BYTES = 500_000_000
 SEPARATORS = {

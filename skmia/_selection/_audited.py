@@ -5,8 +5,8 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._delegation import DelegatingClassifier
-from .._typing import Estimator, Table
+from .._estimators.delegation import DelegatingClassifier
+from .._utils.typing import Estimator, Table
 
 
 class AuditedClassifier(DelegatingClassifier):

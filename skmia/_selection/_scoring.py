@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._probabilities import check_trained
-from .._random import resolve_seed
-from .._recipes import parts
+from .._estimators.probabilities import check_trained
+from .._estimators.recipes import parts
 from .._shadow import outputs_for_trained
-from .._typing import Estimator, Seed, Table
-from .._validation import check_count, check_fraction
-from .._warnings import warn
+from .._utils.random import resolve_seed
+from .._utils.typing import Estimator, Seed, Table
+from .._utils.validation import check_count, check_fraction
+from .._utils.warnings import warn
 from ..attacks import LiRAAttack, RMIAAttack
 from ..metrics._roc import operating_point
 from ._audited import AuditedClassifier

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from .._tables import n_rows
-from .._typing import Array, Table
+from .._utils.tables import n_rows
+from .._utils.typing import Array, Table
 
 
 class WholePool(BaseCrossValidator):

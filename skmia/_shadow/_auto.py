@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 
 from .._outputs import ModelOutputs
-from .._typing import Array
-from .._warnings import collect_caveats, warn
+from .._utils.typing import Array
+from .._utils.warnings import collect_caveats, warn
 from ..attacks import LiRAAttack
 from ._training import Trainer
 

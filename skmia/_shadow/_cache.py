@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 from sklearn import get_config
 
-from .._files import atomic_write
-from .._random import resolve_seed
-from .._tables import fingerprint
-from .._typing import Array, Estimator, FilePath, Table
-from .._warnings import warn
+from .._utils.files import atomic_write
+from .._utils.random import resolve_seed
+from .._utils.tables import fingerprint
+from .._utils.typing import Array, Estimator, FilePath, Table
+from .._utils.warnings import warn
 from ._identity import digest
 from ._query import Query
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from distributed import WorkerPlugin, as_completed, get_worker
 
-from .._typing import Array
+from .._utils.typing import Array
 from ._job import Job
 
 

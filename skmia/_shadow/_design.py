@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._random import stream
-from .._recipes import seeded_clone
-from .._typing import Array, Estimator
+from .._estimators.recipes import seeded_clone
+from .._utils.random import stream
+from .._utils.typing import Array, Estimator
 
 _SUBSET, _ORDER, _SEEDS = range(3)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from .._typing import Estimator
+from .._utils.typing import Estimator
 from ._tabpfn import tabpfn_parts
 
 

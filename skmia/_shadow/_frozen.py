@@ -7,10 +7,10 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from .._recipes import children
+from .._estimators.recipes import children
 from .._temperature import TemperatureScaler
-from .._typing import Estimator
-from .._warnings import warn
+from .._utils.typing import Estimator
+from .._utils.warnings import warn
 
 
 def check_recipe(estimator: Estimator) -> Estimator:

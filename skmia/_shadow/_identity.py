@@ -22,7 +22,7 @@ import joblib
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from .._recipes import is_estimator
+from .._estimators.recipes import is_estimator
 
 _INSTALLED = (
     sysconfig.get_path("stdlib"),

@@ -10,12 +10,12 @@ import numpy as np
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
-from .._batching import can_batch, fit_together
-from .._pipeline import last_step
-from .._recipes import set_nested
-from .._tables import take_rows
-from .._typing import Array, Estimator, Table
-from .._warnings import collect_caveats
+from .._estimators.batching import can_batch, fit_together
+from .._estimators.pipeline import last_step
+from .._estimators.recipes import set_nested
+from .._utils.tables import take_rows
+from .._utils.typing import Array, Estimator, Table
+from .._utils.warnings import collect_caveats
 from ..exceptions import ShadowFitError
 from ._design import Design
 from ._devices import Devices

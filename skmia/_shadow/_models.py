@@ -7,13 +7,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._delegation import inherit_input_tags
-from .._labels import as_labels
+from .._estimators.delegation import inherit_input_tags
 from .._outputs import ModelOutputs
-from .._random import resolve_seed
-from .._tables import fingerprint, n_rows
-from .._typing import Array, Estimator, FilePath, Seed, Signal, Table
-from .._validation import check_count, check_fraction, check_number, check_same_length
+from .._utils.labels import as_labels
+from .._utils.random import resolve_seed
+from .._utils.tables import fingerprint, n_rows
+from .._utils.typing import Array, Estimator, FilePath, Seed, Signal, Table
+from .._utils.validation import (
+    check_count,
+    check_fraction,
+    check_number,
+    check_same_length,
+)
 from ._auto import grow
 from ._cache import Cache, run_key
 from ._design import Design

@@ -11,10 +11,10 @@ from scipy import sparse, stats
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
-from .._random import stream
-from .._tables import as_frame, row_hashes, take_rows
-from .._typing import Array, Table
-from .._warnings import warn
+from .._utils.random import stream
+from .._utils.tables import as_frame, row_hashes, take_rows
+from .._utils.typing import Array, Table
+from .._utils.warnings import warn
 
 # The share of distinct rows with a copy from which the TPR drops noticeably.
 NOTICEABLE_COPIES = 0.05

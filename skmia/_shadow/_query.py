@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_regressor
 
-from .._labels import as_labels, classification_labels, to_columns
+from .._estimators.probabilities import predict_probabilities
 from .._outputs import ModelOutputs
-from .._probabilities import predict_probabilities
-from .._tables import check_positions, take_rows
-from .._typing import Array, Estimator, Signal, Table
-from .._validation import check_finite
+from .._utils.labels import as_labels, classification_labels, to_columns
+from .._utils.tables import check_positions, take_rows
+from .._utils.typing import Array, Estimator, Signal, Table
+from .._utils.validation import check_finite
 from ..signals import RobustnessRadius
 from ..signals._registry import find_signal, name_of
 from ._design import Design

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from .._recipes import parts
-from .._typing import Estimator
+from .._estimators.recipes import parts
+from .._utils.typing import Estimator
 from ..exceptions import ShadowFitError
 
 _CACHE_SIZE = "TABPFN_MODEL_CACHE_SIZE"

@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 from tabpfn import TabPFNClassifier
 
-from .._batching import fit_transformers
-from .._pipeline import input_of_last_step, last_step
-from .._probabilities import align_columns
-from .._typing import Array, Estimator, Table
-from .._validation import check_probabilities
+from .._estimators.batching import fit_transformers
+from .._estimators.pipeline import input_of_last_step, last_step
+from .._estimators.probabilities import align_columns
+from .._utils.typing import Array, Estimator, Table
+from .._utils.validation import check_probabilities
 from ._query import Query
 
 

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.frozen import FrozenEstimator
 
-from .._labels import as_labels, to_columns
+from .._estimators.probabilities import check_trained
 from .._outputs import ModelOutputs
-from .._probabilities import check_trained
-from .._tables import n_rows, stack_rows
-from .._typing import Array, Estimator, Table
-from .._validation import check_same_length
+from .._utils.labels import as_labels, to_columns
+from .._utils.tables import n_rows, stack_rows
+from .._utils.typing import Array, Estimator, Table
+from .._utils.validation import check_same_length
 from ._models import ShadowModels
 from ._pool import check_overlap, check_shift
 from ._query import Query

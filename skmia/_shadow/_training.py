@@ -11,8 +11,8 @@ from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
-from .._memory import allocate, check_fits, release
-from .._typing import Array
+from .._utils.memory import allocate, check_fits, release
+from .._utils.typing import Array
 from ._cache import Cache
 from ._devices import Devices
 from ._job import Job, thread_limit

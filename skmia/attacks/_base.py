@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._outputs import ModelOutputs, check_outputs
-from .._typing import Array
-from .._validation import check_fraction
+from .._utils.typing import Array
+from .._utils.validation import check_fraction
 from ..metrics._roc import operating_point
 from ._result import AttackResult
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from .._blocks import blocks
-from .._typing import Array
+from .._utils.blocks import blocks
+from .._utils.typing import Array
 from ..metrics._roc import allowed_count, upper_tail_cut
 
 N_DRAWS = 200

@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from .._outputs import ModelOutputs
-from .._random import stream
-from .._typing import Array
-from .._validation import check_both_sides, check_count
-from .._warnings import collect_caveats
+from .._utils.random import stream
+from .._utils.typing import Array
+from .._utils.validation import check_both_sides, check_count
+from .._utils.warnings import collect_caveats
 from ._base import BaseAttack
 from ._references import gather_scores, snap
 

@@ -6,12 +6,12 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from .._blocks import blocks
+from .._estimators.probabilities import predict_probabilities
+from .._estimators.recipes import seeded_clone
 from .._outputs import ModelOutputs
-from .._probabilities import predict_probabilities
-from .._random import stream
-from .._recipes import seeded_clone
-from .._typing import Array, Estimator, Seed
+from .._utils.blocks import blocks
+from .._utils.random import stream
+from .._utils.typing import Array, Estimator, Seed
 from ._crossfit import CrossFittedAttack, Featurizer, Scorer
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import log_ndtr, stdtrit
 
 from .._outputs import ModelOutputs
-from .._typing import Array
-from .._validation import check_option
+from .._utils.typing import Array
+from .._utils.validation import check_option
 from ._base import BaseAttack
 from ._references import Block, gather_scores, reference_blocks, snap
 from ._result import AttackResult

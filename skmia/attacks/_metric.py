@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._blocks import blocks
 from .._outputs import ModelOutputs
-from .._typing import Array
-from .._validation import check_option
+from .._utils.blocks import blocks
+from .._utils.typing import Array
+from .._utils.validation import check_option
 from ._base import BaseAttack
 from ._references import gather_scores
 

@@ -9,18 +9,18 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import TransformerTags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._delegation import inherit_input_tags
-from .._labels import as_labels, classification_labels, to_columns
-from .._outputs import ModelOutputs
-from .._probabilities import (
+from .._estimators.delegation import inherit_input_tags
+from .._estimators.probabilities import (
     INPUT_KINDS,
     check_trained,
     matrix_probabilities,
     predict_probabilities,
 )
-from .._typing import Array, Estimator
-from .._validation import check_fraction, check_option, check_same_length
-from .._warnings import warn
+from .._outputs import ModelOutputs
+from .._utils.labels import as_labels, classification_labels, to_columns
+from .._utils.typing import Array, Estimator
+from .._utils.validation import check_fraction, check_option, check_same_length
+from .._utils.warnings import warn
 from ..metrics import prediction_entropy
 from ._base import BaseAttack
 from ._metric import MetricAttack, reduce_probabilities

@@ -12,18 +12,18 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.preprocessing import OrdinalEncoder
 from sklearn.utils.validation import check_is_fitted
 
-from .._labels import as_labels, to_columns
-from .._probabilities import (
+from .._estimators.probabilities import (
     check_trained,
     find_pseudo_count,
     log_odds,
     predict_probabilities,
 )
-from .._random import stream
-from .._recipes import seeded_clone, set_nested
-from .._tables import as_frame, n_rows
-from .._typing import Array, Estimator, Seed, Table
-from .._validation import check_fraction, check_same_length
+from .._estimators.recipes import seeded_clone, set_nested
+from .._utils.labels import as_labels, to_columns
+from .._utils.random import stream
+from .._utils.tables import as_frame, n_rows
+from .._utils.typing import Array, Estimator, Seed, Table
+from .._utils.validation import check_fraction, check_same_length
 from ..metrics._roc import allowed_count, warn_if_few_non_members
 from ._result import AttackResult
 

@@ -14,11 +14,11 @@ from functools import cached_property
 
 import numpy as np
 
-from .._blocks import blocks, column_blocks
-from .._memory import allocate, release
 from .._outputs import ModelOutputs
-from .._typing import Array
-from .._warnings import warn
+from .._utils.blocks import blocks, column_blocks
+from .._utils.memory import allocate, release
+from .._utils.typing import Array
+from .._utils.warnings import warn
 
 
 @dataclass

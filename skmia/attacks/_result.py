@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._blocks import blocks
-from .._random import stream
-from .._typing import Array, Seed
-from .._validation import check_fraction, check_option
+from .._utils.blocks import blocks
+from .._utils.random import stream
+from .._utils.typing import Array, Seed
+from .._utils.validation import check_fraction, check_option
 from ..metrics._roc import check_scores, operating_point, warn_if_few_non_members
 from . import _bootstrap
 from ._rules import RULES, NullDistribution, record_thresholds, warn_if_off

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from .._outputs import ModelOutputs
-from .._typing import Array
-from .._validation import check_fraction, check_option
+from .._utils.typing import Array
+from .._utils.validation import check_fraction, check_option
 from ._base import BaseAttack
 from ._references import gather_scores, reference_blocks, snap
 

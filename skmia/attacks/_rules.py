@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from scipy import stats
 
-from .._blocks import blocks
 from .._outputs import ModelOutputs
-from .._typing import Array
-from .._warnings import warn
+from .._utils.blocks import blocks
+from .._utils.typing import Array
+from .._utils.warnings import warn
 from ..metrics._roc import MIN_FALSE_POSITIVES, allowed_count
 
 RULES = ("pooled", "record", "normal", "t")

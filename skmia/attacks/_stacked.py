@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit
 from sklearn.linear_model import LogisticRegression
 
 from .._outputs import ModelOutputs
-from .._typing import Array
+from .._utils.typing import Array
 from ..metrics import prediction_entropy
 from ._crossfit import CrossFittedAttack, Featurizer, Scorer
 from ._lira import LiRAAttack

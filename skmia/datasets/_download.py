@@ -7,8 +7,8 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
-from .._files import atomic_write
-from .._typing import FilePath
+from .._utils.files import atomic_write
+from .._utils.typing import FilePath
 
 TIMEOUT_SECONDS = 30
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import Bunch
 
-from .._typing import FilePath
+from .._utils.typing import FilePath
 from ._download import RemoteFile, local_copy
 
 _UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._typing import Seed
-from .._validation import check_fraction, check_number, check_option
+from .._utils.typing import Seed
+from .._utils.validation import check_fraction, check_number, check_option
 from ..neural._base import BaseNetwork
 from ._base import hold_out
 

@@ -9,13 +9,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._delegation import copy_input_attributes, inherit_input_tags
-from .._labels import class_labels, classification_labels, to_columns
-from .._probabilities import check_trained, predict_probabilities
-from .._random import stream
-from .._tables import n_rows, take_rows
-from .._typing import Array, Estimator, Seed, Table
-from .._validation import check_fraction, check_same_length
+from .._estimators.delegation import copy_input_attributes, inherit_input_tags
+from .._estimators.probabilities import check_trained, predict_probabilities
+from .._utils.labels import class_labels, classification_labels, to_columns
+from .._utils.random import stream
+from .._utils.tables import n_rows, take_rows
+from .._utils.typing import Array, Estimator, Seed, Table
+from .._utils.validation import check_fraction, check_same_length
 from ._noise import keyed_uniforms
 
 

@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._diagnostics import diagnose
-from .._labels import as_labels
-from .._random import resolve_seed
 from .._shadow._design import Design
 from .._shadow._frozen import check_recipe
 from .._shadow._job import Job
 from .._shadow._pool import check_copies
 from .._shadow._training import Trainer
-from .._tables import n_rows
-from .._typing import Estimator, Seed, Table
-from .._validation import check_count, check_fraction, check_same_length
-from .._warnings import collect_caveats, warn
+from .._utils.labels import as_labels
+from .._utils.random import resolve_seed
+from .._utils.tables import n_rows
+from .._utils.typing import Estimator, Seed, Table
+from .._utils.validation import check_count, check_fraction, check_same_length
+from .._utils.warnings import collect_caveats, warn
 from ..attacks import AttackResult, StackedAttack
 from ..metrics._roc import operating_point
+from ..risk._diagnostics import diagnose
 from ._views import AllViews, Views
 
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._optional import require
-from .._typing import Seed
-from .._validation import check_fraction, check_number
-from .._warnings import warn
+from .._utils.optional import require
+from .._utils.typing import Seed
+from .._utils.validation import check_fraction, check_number
+from .._utils.warnings import warn
 from ..neural._base import BaseNetwork
 
 

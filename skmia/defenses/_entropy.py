@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from .._typing import Array, Estimator, Seed, Table
-from .._validation import check_fraction, check_option
+from .._utils.typing import Array, Estimator, Seed, Table
+from .._utils.validation import check_fraction, check_option
 from ..metrics import prediction_entropy
 from ._base import CalibratedDefense, is_uniform, refuse
 

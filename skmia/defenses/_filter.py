@@ -7,14 +7,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._delegation import DelegatingClassifier
-from .._labels import classification_labels
-from .._random import resolve_seed
+from .._estimators.delegation import DelegatingClassifier
 from .._shadow import ShadowModels
 from .._shadow._frozen import check_recipe
-from .._tables import check_positions, n_rows, take_rows
-from .._typing import Array, Estimator, Seed, Table
-from .._validation import check_count, check_fraction, check_same_length
+from .._utils.labels import classification_labels
+from .._utils.random import resolve_seed
+from .._utils.tables import check_positions, n_rows, take_rows
+from .._utils.typing import Array, Estimator, Seed, Table
+from .._utils.validation import check_count, check_fraction, check_same_length
 from ..exceptions import ShadowFitError
 from ..risk import privacy_risk_scores
 

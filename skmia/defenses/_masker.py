@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
-from .._typing import Array, Estimator, Seed, Table
-from .._validation import check_count, check_number, check_option
+from .._utils.typing import Array, Estimator, Seed, Table
+from .._utils.validation import check_count, check_number, check_option
 from ._base import OutputDefense
 
 

@@ -2,8 +2,8 @@
 
 from scipy import stats
 
-from .._typing import Array, Estimator, Seed, Table
-from .._validation import check_fraction
+from .._utils.typing import Array, Estimator, Seed, Table
+from .._utils.validation import check_fraction
 from ._base import CalibratedDefense
 from ._entropy import untied_entropy
 

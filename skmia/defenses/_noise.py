@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._tables import row_hashes
-from .._typing import Array, Table
+from .._utils.tables import row_hashes
+from .._utils.typing import Array, Table
 
 
 def keyed_uniforms(key: bytes, X: Table, n_columns: int) -> Array:

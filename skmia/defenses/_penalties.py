@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from .._typing import Array
+from .._utils.typing import Array
 from ..neural._loop import Task, make_mlp, run_loop
 
 ATTACKER_LEARNING_RATE = 0.01

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from .._estimators.pipeline import input_of_last_step, is_sampler, last_step
+from .._estimators.recipes import parts
 from .._outputs import ModelOutputs
-from .._pipeline import input_of_last_step, is_sampler, last_step
-from .._recipes import parts
 from .._shadow._design import Design
 from .._shadow._query import Query
-from .._typing import Array, Estimator, Signal, Table
+from .._utils.typing import Array, Estimator, Signal, Table
 from ..signals import RobustnessRadius, disagreement
 from ._base import is_uniform
 

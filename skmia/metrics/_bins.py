@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._labels import as_labels, classes_of_columns, to_columns
-from .._typing import Array
-from .._validation import (
+from .._utils.labels import as_labels, classes_of_columns, to_columns
+from .._utils.typing import Array
+from .._utils.validation import (
     check_count,
     check_option,
     check_probabilities,

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr
 
-from .._typing import Array
-from .._validation import check_both_sides, check_membership, check_probabilities
+from .._utils.typing import Array
+from .._utils.validation import check_both_sides, check_membership, check_probabilities
 
 
 def prediction_entropy(proba: ArrayLike) -> Array:

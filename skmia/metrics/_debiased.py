@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from .._random import stream
-from .._typing import Array, Seed
-from .._validation import check_fraction
+from .._utils.random import stream
+from .._utils.typing import Array, Seed
+from .._utils.validation import check_fraction
 from ._bins import Forecasts, read_forecasts
 
 N_RESAMPLES = 200

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._blocks import blocks
-from .._typing import Array
-from .._validation import check_both_sides, check_fraction, check_membership
-from .._warnings import warn
+from .._utils.blocks import blocks
+from .._utils.typing import Array
+from .._utils.validation import check_both_sides, check_fraction, check_membership
+from .._utils.warnings import warn
 
 # With fewer false positives than this, a threshold is mostly luck.
 MIN_FALSE_POSITIVES = 5

@@ -6,10 +6,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._pipeline import ends_in_attack, evaluate
-from .._probabilities import predict_probabilities
-from .._typing import Estimator, Table
-from .._validation import check_count, check_fraction, check_option
+from .._estimators.pipeline import ends_in_attack, evaluate_last_step
+from .._estimators.probabilities import predict_probabilities
+from .._utils.typing import Estimator, Table
+from .._utils.validation import check_count, check_fraction, check_option
 from ._bins import KINDS, STRATEGIES
 from ._calibration import expected_calibration_error, maximum_calibration_error
 from ._debiased import debiased_calibration_error
@@ -24,7 +24,7 @@ class _TPRScorer:
         self, estimator: Estimator, X: Table, y: ArrayLike | None = None
     ) -> float:
         if ends_in_attack(estimator):
-            return evaluate(estimator, X, y).tpr(self.fpr)
+            return evaluate_last_step(estimator, X, y).tpr(self.fpr)
         if y is None:
             raise ValueError(
                 f"{type(estimator).__name__} is not an attack, so the scorer needs "

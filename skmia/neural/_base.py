@@ -9,11 +9,16 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._labels import classification_labels, to_columns
-from .._optional import require
-from .._random import stream
-from .._typing import Array, Seed, Table
-from .._validation import check_count, check_fraction, check_number, check_same_length
+from .._utils.labels import classification_labels, to_columns
+from .._utils.optional import require
+from .._utils.random import stream
+from .._utils.typing import Array, Seed, Table
+from .._utils.validation import (
+    check_count,
+    check_fraction,
+    check_number,
+    check_same_length,
+)
 
 
 class BaseNetwork(ClassifierMixin, BaseEstimator):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._typing import Seed
+from .._utils.typing import Seed
 from ._base import BaseNetwork
 
 

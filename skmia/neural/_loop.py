@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from .._random import MAX_SEED
-from .._typing import Array
+from .._utils.random import MAX_SEED
+from .._utils.typing import Array
 
 ROWS_PER_PASS = 8192
 

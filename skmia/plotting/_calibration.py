@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from .._estimators.probabilities import predict_probabilities
 from .._outputs import ModelOutputs, check_outputs
-from .._probabilities import predict_probabilities
-from .._typing import Array, Estimator, Table
-from .._validation import check_option, check_probabilities
+from .._utils.typing import Array, Estimator, Table
+from .._utils.validation import check_option, check_probabilities
 from ..metrics import prediction_entropy, reliability_curve
 from ..metrics._roc import check_scores
 from ._base import GUIDE, Display, literal

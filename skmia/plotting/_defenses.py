@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import pandas as pd
 
-from .._pipeline import last_step
-from .._typing import Estimator
-from .._validation import check_option
+from .._estimators.pipeline import last_step
+from .._utils.typing import Estimator
+from .._utils.validation import check_option
 from ._base import GUIDE, Display, as_percent, literal
 
 

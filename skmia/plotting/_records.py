@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._outputs import ModelOutputs, check_outputs
-from .._typing import Array
+from .._utils.typing import Array
 from ..attacks import LiRAAttack
 from ..risk import privacy_risk_scores
 from ._base import GUIDE, Display, as_percent

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._outputs import ModelOutputs, check_outputs
-from .._typing import Array, Estimator
-from .._warnings import collect_caveats
+from .._utils.typing import Array, Estimator
+from .._utils.warnings import collect_caveats
 from ..attacks import AttackResult, LiRAAttack
 from ..metrics._roc import MIN_FALSE_POSITIVES
 from ._base import GUIDE, Display, as_percent, literal

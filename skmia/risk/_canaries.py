@@ -5,15 +5,24 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from .._labels import classification_labels, to_columns
-from .._probabilities import find_pseudo_count, log_odds, predict_probabilities
-from .._random import stream
-from .._recipes import seeded_clone
+from .._estimators.probabilities import (
+    find_pseudo_count,
+    log_odds,
+    predict_probabilities,
+)
+from .._estimators.recipes import seeded_clone
 from .._shadow._frozen import check_recipe
-from .._tables import is_polars, n_rows, take_rows
-from .._typing import Array, Estimator, Seed, Table
-from .._validation import check_count, check_fraction, check_option, check_same_length
-from .._warnings import warn
+from .._utils.labels import classification_labels, to_columns
+from .._utils.random import stream
+from .._utils.tables import is_polars, n_rows, take_rows
+from .._utils.typing import Array, Estimator, Seed, Table
+from .._utils.validation import (
+    check_count,
+    check_fraction,
+    check_option,
+    check_same_length,
+)
+from .._utils.warnings import warn
 from ._epsilon import epsilon_lower_bound
 
 

@@ -6,9 +6,9 @@ from scipy import stats
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from .._random import stream
-from .._typing import Array
-from .._validation import check_fraction
+from .._utils.random import stream
+from .._utils.typing import Array
+from .._utils.validation import check_fraction
 from ..metrics._roc import check_scores
 
 # How unlikely a member count must be before it is refused.

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._memory import release
 from .._outputs import ModelOutputs, check_outputs
-from .._typing import Array
-from .._validation import check_fraction
-from .._warnings import collect_caveats, warn
+from .._utils.memory import release
+from .._utils.typing import Array
+from .._utils.validation import check_fraction
+from .._utils.warnings import collect_caveats, warn
 from ..attacks import AttackResult, StackedAttack
 from ._records import mean_posterior
 

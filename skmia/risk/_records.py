@@ -6,12 +6,12 @@ from scipy import stats
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
-from .._blocks import blocks
-from .._memory import release
 from .._outputs import ModelOutputs, check_outputs
-from .._typing import Array
-from .._validation import check_fraction
-from .._warnings import warn
+from .._utils.blocks import blocks
+from .._utils.memory import release
+from .._utils.typing import Array
+from .._utils.validation import check_fraction
+from .._utils.warnings import warn
 from ..attacks import AttackResult, LiRAAttack, StackedAttack
 from ..attacks._bootstrap import wilson
 from ..attacks._lira import VARIANCE_FLOOR

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._tables import as_frame, is_polars
-from .._typing import Array, Table
+from .._utils.tables import as_frame, is_polars
+from .._utils.typing import Array, Table
 
 
 class Paths:

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._labels import as_labels
-from .._random import stream
-from .._tables import n_rows
-from .._typing import Array, Estimator, Table
-from .._validation import check_count, check_same_length
+from .._utils.labels import as_labels
+from .._utils.random import stream
+from .._utils.tables import n_rows
+from .._utils.typing import Array, Estimator, Table
+from .._utils.validation import check_count, check_same_length
 from ._paths import Paths
 
 CELLS_PER_CALL = 4_000_000

@@ -1,6 +1,6 @@
 """Signals by name."""
 
-from .._typing import Signal
+from .._utils.typing import Signal
 from ._radius import RobustnessRadius
 from ._simple import disagreement, entropy, residual
 

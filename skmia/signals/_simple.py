@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._pipeline import input_of_last_step, last_step
-from .._probabilities import predict_probabilities
-from .._typing import Array, Estimator, Table
+from .._estimators.pipeline import input_of_last_step, last_step
+from .._estimators.probabilities import predict_probabilities
+from .._utils.typing import Array, Estimator, Table
 from ..metrics import prediction_entropy
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._typing import Array
-from .._validation import check_probabilities
+from .._utils.typing import Array
+from .._utils.validation import check_probabilities
 from ..metrics import prediction_entropy
 
 

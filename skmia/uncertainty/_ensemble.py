@@ -10,15 +10,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from .._batching import can_batch, fit_together
-from .._delegation import copy_input_attributes, inherit_input_tags
-from .._labels import classification_labels
-from .._probabilities import predict_probabilities
-from .._random import stream
-from .._recipes import seeded_clone
-from .._tables import n_rows, take_rows
-from .._typing import Array, Estimator, Seed, Table
-from .._validation import check_count, check_option, check_same_length
+from .._estimators.batching import can_batch, fit_together
+from .._estimators.delegation import copy_input_attributes, inherit_input_tags
+from .._estimators.probabilities import predict_probabilities
+from .._estimators.recipes import seeded_clone
+from .._utils.labels import classification_labels
+from .._utils.random import stream
+from .._utils.tables import n_rows, take_rows
+from .._utils.typing import Array, Estimator, Seed, Table
+from .._utils.validation import check_count, check_option, check_same_length
 
 
 class DeepEnsembleClassifier(ClassifierMixin, BaseEstimator):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._random import MAX_SEED, stream
-from .._typing import Array, Seed, Table
-from .._validation import check_count, check_number
+from .._utils.random import MAX_SEED, stream
+from .._utils.typing import Array, Seed, Table
+from .._utils.validation import check_count, check_number
 from ..neural import NeuralClassifier
 from ..neural._base import BaseNetwork
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from .._random import MAX_SEED, stream
+from .._utils.random import MAX_SEED, stream
 from ..neural._loop import make_mlp
 
 

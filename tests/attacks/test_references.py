@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit
 
-import skmia._blocks
+import skmia._utils.blocks
 from skmia import LiRAAttack, ModelOutputs, RMIAAttack
 from skmia.exceptions import ReliabilityWarning
 from tests.simulate import draw_membership, gaussian_outputs
@@ -54,7 +54,7 @@ def lira_by_hand(outputs, target, statistic, variance, online):
 
 @pytest.fixture(autouse=True)
 def many_blocks(monkeypatch):
-    monkeypatch.setattr(skmia._blocks, "BLOCK_CELLS", 300)
+    monkeypatch.setattr(skmia._utils.blocks, "BLOCK_CELLS", 300)
 
 
 @pytest.mark.parametrize(

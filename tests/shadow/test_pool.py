@@ -15,7 +15,7 @@ from skmia import (
     make_leakage_scorer,
 )
 from skmia._shadow._pool import check_copies, check_shift
-from skmia._warnings import collect_caveats
+from skmia._utils.warnings import collect_caveats
 from skmia.defenses import compare_defenses
 from skmia.exceptions import ReliabilityWarning
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 
-import skmia._memory
+import skmia._utils.memory
 from skmia import AuditReport, LiRAAttack, ModelOutputs, ShadowModels
 from skmia._shadow._design import Design
 from skmia.exceptions import ShadowFitError
@@ -103,7 +103,7 @@ def is_mapped(array):
 
 def test_mapped_arrays_give_the_same_report(table, tmp_path, monkeypatch):
     expected = str(AuditReport(run(GaussianNB(), *table), fpr=0.1))
-    monkeypatch.setattr(skmia._memory, "MAP_ABOVE", 5000)
+    monkeypatch.setattr(skmia._utils.memory, "MAP_ABOVE", 5000)
     outputs = run(GaussianNB(), *table)
     outputs.save(tmp_path / "run.npz")
     for mapped in (outputs, ModelOutputs.load(tmp_path / "run.npz")):

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ._typing import Array
+from .typing import Array
 
 # Arrays of more bytes than this are memory-mapped.
 MAP_ABOVE = 2**29

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
-from ._typing import Array
+from .typing import Array
 
 
 def as_labels(y: ArrayLike | None, name: str = "y") -> Array:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ._typing import FilePath
+from .typing import FilePath
 
 
 @contextmanager

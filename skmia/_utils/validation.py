@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ._blocks import blocks
-from ._typing import Array
+from .blocks import blocks
+from .typing import Array
 
 # Half-precision models miss a sum of 1 by about this much.
 SUM_TOLERANCE = 2e-3

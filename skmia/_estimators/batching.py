@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from sklearn.pipeline import Pipeline
 
-from ._typing import Array, Estimator, Table
+from .._utils.typing import Array, Estimator, Table
 
 
 def can_batch(estimator: Estimator) -> bool:

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from ._random import MAX_SEED
-from ._typing import Estimator
+from .._utils.random import MAX_SEED
+from .._utils.typing import Estimator
 
 
 def is_estimator(value: Any) -> bool:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ._outputs import ModelOutputs
-from .metrics import confidence_gap, entropy_gap, expected_calibration_error
-from .metrics._confidence import member_gap
+from .._outputs import ModelOutputs
+from ..metrics import confidence_gap, entropy_gap, expected_calibration_error
+from ..metrics._confidence import member_gap
 
 # Means over this many targets are as good as over all.
 MAX_TARGETS = 64

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ._typing import Array
+from .typing import Array
 
 BLOCK_CELLS = 2**17
 # Each visit to a long row misses the cache, so it fetches at least this many numbers.

@@ -4,7 +4,7 @@ from numbers import Integral
 
 import numpy as np
 
-from ._typing import Seed
+from .typing import Seed
 
 MAX_SEED = 2**31 - 1
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from .exceptions import ReliabilityWarning
+from ..exceptions import ReliabilityWarning
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 

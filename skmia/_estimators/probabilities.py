@@ -6,12 +6,12 @@ from scipy.special import softmax
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from ._blocks import blocks
-from ._labels import to_columns
-from ._memory import allocate, release
-from ._tables import n_rows, take_rows
-from ._typing import Array, Estimator, Table
-from ._validation import check_finite, check_probabilities
+from .._utils.blocks import blocks
+from .._utils.labels import to_columns
+from .._utils.memory import allocate, release
+from .._utils.tables import n_rows, take_rows
+from .._utils.typing import Array, Estimator, Table
+from .._utils.validation import check_finite, check_probabilities
 
 INPUT_KINDS = ("probabilities", "logits")
 

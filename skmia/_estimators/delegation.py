@@ -9,7 +9,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._typing import Array, Estimator, Table
+from .._utils.typing import Array, Estimator, Table
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ._typing import Array, Table
+from .typing import Array, Table
 
 
 def n_rows(X: Table) -> int:

@@ -1,0 +1,1 @@
+"""Helpers that look into, copy, fit and ask users' estimators."""
