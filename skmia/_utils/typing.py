@@ -13,5 +13,7 @@ Table: TypeAlias = Any
 # scikit-learn's estimators are duck-typed.
 Estimator: TypeAlias = Any
 FilePath: TypeAlias = str | PathLike[str]
+# What one model gave away, by name. Each array has a row for each audited record.
+Answers: TypeAlias = dict[str, Array]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 Signal: TypeAlias = Callable[[Estimator, Table, Array], ArrayLike]

@@ -1,0 +1,72 @@
+"""The interface of all engines, which is also the plain loop."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._utils.typing import Answers, Array, Estimator, Table
+
+
+@dataclass(frozen=True)
+class Shadow:
+    """An untrained clone, what it trains on, and what it is then asked."""
+
+    model: Estimator
+    X: Table
+    y: Array
+    ask: Callable[[Estimator], Answers]
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What an engine is chosen for."""
+
+    recipe: Estimator
+    batch_size: int | str | None = "auto"
+    has_params: bool = False
+    on_cluster: bool = False
+
+
+class Unsuitable(Exception):
+    """The recipe is of an engine's kind, but the engine would not be exact."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    """Fits one model at a time, exactly as the user would. It is sent to workers."""
+
+    @classmethod
+    def take(cls, request: Request) -> "Engine | None":
+        """Return an engine, or None for another kind of recipe; or raise Unsuitable."""
+        return cls()
+
+    @property
+    def models_per_task(self) -> int:
+        return 1
+
+    @property
+    def default_n_jobs(self) -> int | None:
+        """How many workers to start when the user has not said."""
+        return None
+
+    @contextmanager
+    def started(self, n_workers: int) -> Iterator["Engine"]:
+        """Hold what a run needs, in the caller's process; yield the workers' engine."""
+        yield self
+
+    def answer(self, shadows: Sequence[Shadow]) -> list[Answers]:
+        answers = []
+        for shadow in shadows:
+            shadow.model.fit(shadow.X, shadow.y, **shadow.params)
+            answers.append(shadow.ask(shadow.model))
+        return answers
+
+    def lacks_memory(self, error: BaseException) -> bool:
+        """Tell the one error after which a batch is tried again, in halves."""
+        return isinstance(error, MemoryError)
+
+
+class EngineFault(RuntimeError):
+    """An engine broke down through no fault of the recipe, so no model is blamed."""
