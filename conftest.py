@@ -17,6 +17,7 @@ collect_ignore = [
     "skmia/defenses/_penalties.py",
     "skmia/_shadow/_tabpfn_batches.py",
     "skmia/_shadow/_dask.py",
+    "skmia/_engines/tabpfn",
 ]
 NEEDS = {
     "tabpfn": "tabpfn",

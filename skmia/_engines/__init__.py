@@ -2,5 +2,13 @@
 
 from .base import Engine, EngineFault, Request, Shadow
 from .choice import choose_engine
+from .tabpfn import is_pretrained
 
-__all__ = ["Engine", "EngineFault", "Request", "Shadow", "choose_engine"]
+__all__ = [
+    "Engine",
+    "EngineFault",
+    "Request",
+    "Shadow",
+    "choose_engine",
+    "is_pretrained",
+]

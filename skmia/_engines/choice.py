@@ -2,8 +2,9 @@
 
 from .base import Engine, Request, Unsuitable
 from .stacked import StackedEngine
+from .tabpfn import HolderEngine, TabPFNLoop
 
-ENGINES: list[type[Engine]] = [StackedEngine]
+ENGINES: list[type[Engine]] = [StackedEngine, HolderEngine, TabPFNLoop]
 
 
 def choose_engine(request: Request) -> tuple[Engine, list[str]]:

@@ -1,6 +1,5 @@
 """Train many of skmia's default networks as one."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ from .._estimators.batching import can_batch, fit_together
 from .._estimators.pipeline import last_step
 from .._utils.typing import Answers
 from .base import Engine, Request, Shadow, Unsuitable
+from .memory import is_out_of_memory
 
 NETWORKS_PER_STACK = 64
 
@@ -36,7 +36,4 @@ class StackedEngine(Engine):
         return [shadow.ask(shadow.model) for shadow in shadows]
 
     def lacks_memory(self, error: BaseException) -> bool:
-        on_gpu = getattr(sys.modules.get("torch"), "OutOfMemoryError", ())
-        # On a CPU, torch raises a plain RuntimeError.
-        on_cpu = isinstance(error, RuntimeError) and "allocate memory" in str(error)
-        return isinstance(error, on_gpu) or on_cpu or super().lacks_memory(error)
+        return is_out_of_memory(error)

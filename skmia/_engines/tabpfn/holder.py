@@ -1,0 +1,82 @@
+"""The program that holds the networks on one device. Needs tabpfn.
+
+It reads its `Plan` from standard input, and ends when that closes: so it cannot outlive
+the process that started it, however that one ends.
+"""
+
+import os
+import pickle
+import shutil
+import socket
+import sys
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from threading import Thread
+from typing import Any
+
+import torch
+
+from ..base import EngineFault
+from .channel import FAULT
+from .network import Call, Network, Source
+from .processes import Plan
+
+# The next call arrives while one is computed. More would wait while other devices idle.
+CALLS_AT_ONCE = 2
+
+
+class Holder:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.listener = socket.socket(fileno=plan.listener)
+        self.networks: dict[Source, Network] = {}
+        # torch keeps its current device and its libraries' handles for each thread.
+        self.computer = ThreadPoolExecutor(1)
+
+    def load(self) -> None:
+        device = torch.device(self.plan.device)
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        for source in self.plan.sources:
+            self.networks[source] = Network(source, device, self.plan.max_tables)
+
+    def reply(self, question: tuple[Source, Call]) -> Any:
+        source, call = question
+        try:
+            return self.computer.submit(self.networks[source].run, call).result()
+        except EngineFault as fault:
+            return fault
+        except Exception as error:  # not every error survives pickling
+            return RuntimeError(f"{type(error).__name__}: {error}")
+
+    def serve(self) -> None:
+        try:
+            while True:
+                self.plan.channel.serve_one(self.listener, self.reply)
+        except BaseException:  # with no thread to accept them, workers would hang
+            traceback.print_exc()
+            os._exit(1)
+
+
+def main() -> None:
+    plan = pickle.load(sys.stdin.buffer)
+    holder = Holder(plan)
+    try:
+        holder.computer.submit(holder.load).result()
+    except Exception as error:
+        plan.channel.leave_note(
+            FAULT,
+            f"TabPFN's weights could not be put on {plan.device}. "
+            f"{type(error).__name__}: {error} Free the device, or choose another.",
+        )
+        os._exit(1)
+    for _ in range(CALLS_AT_ONCE):
+        Thread(target=holder.serve, daemon=True).start()
+    sys.stdin.buffer.read()
+    # The caller was killed, and cannot tidy up.
+    shutil.rmtree(plan.channel.folder, ignore_errors=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,207 @@
+"""Holders answer as the stock loop does. The tests of a device share one holder."""
+
+import os
+import stat
+from contextlib import suppress
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from skmia import TemperatureScaler
+from skmia._engines import Engine, EngineFault, Request, Shadow, choose_engine
+from skmia.defenses import ConformalClassifier
+from tests.recipes import encoded, tiny_tabpfn
+
+torch = pytest.importorskip("torch")
+pytest.importorskip("tabpfn")
+gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+pytestmark = pytest.mark.filterwarnings("ignore:Running on CPU")
+
+
+@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def make(checkpoints, device):
+    def make(version="v2", **options):
+        defaults = {"model_path": checkpoints[version], "device": device}
+        return tiny_tabpfn(**defaults | {"n_estimators": 4} | options)
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def running(make):
+    recipes = [
+        make("v2"),
+        make("v3.5"),
+        make("v2", memory_saving_mode=True),
+        make("v3.5", inference_precision="auto"),
+    ]
+    engine, reasons = choose_engine(Request(recipes, batch_size=8))
+    assert not reasons
+    with engine.started(1) as worker:
+        yield worker
+
+
+@pytest.fixture
+def held(running):
+    yield running
+    for note in ("needs-real-network", "warned"):
+        (running.channel.folder / note).unlink(missing_ok=True)
+
+
+@pytest.fixture(scope="module")
+def rows(credit):
+    return credit.data.iloc[:120, :8], np.asarray(credit.target[:120])
+
+
+def answer(engine, recipe, X, y, ask=None):
+    ask = ask or (lambda model: model.predict_proba(X))
+    return engine.answer([Shadow(clone(recipe), X[::2], y[::2], ask)])[0]
+
+
+def assert_as_stock(held, recipe, X, y, ask=None, atol=1e-5):
+    ours, stock = (answer(engine, recipe, X, y, ask) for engine in (held, Engine()))
+    assert held.channel.note("needs-real-network") is None
+    assert stock.std(axis=0).max() > 1e-3  # or equality would mean little
+    assert_allclose(ours, stock, rtol=0, atol=atol)
+
+
+WRAPPERS = {
+    "bare": lambda model: model,
+    "pandas pipeline": lambda model: encoded(model).set_output(transform="pandas"),
+    "temperature": lambda model: TemperatureScaler(model, cv=2),
+    "defence": lambda model: ConformalClassifier(model, random_state=0),
+}
+
+
+@pytest.mark.parametrize("version", ["v2", "v3.5"])
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_in_any_wrapper(held, make, rows, version, wrapper):
+    with config_context(transform_output="pandas"):
+        assert_as_stock(held, WRAPPERS[wrapper](make(version)), *rows)
+
+
+@pytest.mark.parametrize("version", ["v2", "v3.5"])
+def test_with_missing_values_and_constant_columns(held, make, version):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(80, 8)), rng.integers(3, size=80)
+    X[:, 0] = 1
+    X[::2, 1] = 2  # constant in the training rows only
+    X[:, 2] = np.r_[9, np.zeros(79)]  # and once outliers are clipped
+    X[:, 3] = np.nan
+    X[:, 4:][rng.random((80, 4)) < 0.2] = np.nan
+    X[:, 5] = np.where(np.isnan(X[:, 5]), np.nan, 1)
+    assert_as_stock(held, make(version, n_estimators=8), X, y)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"fit_mode": "low_memory", "memory_saving_mode": True},
+        {"balance_probabilities": True, "softmax_temperature": 0.5},
+        {"inference_config": {"FINGERPRINT_FEATURE": False}},
+    ],
+)
+def test_with_the_users_options(held, make, rows, options):
+    assert_as_stock(held, make(**options), *rows)
+
+
+def test_in_the_devices_own_precision(held, make, rows, device):
+    recipe = make("v3.5", inference_precision="auto")
+    assert_as_stock(held, recipe, *rows, atol=1e-5 if device == "cpu" else 5e-3)
+
+
+def test_with_two_checkpoints_in_a_search(held, make, rows, checkpoints):
+    grid = {"tabpfnclassifier": [make(v, n_estimators=1) for v in checkpoints]}
+    assert_as_stock(held, GridSearchCV(make_pipeline(make()), grid, cv=2), *rows)
+
+
+def test_with_embeddings_as_the_signal(held, make, rows):
+    def embeddings(model):
+        return model.get_embeddings(rows[0])[0]
+
+    assert_as_stock(held, make(), *rows, embeddings, atol=1e-4)
+
+
+def add_noise(model):
+    for weights in model.model_.parameters():
+        weights.data *= 1.1
+
+
+def prune(model):
+    for layer in model.model_.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.weight.data[0] = 0
+
+
+def drop_a_layer(model):
+    model.model_.blocks = model.model_.blocks[:1]
+
+
+@pytest.mark.parametrize("change", [add_noise, prune, drop_a_layer])
+def test_a_recipe_that_changes_the_network_gets_a_real_one(held, make, rows, change):
+    def ask(model):
+        change(model)
+        return model.predict_proba(rows[0])
+
+    recipe = make(n_estimators=1)
+    with pytest.warns(UserWarning, match="needs TabPFN's real network"):
+        ours = answer(held, recipe, *rows, ask)
+    stock = answer(Engine(), recipe, *rows, ask)
+    assert_array_equal(ours, stock)
+    assert np.abs(stock - answer(Engine(), recipe, *rows)).max() > 1e-3
+    with choose_engine(Request(recipe))[0].started(1) as reusing:
+        for _ in range(2):
+            assert_array_equal(answer(reusing, recipe, *rows, ask), stock)
+
+
+def test_a_fault_of_the_recipe_comes_in_its_own_words(held, make, rows):
+    with pytest.raises(ValueError, match="(?i)number of classes"):
+        answer(held, make(), rows[0], np.arange(120) // 2 % 20)
+
+
+def test_the_row_limit_is_the_real_devices(held, make, device):
+    X = np.random.default_rng(0).normal(size=(2002, 2))
+    shadow = (make(n_estimators=1), X, X[:, 0] > 0)
+    if device == "cpu":
+        with pytest.raises(RuntimeError, match="CPU with more than 1000"):
+            answer(held, *shadow)
+    else:
+        assert_as_stock(held, *shadow)
+
+
+def test_the_channel_is_private(held, make, rows):
+    folder = held.channel.folder.stat()
+    assert (stat.S_IMODE(folder.st_mode), folder.st_uid) == (0o700, os.getuid())
+    assert stat.S_ISSOCK(os.stat(held.channel.address).st_mode)
+    for _ in range(3):  # more than the holder has threads
+        with pytest.raises(AuthenticationError):
+            Client(held.channel.address, authkey=b"another run's key")
+    assert_as_stock(held, make(n_estimators=1), *rows)
+
+
+def test_a_fault_counts_although_the_recipe_swallows_it(held, make, rows):
+    def carries_on(model):
+        with suppress(Exception):
+            model.predict_proba(rows[0])
+        return np.zeros(120)
+
+    address = held.channel.folder / "socket"
+    moved = address.rename(address.with_name("moved"))
+    try:
+        with pytest.raises(EngineFault, match="cannot be reached"):
+            answer(held, make(n_estimators=1), *rows, carries_on)
+    finally:
+        moved.rename(address)
+        address.with_name("fault").unlink(missing_ok=True)

@@ -1,0 +1,115 @@
+"""The holder's passes: their size, and what happens when memory runs out."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from skmia._engines import Engine, EngineFault, Shadow
+from tests.recipes import tiny_tabpfn
+
+torch = pytest.importorskip("torch")
+pytest.importorskip("tabpfn")
+
+from skmia._engines.tabpfn.network import Call, Network, Source  # noqa: E402
+from skmia._engines.tabpfn.stand_in import stand_in_specs  # noqa: E402
+from skmia._engines.tabpfn.weights import load_specs  # noqa: E402
+
+gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def make_network(path, device="cpu", max_tables=None, memory_saving_mode="auto"):
+    source = Source(path, torch.float32, memory_saving_mode)
+    return Network(source, torch.device(device), max_tables)
+
+
+def make_call(network, n_rows=40, n_columns=5):
+    generator = torch.Generator().manual_seed(0)
+    x = torch.randn(n_rows, 5, n_columns, generator=generator)
+    x[:, 1, 0], x[:, 2, :2], x[3, 3, 1] = 1, 0, torch.nan
+    y = torch.randint(2, (n_rows // 2, 5), generator=generator).float()
+    options = network.module.get_default_performance_options()
+    return Call(x, y, [[]] * 5, options, True, "multiclass")
+
+
+def record_passes(network, fits=lambda n_tables, saves: True):
+    passes = []
+
+    def before(module, args, kwargs):
+        saves = kwargs["performance_options"].save_peak_memory_factor is not None
+        passes.append(args[0].shape[1])
+        if not fits(passes[-1], saves):
+            raise torch.OutOfMemoryError
+
+    network.module.register_forward_pre_hook(before, with_kwargs=True)
+    return passes
+
+
+@pytest.mark.parametrize("version", ["v2", "v3.5"])
+def test_batch_size_bounds_a_pass_and_changes_no_answer(checkpoints, version):
+    whole = make_network(checkpoints[version])
+    for size, expected in {2: [2, 2, 1], 1: [1] * 5}.items():
+        network = make_network(checkpoints[version], max_tables=size)
+        passes, call = record_passes(network), make_call(network)
+        assert_allclose(network.run(call), whole.run(call), atol=1e-5)
+        assert passes == expected
+
+
+def test_without_memory_passes_get_smaller_and_stay_so(checkpoints):
+    network = make_network(checkpoints["v2"])
+    call = make_call(network)
+    expected = network.run(call)
+    passes = record_passes(network, lambda n_tables, saves: n_tables <= 2)
+    for _ in range(2):
+        assert_allclose(network.run(call), expected, atol=1e-5)
+    assert passes == [5, 2, 2, 1, 2, 2, 1]
+
+
+def test_then_memory_is_saved_if_allowed_and_then_it_is_an_error(checkpoints):
+    expected = make_network(checkpoints["v2"])
+    call = make_call(expected)
+    network = make_network(checkpoints["v2"])
+    record_passes(network, lambda n_tables, saves: saves)
+    assert_allclose(network.run(call), expected.run(call), atol=1e-5)
+    record_passes(network, lambda n_tables, saves: False)
+    with pytest.raises(EngineFault, match="out of memory on cpu.*20 training rows"):
+        network.run(call)
+
+    network = make_network(checkpoints["v2"], memory_saving_mode=False)
+    record_passes(network, lambda n_tables, saves: saves)
+    with pytest.raises(EngineFault, match="allow memory_saving_mode"):
+        network.run(call)
+
+
+def test_for_a_gpu_a_worker_keeps_the_models_row_limit_and_not_the_cpus(checkpoints):
+    source = Source(checkpoints["v2"], torch.float32, "auto")
+    real = load_specs(source.path, "classifier", [torch.device("cpu")], "auto")
+    recipe = tiny_tabpfn(model_path=stand_in_specs(real, source, None, on_cpu=False))
+
+    def fit(n_rows):
+        X = np.arange(2.0 * n_rows).reshape(-1, 2)
+        shadow = Shadow(recipe, X, X[:, 0] % 4, lambda model: model.n_train_samples_)
+        return Engine().answer([shadow])[0]
+
+    assert fit(1001) == 1001
+    with pytest.raises(ValueError, match="10,?000"):
+        fit(10_001)
+
+
+@gpu
+def test_a_gpu_that_is_really_full(checkpoints):
+    network = make_network(checkpoints["v2"], "cuda:0")
+    call = make_call(network, n_rows=4000, n_columns=100)
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats(0)
+    before = torch.cuda.memory_reserved(0)
+    expected = network.run(call)
+    needed = torch.cuda.max_memory_allocated(0) - torch.cuda.memory_allocated(0)
+    total = torch.cuda.get_device_properties(0).total_memory
+    torch.cuda.empty_cache()
+    passes = record_passes(network)
+    torch.cuda.set_per_process_memory_fraction((before + 0.7 * needed) / total, 0)
+    try:
+        assert_allclose(network.run(call), expected, atol=1e-4)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0, 0)
+    assert passes[0] == 5 > passes[-2]
