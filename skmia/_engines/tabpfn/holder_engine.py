@@ -14,7 +14,7 @@ from .loop import TabPFNLoop
 from .recipe import (
     checked_config,
     has_tabpfn,
-    is_pretrained,
+    is_stock,
     obstacle_to_sharing,
     parts_with_files,
     searched_options,
@@ -74,7 +74,7 @@ class HolderEngine(Engine):
 
 
 def _tabpfns(recipe: Estimator) -> list[Estimator]:
-    return [part for part in parts(recipe) if is_pretrained(part)]
+    return [part for part in parts(recipe) if is_stock(part)]
 
 
 def _is_gpu(device: str) -> bool:

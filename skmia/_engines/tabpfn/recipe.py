@@ -22,19 +22,24 @@ def _kinds() -> tuple[type, ...]:
 
 
 def is_pretrained(part: Any) -> bool:
-    """Tell a TabPFN, whose weights come trained, and which uses all cores by itself."""
+    """Tell a TabPFN, or the `ModelSpecs` that hold its trained weights."""
+    tabpfn = sys.modules.get("tabpfn")
+    return is_stock(part) or isinstance(part, getattr(tabpfn, "ModelSpecs", ()))
+
+
+def is_stock(part: Any) -> bool:
     # Exact types: a subclass might train the weights.
     return type(part) in _kinds()
 
 
 def _may_train_weights(part: Any) -> bool:
     modules = (kind.__module__ for kind in type(part).__mro__)
-    is_subclass = isinstance(part, _kinds()) and not is_pretrained(part)
+    is_subclass = isinstance(part, _kinds()) and not is_stock(part)
     return is_subclass or any(name.startswith("tabpfn.finetuning") for name in modules)
 
 
 def has_tabpfn(recipe: Estimator) -> bool:
-    return any(is_pretrained(p) or _may_train_weights(p) for p in parts(recipe))
+    return any(is_stock(p) or _may_train_weights(p) for p in parts(recipe))
 
 
 def checkpoints(part: Estimator) -> list[Any]:
@@ -43,7 +48,7 @@ def checkpoints(part: Estimator) -> list[Any]:
 
 def parts_with_files(recipe: Estimator) -> list[Estimator]:
     """Return each TabPFN that loads its weights, as against one given `ModelSpecs`."""
-    found = {id(part): part for part in parts(recipe) if is_pretrained(part)}
+    found = {id(part): part for part in parts(recipe) if is_stock(part)}
     return [
         part
         for part in found.values()
@@ -70,7 +75,7 @@ def obstacle_to_sharing(recipe: Estimator) -> str | None:
     for part in parts(recipe):
         if _may_train_weights(part):
             return f"{type(part).__name__} may train the weights"
-        if is_pretrained(part) and part.differentiable_input:
+        if is_stock(part) and part.differentiable_input:
             return "differentiable_input passes gradients through the network"
     for name in sorted(searched_options(recipe) & {"device", "inference_precision"}):
         return f"a search sets {name}"
