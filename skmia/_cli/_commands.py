@@ -22,12 +22,12 @@ from .._utils.typing import Estimator
 from .._utils.warnings import collect_caveats
 from ._console import note
 from ._data import Data, check_classes, identifiers, load
+from ._model_files import load_model
 from ._models import make_recipe
 from ._saved import (
     columns_of,
     known_categories,
     labels_for,
-    load_model,
     rows_for,
 )
 

@@ -1,53 +1,15 @@
-"""Open a saved model, and give it rows in the form that it was trained on."""
+"""Give a saved model its rows in the form that it was trained on."""
 
-import zipfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 
-from .._estimators.probabilities import check_trained
 from .._estimators.recipes import is_estimator
 from .._reading import MISSING, find_column, plain_name
-from .._utils.optional import require
 from .._utils.typing import Array, Estimator, Table
 from ._console import note
-from ._models import allow_local_imports
-
-
-def load_model(path: Path, trust: bool) -> Estimator:
-    if not path.is_file():
-        raise ValueError(f"There is no file {str(path)!r}.")
-    is_skops = zipfile.is_zipfile(path)
-    if not is_skops and not trust:
-        raise ValueError(
-            f"{path.name} is not a skops file, and loading a joblib or pickle file "
-            "runs any code in it. Pass --trust if you know where it came from."
-        )
-    skops: Any = require("skops.io", "files", "Reading skops") if is_skops else None
-    if trust:
-        allow_local_imports()
-    try:
-        unknown = skops.get_untrusted_types(file=path) if is_skops else []
-        if trust or not unknown:
-            model = skops.load(path, trusted=unknown) if is_skops else joblib.load(path)
-    except Exception as error:
-        raise ValueError(
-            f"{path.name} could not be loaded ({type(error).__name__}: {error}). Use "
-            "the library versions that saved it."
-        ) from error
-    if unknown and not trust:
-        raise ValueError(
-            f"{path.name} holds types that skops does not vouch for: "
-            f"{', '.join(unknown)}. Pass --trust if you know where it came from."
-        )
-    if not hasattr(model, "predict"):
-        raise ValueError(f"{path.name} holds a {type(model).__name__}, not a model.")
-    check_trained(model, "Save it after training.")
-    return model
 
 
 def _fitted_parts(value: Any) -> Iterator[Any]:
