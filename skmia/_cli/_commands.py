@@ -24,12 +24,7 @@ from ._console import note
 from ._data import Data, check_classes, identifiers, load
 from ._model_files import load_model
 from ._models import make_recipe
-from ._saved import (
-    columns_of,
-    known_categories,
-    labels_for,
-    rows_for,
-)
+from ._saved import saved_rows
 
 Outcome: TypeAlias = tuple[AuditReport, pd.DataFrame | None]
 
@@ -52,12 +47,9 @@ def audit_model(options: Namespace) -> Outcome:
     model = load_model(options.model, options.trust)
     recipe = make_recipe(options.shadow_model) if options.shadow_model else None
     training = _training_options(options, model)
-    data = load([options.train, options.test], options, list(known_categories(model)))
-    used = columns_of(model, data.X, by_position=options.no_header)
-    X = rows_for(model, data.X[used])
+    data, X, y = saved_rows(model, [options.train, options.test], options)
     groups, shown = data.groups, data.frame[data.columns("show")]
-    y = labels_for(model, data.y) if hasattr(model, "classes_") else data.y
-    _warn_of_identifiers(data.X[used])
+    _warn_of_identifiers(data.X)
     train, test = (
         (take_rows(X, rows), y[rows])
         for rows in ((data.source == source).nonzero()[0] for source in (0, 1))

@@ -102,6 +102,8 @@ def _add_table_options(command: argparse.ArgumentParser) -> None:
         ("--show", "put these columns' values in the report and in records.csv"),
     ):
         add(option, metavar="COLUMN", nargs="+", action="extend", default=[], help=text)
+    add("--unit", metavar="COLUMN", help="whose row it is, if people have several")
+    add("--weight", metavar="COLUMN", help="each row's weight in training")
     add(
         "--no-header",
         action="store_true",

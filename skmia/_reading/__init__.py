@@ -1,14 +1,19 @@
 """Read tables as people save them. Where a file is ambiguous, say so; never guess."""
 
-from ._columns import MISSING, type_columns
-from ._layout import Sheet, find_column, list_lines, plain_name, read_sheet
+from ._columns import as_text, is_missing, type_column
+from ._files import read_sheet
+from ._names import find_column, list_lines, list_some, plain_name
+from ._sheet import Hints, Sheet
 
 __all__ = [
-    "MISSING",
+    "Hints",
     "Sheet",
+    "as_text",
     "find_column",
+    "is_missing",
     "list_lines",
+    "list_some",
     "plain_name",
     "read_sheet",
-    "type_columns",
+    "type_column",
 ]

@@ -1,195 +1,162 @@
-"""Decide what each column of text holds: numbers, dates or categories."""
+"""Decide what a column holds, and make floats, booleans or categories of it."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
+from .._utils.typing import Array
+from ._dates import date_readings
+from ._numbers import UNIT, to_number
+from ._sheet import Sheet
+
+_MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
+MISSING_SPELLINGS = [*_MISSING, *map(str.upper, _MISSING), "NaN"]
 # These can be real categories, but not among numbers or dates.
 _ALSO_MISSING = frozenset(["-", "--", "\u2013", "\u2014", ".", "none", "missing"])
-
-_UNIT = re.compile(r"[$€£¥%]")
-_NUMBER = {
-    decimal[1]: re.compile(
-        rf"[+-]?(\d+|[1-9]\d{{0,2}}({group}\d\d\d?)*{group}\d\d\d|(?={decimal}\d))"
-        rf"({decimal}\d*)?([eE][+-]?\d+)?",
-        re.ASCII,
-    )
-    for decimal, group in (("[.]", "[, '\u2019]"), ("[,]", "[. '\u2019]"))
-}
-_DATE_LIKE = re.compile(r"(\d{1,4}[-./ ]+\w{1,9}|[^\W\d]{3,9} \d\d?)[-./, ]+\d+")
-_DATE_FORMATS = [
-    order.replace(" ", separator) + time
-    for order in (
-        "%d %m %Y",
-        "%m %d %Y",
-        "%Y %m %d",
-        "%d %m %y",
-        "%m %d %y",
-        "%d %b %Y",
-    )
-    for separator in "/.- "
-    for time in ("", " %H:%M", " %H:%M:%S")
-] + ["%d %B %Y", "%B %d, %Y", "%b %d, %Y", "%d-%b-%y"]
 # A column with at least this share of numbers is a column of numbers with mistakes.
 _MOSTLY = 0.8
+_CODE = re.compile(r"0\d+")
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
-def type_columns(
-    cells: pd.DataFrame,
-    *,
-    decimal: str | None,
-    usual_decimal: str | None,
-    categorical: Collection[str] = (),
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """Return floats, booleans and categories, and each column's kind.
-
-    The index of `cells` says where each row came from, for error messages.
-    """
-    distinct = {name: _Values(name, cells[name]) for name in cells}
-    undecided = [v for name, v in distinct.items() if name not in categorical]
-    evident = {v.decimals[0] for v in undecided if len(v.decimals) == 1}
-    in_file = evident.pop() if len(evident) == 1 else None
-    columns, kinds = {}, {}
-    for name, values in distinct.items():
-        numbers, kinds[name] = None, "category"
-        if name not in categorical:
-            numbers = values.as_numbers(decimal, in_file, usual_decimal)
-            kinds[name] = "number"
-            if numbers is None:
-                numbers = values.as_days()
-                kinds[name] = "category" if numbers is None else "date"
-        if name not in categorical and values.are_booleans:
-            columns[name] = (cells[name].str.casefold() == "true").to_numpy(dtype=bool)
-            kinds[name] = "boolean"
-        elif numbers is None:
-            columns[name] = pd.Categorical(cells[name].map(values.text))
-        else:
-            columns[name] = cells[name].map(numbers).to_numpy(dtype=float)
-    return pd.DataFrame(columns), kinds
+def is_missing(cell: object) -> bool:
+    return str(cell).strip().casefold() in _MISSING
 
 
-class _Values:
-    """The distinct values of a column, by their spelling in the file."""
+def as_text(cell: object) -> str:
+    """Write whole numbers without a point, however the file stored them."""
+    is_whole = isinstance(cell, float | np.floating) and cell.is_integer()
+    return f"{cell:.0f}" if is_whole else str(cell)
 
-    def __init__(self, name: str, cells: pd.Series) -> None:
-        self.name, self.cells = name, cells
-        self.text = {
-            cell: " ".join(unicodedata.normalize("NFC", cell).split())
-            for cell in cells.unique()
-            if cell.casefold() not in MISSING
-        }
-        self.present = [
-            cell for cell in self.text if cell.casefold() not in _ALSO_MISSING
-        ]
-        self.bare = {cell: _without_unit(self.text[cell]) for cell in self.present}
-        self.matches = {
-            decimal: [
-                cell for cell, bare in self.bare.items() if number.fullmatch(bare)
-            ]
-            for decimal, number in _NUMBER.items()
-        }
-        self.decimals = [
-            d for d, m in self.matches.items() if len(m) == len(self.present)
-        ]
 
-    @property
-    def are_booleans(self) -> bool:
-        return all(cell.casefold() in ("true", "false") for cell in self.cells.unique())
+def type_column(
+    sheet: Sheet, name: str, column: pd.Series, decimal: str | None, is_text: bool
+) -> tuple[Any, str]:
+    """Return the values and their kind. `decimal` settles what the cells leave open."""
+    if is_text:
+        return _Cells(sheet, name, column).categories(), "category"
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array, "category"
+    stored = pd.api.types.infer_dtype(column)
+    if stored in _NUMERIC:
+        numbers = column.to_numpy(float, na_value=np.nan)
+        if (infinite := np.isinf(numbers)).any():
+            written = sheet.read_written([column.name])[column.name][column.index]
+            problem = "is not a number that a model can use. Correct it"
+            raise _Cells(sheet, name, written).error(written[infinite].iloc[0], problem)
+        return numbers, "number"
+    if stored == "boolean" and not column.hasnans:
+        return column.to_numpy(bool), "boolean"
+    if column.dtype.kind == "m":
+        return (column / pd.Timedelta(days=1)).to_numpy(float), "number"
+    if stored in ("datetime64", "datetime", "date"):
+        times = column.dt.tz_convert(None) if hasattr(column.dtype, "tz") else column
+        moments = times.where(times.notna(), None).to_numpy("datetime64[us]")
+        return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D"), "date"
+    cells = _Cells(sheet, name, column)
+    return (cells.categories(), "category") if sheet.is_typed else cells.guess(decimal)
 
-    def as_numbers(
-        self, chosen: str | None, in_file: str | None, usual: str | None
-    ) -> dict[str, float] | None:
-        if not self.present:
-            return None if self.text else {}
-        if not self.decimals:
-            self._refuse_if_mostly_numbers()
+
+class _Cells:
+    """A column of text, as its distinct values and each row's position among them."""
+
+    def __init__(self, sheet: Sheet, name: str, column: pd.Series) -> None:
+        self.sheet, self.name, self.lines = sheet, name, column.index
+        if sheet.is_typed and column.dtype == object:  # a list cannot be hashed
+            column = column.map(as_text, na_action="ignore")
+        self.codes, distinct = pd.factorize(column)
+        self.values = distinct.tolist()
+        if not sheet.is_typed:
+            self.values = list(map(_tidy, self.values))
+
+    def categories(self) -> pd.Categorical:
+        texts = [v if v is None or type(v) is str else as_text(v) for v in self.values]
+        merged = pd.Categorical(pd.Series(texts, dtype=object).infer_objects())
+        return merged.take(self.codes, allow_fill=True)
+
+    def guess(self, decimal: str | None) -> tuple[Any, str]:
+        words = (str(value).casefold() for value in self.values)
+        if (self.codes >= 0).all() and all(word in ("true", "false") for word in words):
+            truths = [value.casefold() == "true" for value in self.values]
+            return np.array(truths, bool)[self.codes], "boolean"
+        is_present = np.array([_is_present(v) for v in self.values] + [False])
+        present = np.array([*self.values, None], object)[is_present]
+        counts = np.bincount(self.codes % len(is_present), minlength=len(is_present))
+        if not any(self.values) and not len(present):
+            return np.full(len(self.codes), np.nan), "number"
+        found, kind = self._numbers(present, counts[is_present], decimal), "number"
+        if found is None:
+            found, kind = self._days(present), "date"
+        if found is None:
+            return self.categories(), "category"
+        by_value = np.full(len(is_present), np.nan)
+        by_value[is_present] = found
+        return by_value[self.codes], kind
+
+    def _numbers(
+        self, cells: Array, counts: Array, decimal: str | None
+    ) -> Array | None:
+        # A look at 100 rows spares a long column of words the rest.
+        rows = np.linspace(0, counts.sum() - 1, 100 if len(cells) else 0)
+        glance = cells[np.searchsorted(counts.cumsum(), rows, "right")]
+        if sum(any(math.isfinite(to_number(c, m)) for m in ".,") for c in glance) < 50:
             return None
-        if len({"".join(_UNIT.findall(cell)) for cell in self.present}) > 1:
-            units = _UNIT.findall(self.present[0])
-            odd = next(cell for cell in self.present if _UNIT.findall(cell) != units)
-            raise self._error(
-                odd, f"has another unit than {self.present[0]!r}. Use one"
-            )
-        readings = {
-            decimal: {
-                cell: _to_float(bare, decimal) for cell, bare in self.bare.items()
-            }
-            for decimal in self.decimals
-        }
-        if len(readings) == 1 or readings["."] == readings[","]:
-            numbers = readings[self.decimals[0]]
-        else:
-            doubtful = next(
-                c for c in self.present if readings["."][c] != readings[","][c]
-            )
-            decimal = chosen or in_file or (None if "," in doubtful else usual)
-            if decimal is None:
-                raise self._error(
-                    doubtful,
-                    "could hold a decimal mark or a thousands separator. Pass "
-                    "--decimal point or --decimal comma",
-                )
-            numbers = readings[decimal]
-        for cell, number in numbers.items():
-            if not np.isfinite(number):
-                raise self._error(cell, "is too large a number. Correct it")
-        return numbers
-
-    def as_days(self) -> dict[str, float] | None:
-        if not self.present or not all(map(_DATE_LIKE.match, self.present)):
+        if any(_CODE.fullmatch(str(cell)) for cell in cells):
             return None
-        texts, readings = pd.Series([self.text[cell] for cell in self.present]), []
-        for form in ("ISO8601", *_DATE_FORMATS):
-            if pd.isna(
-                pd.to_datetime(texts[0], format=form, errors="coerce", utc=True)
-            ):
-                continue
-            times = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
-            if times.notna().all():
-                readings.append(
-                    (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-                )
-        for other in readings[1:]:
-            if (other != readings[0]).any():
-                raise self._error(
-                    self.present[(other != readings[0]).argmax()],
-                    "could be day first or month first. Write dates as 2024-01-31",
-                )
-        return dict(zip(self.present, readings[0], strict=True)) if readings else None
-
-    def _refuse_if_mostly_numbers(self) -> None:
-        numbers = {*self.matches["."], *self.matches[","]}
-        share = self.cells.isin(numbers).sum() / self.cells.isin(self.present).sum()
-        if share >= _MOSTLY:
-            point, comma = self.matches["."], self.matches[","]
-            usual = set(point if len(point) >= len(comma) else comma)
-            raise self._error(
-                next(cell for cell in self.present if cell not in usual),
+        readings = {m: np.array([to_number(c, m) for c in cells], float) for m in ".,"}
+        fails = {mark: np.isnan(numbers) for mark, numbers in readings.items()}
+        marks = [mark for mark in readings if not fails[mark].any()]
+        if not marks:
+            if np.average(fails["."] & fails[","], weights=counts) > 1 - _MOSTLY:
+                return None
+            raise self.error(
+                cells[min(fails.values(), key=np.sum).argmax()],
                 "is not a number like the rest. Correct it, empty it, or pass "
                 f"--categorical {self.name!r}",
             )
+        units = [UNIT.findall(str(cell)) for cell in cells]
+        for cell, unit in zip(cells, units, strict=True):
+            if unit != units[0]:
+                raise self.error(cell, f"has another unit than {cells[0]!r}. Use one")
+        if len(marks) > 1 and len(doubts := cells[readings["."] != readings[","]]):
+            usual = None if "," in doubts[0] else self.sheet.usual_decimal
+            if not (mark := decimal or usual):
+                raise self.error(
+                    doubts[0],
+                    "could hold a decimal mark or a thousands separator. Pass "
+                    "--decimal point or --decimal comma",
+                )
+            marks = [mark]
+        if (infinite := np.isinf(readings[marks[0]])).any():
+            raise self.error(cells[infinite][0], "is too large a number. Correct it")
+        return readings[marks[0]]
 
-    def _error(self, cell: str, problem: str) -> ValueError:
-        place = self.cells.index[(self.cells == cell).argmax()]
-        return ValueError(f"{place}, column {self.name!r}: {cell!r} {problem}.")
+    def _days(self, cells: Array) -> Array | None:
+        readings = list(date_readings(cells)) if len(cells) else []
+        for other in readings[1:]:
+            if (other != readings[0]).any():
+                raise self.error(
+                    cells[other != readings[0]][0],
+                    "could be day first or month first. Write dates as 2024-01-31",
+                )
+        return readings[0] if readings else None
+
+    def error(self, cell: Any, problem: str) -> ValueError:
+        line = self.lines[(self.codes == self.values.index(_tidy(cell))).argmax()]
+        place = f"{self.sheet.name}, line {line}, column {self.name!r}"
+        return ValueError(f"{place}: {as_text(cell)[:80]!r} {problem}.")
 
 
-def _without_unit(text: str) -> str:
-    bare = (
-        _UNIT.sub("", unicodedata.normalize("NFKC", text))
-        .replace("\u2212", "-")
-        .strip()
-    )
-    if bare.startswith("(") and bare.endswith(")"):  # a negative amount
-        return "-" + bare[1:-1].strip()
-    if bare.endswith("-"):
-        return "-" + bare[:-1]
-    return re.sub("^([+-]) ", r"\1", bare)
+def _tidy(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    text = " ".join(unicodedata.normalize("NFC", cell).split())
+    return None if text.casefold() in _MISSING else text
 
 
-def _to_float(bare: str, decimal: str) -> float:
-    return float(re.sub(rf"[^\d{decimal}eE+-]", "", bare).replace(",", "."))
+def _is_present(cell: Any) -> bool:
+    return cell is not None and str(cell).casefold() not in _ALSO_MISSING

@@ -1,152 +1,158 @@
-"""Find the header and the records among a file's rows."""
+"""Tell a file's records from its titles, headers, totals and notes."""
 
-import difflib
 import re
-import unicodedata
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
 
-import pandas as pd
+from ._names import list_lines, plain_name
+from ._sheet import Hints
 
-from ._files import Grid, read_grid
-
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|average|mean)\b", re.IGNORECASE)
+Row = tuple[int, list[str]]
+# Layouts are told from this many rows at each end of a file, or this many cells.
+SAMPLE_ROWS, _SAMPLE_CELLS = 200, 100_000
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|average|mean)\b\W*")
+_NUMBER_LIKE = re.compile(r"\W*\d[\W\d]*([eE][+-]?\d+)?")
 
 
 @dataclass
-class Sheet:
-    """Text cells under their column names, indexed by line number."""
+class Layout:
+    header: list[str] = field(default_factory=list)
+    width: int = 0
+    sample: list[list[str]] = field(default_factory=list)
+    # The lines on which anything but a record starts.
+    skipped: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
-    name: str
-    cells: pd.DataFrame
-    decimal: str | None
-    notes: list[str]
-
-
-def plain_name(name: object) -> str:
-    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
-
-
-def find_column(name: str, columns: Sequence[str], option: str) -> str:
-    """Match whatever the case and spacing; with --no-header, a number will do."""
-    if name in columns:
-        return name
-    known = {plain_name(column): column for column in columns}
-    for candidate in (plain_name(name), f"column {name}"):
-        if candidate in known:
-            return known[candidate]
-    if name in ("last", "-1"):
-        return columns[-1]
-    nearest = difflib.get_close_matches(plain_name(name), known, 1, cutoff=0.5)
-    hint = f"Did you mean {known[nearest[0]]!r}? " if nearest else ""
-    listed = ", ".join(map(repr, columns[:25])) + (", ..." if len(columns) > 25 else "")
-    raise ValueError(
-        f"{option}: there is no column {name!r}. {hint}The columns are {listed}. If "
-        "the file has no names, pass --no-header and a column's number."
-    )
+    def skip(self, lines: list[int], where: str) -> None:
+        self.skipped += lines
+        if lines:
+            self.notes.append(f"skipped {list_lines(lines)} {where}")
 
 
-def read_sheet(
-    path: Path,
-    target: str,
-    *,
-    has_header: bool = True,
-    separator: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-) -> Sheet:
-    grid = read_grid(path, separator, encoding, sheet)
-    has_header |= grid.has_names
-    start = 0 if grid.has_names else _find_start(grid, target if has_header else None)
-    if start:
-        grid.notes.append(f"skipped {_lines(grid.rows[:start])} above the table")
-    header = grid.rows[start][1] if has_header else []
-    rows = _records(path.name, grid, grid.rows[start + has_header :], header)
-    cells = pd.DataFrame([row for _, row in rows], [n for n, _ in rows], dtype=object)
-    names = [" ".join(name.split()) for name in header] + [""] * cells.shape[1]
-    kept = [i for i in cells if names[i] or cells[i].any()]
-    if (
-        has_header
-        and len(kept) > 1
-        and not names[kept[0]]
-        and cells[kept[0]].str.isdigit().all()
-    ):
-        grid.notes.append("left out the unnamed first column, an index")
-        kept = kept[1:]
-    cells = cells[kept].set_axis(
-        [names[i] or f"column {n}" for n, i in enumerate(kept, 1)], axis=1
-    )
-    for name, count in Counter(map(plain_name, cells)).items():
-        if count > 1:
-            raise ValueError(
-                f"{path.name} has {count} columns named {name!r}. Rename one or, if "
-                "the file has no names, pass --no-header."
-            )
-    return Sheet(path.name, cells, grid.decimal, grid.notes)
+def sample_size(width: int) -> int:
+    return min(SAMPLE_ROWS, max(20, _SAMPLE_CELLS // max(width, 1)))
 
 
-def _n_filled(row: list[str]) -> int:
-    return sum(map(bool, row))
-
-
-def _find_start(grid: Grid, target: str | None) -> int:
-    """Return the position of the header, or of the first record if there is none."""
-    top = [row for _, row in grid.rows[:200]]
-    usual = Counter(map(_n_filled, top)).most_common(1)[0][0]
-    width = Counter(map(len, top)).most_common(1)[0][0]
-    wide = [i for i, row in enumerate(top) if _n_filled(row) > max(1, usual / 2)]
-    if target is not None:
-        for position in wide:
-            if plain_name(target) in map(plain_name, top[position]):
-                return position
-    return next((position for position in wide if len(top[position]) >= width), 0)
-
-
-def _records(
-    name: str, grid: Grid, rows: list[tuple[int, list[str]]], header: list[str]
-) -> list[tuple[int, list[str]]]:
-    """Leave out what is no record, and give every record the same width."""
-    repeated = [(line, row) for line, row in rows if row == header]
-    if repeated:
-        grid.notes.append(f"skipped the header again on {_lines(repeated)}")
-        rows = [(line, row) for line, row in rows if row != header]
-    if not rows:
+def find_layout(name: str, rows: Iterable[Row], hints: Hints) -> Layout:
+    """`rows` may leave out records in the middle that are like the rest."""
+    layout = Layout()
+    filled = _filled_rows(rows, layout.skipped)
+    head = list(islice(filled, 20))
+    if not head:
+        raise ValueError(f"{name} is empty.")
+    head += islice(filled, sample_size(len(head[-1][1])) - 20)
+    start = _find_start([row for _, row in head], hints)
+    layout.skip([line for line, _ in head[:start]], "above the table")
+    head = head[start:]
+    if hints.has_header:
+        line, layout.header = head.pop(0)
+        layout.skipped.append(line)
+        n_more = _count_more_headers([row for _, row in head])
+        layout.skip([line for line, _ in head[:n_more]], "as more of the header")
+        head = head[n_more:]
+    header = layout.header
+    layout.sample = [row for _, row in head if row != header]
+    if not layout.sample:
         raise ValueError(f"{name} has a header, but no records.")
-    width = Counter(len(row) for _, row in rows).most_common(1)[0][0]
-    named = max((i + 1 for i, cell in enumerate(header) if cell), default=width)
-    end = len(rows)
-    while (
-        end > 1 and not grid.has_names and _is_footer(rows[end - 1][1], rows[: end - 1])
-    ):
-        end -= 1
-    if end < len(rows):
-        grid.notes.append(f"skipped {_lines(rows[end:])} below the table")
-    limit = len(header) or width
-    for line, row in rows[:end]:
-        if len(row) < min(named, limit) or any(row[limit:]):
+    usual = Counter(map(len, layout.sample)).most_common(1)[0][0]
+    if usual == len(header) + 1 > 1 and _starts_with_row_names(layout.sample):
+        layout.header = ["", *header]  # as R's write.table saves it
+    layout.width = width = len(layout.header) or usual
+    named = max((i + 1 for i, cell in enumerate(layout.header) if cell), default=width)
+
+    repeated: list[int] = []
+    misfits: list[tuple[int, int]] = []
+    tail: deque[Row] = deque(maxlen=sample_size(width))
+    for line, row in (row for part in (head, filled) for row in part):
+        if row == header:
+            repeated.append(line)
+            continue
+        if not misfits and (len(row) < named or any(row[width:])):
+            misfits.append((line, len(row)))
+        tail.append((line, row))
+    layout.skip(repeated, "as the header again")
+    footer: list[int] = []
+    while len(tail) > 1:
+        line, row = tail.pop()
+        if not _is_footer(
+            row, [r for n, r in dict([*head, *tail]).items() if n < line]
+        ):
+            break
+        footer.insert(0, line)
+    layout.skip(footer, "below the table")
+    for line, n_cells in misfits:
+        if line not in footer:
             raise ValueError(
-                f"{name}, line {line}: {len(row)} cells where {limit} are expected. "
+                f"{name}, line {line}: {n_cells} cells where {width} are expected. "
                 "Complete the line, put quotes around a cell that holds the separator, "
                 "or pass --sep."
             )
-    return [(line, (row + [""] * limit)[:limit]) for line, row in rows[:end]]
+    layout.sample = [row for line, row in head if line not in {*footer, *repeated}]
+    return layout
 
 
-def _is_footer(row: list[str], above: list[tuple[int, list[str]]]) -> bool:
+def _filled_rows(rows: Iterable[Row], empty: list[int]) -> Iterator[Row]:
+    for line, row in rows:
+        cells = list(map(str.strip, row))
+        if any(cells):
+            yield line, cells
+        else:
+            empty.append(line)
+
+
+def _n_filled(row: list[str]) -> int:
+    return len(row) - row.count("")
+
+
+def _find_start(rows: list[list[str]], hints: Hints) -> int:
+    """Return the position of the header, or of the first record if there is none."""
+    usual = Counter(map(_n_filled, rows)).most_common(1)[0][0]
+    width = Counter(map(len, rows)).most_common(1)[0][0]
+    wide = [i for i, row in enumerate(rows) if _n_filled(row) > max(1, usual / 2)]
+    for position in wide if hints.has_header else []:
+        if plain_name(hints.target) in map(plain_name, rows[position]):
+            return position
+    return next((position for position in wide if len(rows[position]) >= width), 0)
+
+
+def _starts_with_row_names(rows: list[list[str]]) -> bool:
+    return len({row[0] for row in rows}) == len(rows) and any(row[-1] for row in rows)
+
+
+def _count_more_headers(rows: list[list[str]]) -> int:
+    """Count first rows of names or units: unlike every record, they hold no number
+    and no value that their column repeats."""
+
+    def is_record(row: list[str]) -> bool:
+        return any(map(_NUMBER_LIKE.fullmatch, row)) or any(
+            cell and other is not row and other[i : i + 1] == [cell]
+            for other in rows
+            for i, cell in enumerate(row)
+        )
+
+    count = next((i for i, row in enumerate(rows[:4]) if is_record(row)), 0)
+    # A text with a rare label is no header.
+    is_telling = len(rows) > 10 and (
+        len(rows[0]) > 2 or any(map(_NUMBER_LIKE.fullmatch, rows[count]))
+    )
+    return count if is_telling and all(map(is_record, rows[count:10])) else 0
+
+
+def _is_footer(row: list[str], above: list[list[str]]) -> bool:
     position, first = next((i, cell) for i, cell in enumerate(row) if cell)
+    if _n_filled(row) > 1 and not _TOTAL.match(first):
+        return False
+    seen = [{r[i] for r in above if len(r) > i} - {""} for i in range(len(row))]
     if _n_filled(row) == 1:
-        return True
-    is_value = any(other[position : position + 1] == [first] for _, other in above)
-    return bool(_TOTAL.match(first)) and not is_value
-
-
-def _lines(rows: list[tuple[int, list[str]]]) -> str:
-    return list_lines([line for line, _ in rows])
-
-
-def list_lines(numbers: Sequence[int]) -> str:
-    shown = ", ".join(map(str, numbers[:10]))
-    more = f" and {len(numbers) - 10} more" if len(numbers) > 10 else ""
-    return f"line{'s' * (len(numbers) > 1)} {shown}{more}"
+        return first not in seen[position] or len(row) < max(map(len, above))
+    # "Sum Yee Lam" has a class and categories, which a total lacks.
+    fits = [
+        cell in values
+        for cell, values in zip(row, seen, strict=True)
+        if 1 < len(values) <= len(above) / 5
+    ]
+    if first in seen[position] or (fits and all(fits)):
+        return False
+    return bool(_TOTAL.fullmatch(first) or (fits and not any(fits)))

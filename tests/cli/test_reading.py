@@ -75,7 +75,7 @@ def test_parquet_and_xlsx(people, tmp_path):
     people.to_parquet(tmp_path / "people.parquet")
     assert_same(read(tmp_path / "people.parquet"), people)
     path = tmp_path / "people.xlsx"
-    with pd.ExcelWriter(path) as book:
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
         pd.DataFrame(["About"]).to_excel(book, sheet_name="cover", index=False)
         people.to_excel(book, sheet_name="2024", index=False, startrow=2, startcol=1)
         book.sheets["2024"]["A1"] = "Customers"
