@@ -85,7 +85,7 @@ class _Cells:
             return np.array(truths, bool)[self.codes], "boolean"
         is_present = np.array([_is_present(v) for v in self.values] + [False])
         present = np.array([*self.values, None], object)[is_present]
-        counts = np.bincount(self.codes % len(is_present), minlength=len(is_present))
+        counts = np.roll(np.bincount(self.codes + 1, minlength=len(is_present)), -1)
         if not any(self.values) and not len(present):
             return np.full(len(self.codes), np.nan), "number"
         found, kind = self._numbers(present, counts[is_present], decimal), "number"

@@ -7,16 +7,17 @@ import warnings
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, compress
+from itertools import chain, compress, count
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
+from pandas.api.types import infer_dtype
 
 from .._utils.typing import Array
 from ._columns import MISSING_SPELLINGS
-from ._layout import Row, find_layout, sample_size
+from ._layout import Layout, Row
 from ._numbers import proven_decimals
 from ._sheet import MAX_BYTES, Hints, Sheet
 
@@ -38,17 +39,20 @@ def read_delimited(name: str, file: IO[bytes], hints: Hints) -> Sheet:
         separator, content = separator or hint[1].decode(), content[hint.end() :]
     separator = separator or _find_separator(name, content)
     notes.append(f"separated by {_SEPARATORS.get(separator, repr(separator))}")
+    if not separator.isascii():  # pandas' fast parser takes one byte
+        content, separator = content.replace(separator.encode(), b"\x1f"), "\x1f"
 
     # For each line, the line on which its row starts.
     starts = np.arange(1, content.count(b"\n") + 1 + (content[-1:] != b"\n"))
-    layout = find_layout(name, _rows_to_check(name, content, separator, starts), hints)
+    layout = Layout(name, hints)
+    layout.find(_rows_to_check(content, separator, layout, starts))
     is_record = ~np.isin(starts, layout.skipped)
     lines = starts[is_record & (np.diff(starts, prepend=0) > 0)]
     records = io.BytesIO()
     records.writelines(compress(io.BytesIO(content), is_record.tolist()))
     del content
 
-    decimals = proven_decimals(layout.sample)
+    decimals = proven_decimals(layout.first_records)
     usual = None if separator == ";" else "."
     marks = {hints.decimal} if hints.decimal else {*decimals.values()} or {usual or ""}
     # With a mark in doubt, pandas is given one that no number has.
@@ -83,14 +87,14 @@ def read_delimited(name: str, file: IO[bytes], hints: Hints) -> Sheet:
         na_values=MISSING_SPELLINGS,
         keep_default_na=False,
     )
-    whole = [i for i, c in cells.items() if c.dtype.kind in "iuf" and _are_whole(c)]
-    prefixes = read(whole, dtype="S2", skipinitialspace=True) if whole else {}
-    # pandas drops the zeros of "007", and parses a long column piece by piece.
-    spoiled = [i for i, c in prefixes.items() if _has_leading_zero(c)] + [
-        i
-        for i, column in cells.items()
-        if column.dtype == object and pd.api.types.infer_dtype(column) != "string"
+    # pandas parses a long column piece by piece, and drops the zeros of "007".
+    spoiled = [
+        i for i, c in cells.items() if c.dtype == object and infer_dtype(c) != "string"
     ]
+    whole = [i for i, column in cells.items() if _are_whole(column)]
+    if whole and re.search(rb"0(?<![\w.:/-]0)\d", records.getbuffer()):
+        prefixes = read(whole, dtype="S2", skipinitialspace=True)
+        spoiled += [i for i in whole if _has_leading_zero(prefixes[i])]
     if spoiled:
         cells[sorted(spoiled)] = read_written(spoiled)
     return Sheet(
@@ -106,8 +110,8 @@ def read_delimited(name: str, file: IO[bytes], hints: Hints) -> Sheet:
 
 
 def _are_whole(column: pd.Series) -> bool:
-    values = column.to_numpy()
-    return values.dtype.kind != "f" or not (np.floor(values) < values).any()
+    values = column.to_numpy() if column.dtype.kind in "iuf" else None
+    return values is not None and not (np.floor(values) < values).any()
 
 
 def _has_leading_zero(prefixes: pd.Series) -> bool:
@@ -163,9 +167,9 @@ def _find_separator(name: str, content: bytes) -> str:
     for separator in _SEPARATORS:
         rows = _parse(lines, separator, strict=False)
         widths = Counter(len(row) for row in rows if "".join(row).strip())
-        for width, count in widths.most_common(1):
+        for width, n_lines in widths.most_common(1):
             if width > 1 and not (separator == " " and agreement):
-                agreement[separator] = count / widths.total()
+                agreement[separator] = n_lines / widths.total()
     if not agreement:
         raise ValueError(
             f"{name} is not text with columns separated by commas, semicolons, tabs, "
@@ -183,37 +187,32 @@ def _find_separator(name: str, content: bytes) -> str:
 
 
 def _rows_to_check(
-    name: str, content: bytes, separator: str, starts: Array
+    content: bytes, separator: str, layout: Layout, starts: Array
 ) -> Iterator[Row]:
-    """Split the rows at both ends, and any that is unlike the rest. pandas would pad
-    a short line, and join two around a stray quote, without a word."""
-    mark = separator.encode()
-    blank = mark + b' \t\n"'
-    last = content.count(b"\n", 0, len(content.rstrip(blank)))
-    lines, top = enumerate(io.BytesIO(content), 1), set()
-    shapes: Counter[int] = Counter()
-    usual = None
-    for number, line in lines:
-        pieces = line.split(b'"')
-        n_marks = b"".join(pieces[::2]).count(mark) if len(pieces) % 2 else -1
-        if usual is None:
-            top.add(line)
-            shapes[n_marks] += n_marks > 0 and bool(line.strip(blank))
-            if shapes.total() > 2 * (n_ends := sample_size(n_marks)):
-                usual = shapes.most_common(1)[0][0]
-        elif (
-            n_marks == usual
-            and number < last - n_ends
-            and line not in top
-            and line.strip(blank)
-        ):
+    """Split the rows at both ends, and each of a new shape. pandas would pad a short
+    line, and join two around a stray quote, without a word."""
+    blank = separator.encode() + b' \t\n"'
+    n_lines = content.count(b"\n", 0, len(content.rstrip(blank)))
+    # A line's shape is its separators and quotes.
+    others = bytes(set(range(256)) - set(separator.encode() + b'\n"'))
+    shapes = io.BytesIO(content.translate(None, others) + b"\n")
+    lines = zip(count(1), io.BytesIO(content), shapes)
+    top, known = set(), set()
+    for number, line, shape in lines:
+        is_usual = shape in known and line not in top and line.strip(blank)
+        if is_usual and number < n_lines - layout.sample_size:
             continue
-        reader = _parse(chain([line], (more for _, more in lines)), separator, True)
+        reader = _parse(chain([line], (more for _, more, _ in lines)), separator, True)
         try:
-            yield number, next(reader)
+            row = next(reader)
         except csv.Error as error:
             raise ValueError(
-                f"{name}: a quotation mark from line {number} on is not closed "
+                f"{layout.name}: a quotation mark from line {number} on is not closed "
                 f"properly ({error}). Close it, or write it twice inside quotes."
             ) from None
         starts[number : number + reader.line_num - 1] = number
+        if not layout.width:
+            top.add(line)  # the header may come again
+        elif len(row) == layout.width and reader.line_num == 1 and separator != " ":
+            known.add(shape)
+        yield number, row

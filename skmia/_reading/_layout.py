@@ -3,103 +3,107 @@
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 
 from ._names import list_lines, plain_name
 from ._sheet import Hints
 
 Row = tuple[int, list[str]]
-# Layouts are told from this many rows at each end of a file, or this many cells.
-SAMPLE_ROWS, _SAMPLE_CELLS = 200, 100_000
+# A layout is told from 200 rows at each end of a file, or fewer if they are wide.
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 200, 20, 50_000
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|average|mean)\b\W*")
-_NUMBER_LIKE = re.compile(r"\W*\d[\W\d]*([eE][+-]?\d+)?")
+_NUMBER_LIKE = re.compile(r"[^\w]*\d[\W\d]*([eE][+-]?\d+)?")
 
 
-@dataclass
 class Layout:
-    header: list[str] = field(default_factory=list)
-    width: int = 0
-    sample: list[list[str]] = field(default_factory=list)
-    # The lines on which anything but a record starts.
-    skipped: list[int] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    def __init__(self, name: str, hints: Hints) -> None:
+        self.name, self.hints = name, hints
+        self.header: list[str] = []
+        # 0 until the first rows have been seen.
+        self.width = 0
+        self.sample_size = _FEWEST_ROWS
+        self.first_records: list[list[str]] = []
+        # The lines on which anything but a record starts.
+        self.skipped: list[int] = []
+        self.notes: list[str] = []
 
-    def skip(self, lines: list[int], where: str) -> None:
+    def find(self, rows: Iterable[Row]) -> None:
+        """Once `width` is known, `rows` may leave out records but for the last."""
+        filled = self._filled(rows)
+        head = list(islice(filled, _FEWEST_ROWS))
+        if not head:
+            raise ValueError(f"{self.name} is empty.")
+        fitting = _MOST_CELLS // len(head[-1][1])
+        self.sample_size = min(_MOST_ROWS, max(_FEWEST_ROWS, fitting))
+        head = self._take_header([*head, *islice(filled, self.sample_size - len(head))])
+        tail, misfit = self._check_records(chain(head, filled))
+        footer: list[int] = []
+        above = dict(head + tail)
+        while len(above) > 1 and tail:
+            line, row = tail.pop()
+            del above[line]
+            if not _is_footer(row, list(above.values())):
+                break
+            footer.insert(0, line)
+        self._skip(footer, "below the table")
+        if misfit and misfit[0] not in footer:
+            raise ValueError(
+                f"{self.name}, line {misfit[0]}: {len(misfit[1])} cells where "
+                f"{self.width} are expected. Complete the line, put quotes around a "
+                "cell that holds the separator, or pass --sep."
+            )
+        skipped = set(self.skipped)
+        self.first_records = [row for line, row in head if line not in skipped]
+
+    def _filled(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for line, row in rows:
+            if any(cells := list(map(str.strip, row))):
+                yield line, cells
+            else:
+                self.skipped.append(line)
+
+    def _skip(self, lines: list[int], where: str) -> None:
         self.skipped += lines
         if lines:
             self.notes.append(f"skipped {list_lines(lines)} {where}")
 
+    def _take_header(self, head: list[Row]) -> list[Row]:
+        """Return the rows below it."""
+        lines, rows = [line for line, _ in head], [row for _, row in head]
+        start = _find_start(rows, self.hints)
+        self._skip(lines[:start], "above the table")
+        if self.hints.has_header:
+            self.header = rows[start]
+            self.skipped.append(lines[start])
+            first = start + 1 + _count_more_headers(rows[start + 1 :])
+            self._skip(lines[start + 1 : first], "as more of the header")
+            start = first
+        records = [row for row in rows[start:] if row != self.header]
+        if not records:
+            raise ValueError(f"{self.name} has a header, but no records.")
+        if _has_row_names(self.header, records):
+            self.header = ["", *self.header]
+        self.width = len(self.header) or _commonest(map(len, records))
+        return head[start:]
 
-def sample_size(width: int) -> int:
-    return min(SAMPLE_ROWS, max(20, _SAMPLE_CELLS // max(width, 1)))
-
-
-def find_layout(name: str, rows: Iterable[Row], hints: Hints) -> Layout:
-    """`rows` may leave out records in the middle that are like the rest."""
-    layout = Layout()
-    filled = _filled_rows(rows, layout.skipped)
-    head = list(islice(filled, 20))
-    if not head:
-        raise ValueError(f"{name} is empty.")
-    head += islice(filled, sample_size(len(head[-1][1])) - 20)
-    start = _find_start([row for _, row in head], hints)
-    layout.skip([line for line, _ in head[:start]], "above the table")
-    head = head[start:]
-    if hints.has_header:
-        line, layout.header = head.pop(0)
-        layout.skipped.append(line)
-        n_more = _count_more_headers([row for _, row in head])
-        layout.skip([line for line, _ in head[:n_more]], "as more of the header")
-        head = head[n_more:]
-    header = layout.header
-    layout.sample = [row for _, row in head if row != header]
-    if not layout.sample:
-        raise ValueError(f"{name} has a header, but no records.")
-    usual = Counter(map(len, layout.sample)).most_common(1)[0][0]
-    if usual == len(header) + 1 > 1 and _starts_with_row_names(layout.sample):
-        layout.header = ["", *header]  # as R's write.table saves it
-    layout.width = width = len(layout.header) or usual
-    named = max((i + 1 for i, cell in enumerate(layout.header) if cell), default=width)
-
-    repeated: list[int] = []
-    misfits: list[tuple[int, int]] = []
-    tail: deque[Row] = deque(maxlen=sample_size(width))
-    for line, row in (row for part in (head, filled) for row in part):
-        if row == header:
-            repeated.append(line)
-            continue
-        if not misfits and (len(row) < named or any(row[width:])):
-            misfits.append((line, len(row)))
-        tail.append((line, row))
-    layout.skip(repeated, "as the header again")
-    footer: list[int] = []
-    while len(tail) > 1:
-        line, row = tail.pop()
-        if not _is_footer(
-            row, [r for n, r in dict([*head, *tail]).items() if n < line]
-        ):
-            break
-        footer.insert(0, line)
-    layout.skip(footer, "below the table")
-    for line, n_cells in misfits:
-        if line not in footer:
-            raise ValueError(
-                f"{name}, line {line}: {n_cells} cells where {width} are expected. "
-                "Complete the line, put quotes around a cell that holds the separator, "
-                "or pass --sep."
-            )
-    layout.sample = [row for line, row in head if line not in {*footer, *repeated}]
-    return layout
+    def _check_records(self, rows: Iterable[Row]) -> tuple[list[Row], Row | None]:
+        """Return the last rows, and the first that has too few or too many cells."""
+        named = [i + 1 for i, cell in enumerate(self.header) if cell] or [self.width]
+        tail: deque[Row] = deque(maxlen=self.sample_size)
+        repeated, misfit = [], None
+        for line, row in rows:
+            if row == self.header:
+                repeated.append(line)
+                continue
+            if not misfit and (len(row) < named[-1] or any(row[self.width :])):
+                misfit = line, row
+            tail.append((line, row))
+        self._skip(repeated, "as the header again")
+        return list(tail), misfit
 
 
-def _filled_rows(rows: Iterable[Row], empty: list[int]) -> Iterator[Row]:
-    for line, row in rows:
-        cells = list(map(str.strip, row))
-        if any(cells):
-            yield line, cells
-        else:
-            empty.append(line)
+def _commonest(numbers: Iterable[int]) -> int:
+    return Counter(numbers).most_common(1)[0][0]
 
 
 def _n_filled(row: list[str]) -> int:
@@ -108,8 +112,7 @@ def _n_filled(row: list[str]) -> int:
 
 def _find_start(rows: list[list[str]], hints: Hints) -> int:
     """Return the position of the header, or of the first record if there is none."""
-    usual = Counter(map(_n_filled, rows)).most_common(1)[0][0]
-    width = Counter(map(len, rows)).most_common(1)[0][0]
+    usual, width = _commonest(map(_n_filled, rows)), _commonest(map(len, rows))
     wide = [i for i, row in enumerate(rows) if _n_filled(row) > max(1, usual / 2)]
     for position in wide if hints.has_header else []:
         if plain_name(hints.target) in map(plain_name, rows[position]):
@@ -117,13 +120,17 @@ def _find_start(rows: list[list[str]], hints: Hints) -> int:
     return next((position for position in wide if len(rows[position]) >= width), 0)
 
 
-def _starts_with_row_names(rows: list[list[str]]) -> bool:
-    return len({row[0] for row in rows}) == len(rows) and any(row[-1] for row in rows)
+def _has_row_names(header: list[str], records: list[list[str]]) -> bool:
+    """R's write.table gives each row a name, and their column none."""
+    return (
+        _commonest(map(len, records)) == len(header) + 1
+        and len({row[0] for row in records}) == len(records)
+        and any(row[-1] for row in records)
+    )
 
 
 def _count_more_headers(rows: list[list[str]]) -> int:
-    """Count first rows of names or units: unlike every record, they hold no number
-    and no value that their column repeats."""
+    """Count the first rows that, unlike records, have no number or repeated value."""
 
     def is_record(row: list[str]) -> bool:
         return any(map(_NUMBER_LIKE.fullmatch, row)) or any(
@@ -133,11 +140,10 @@ def _count_more_headers(rows: list[list[str]]) -> int:
         )
 
     count = next((i for i, row in enumerate(rows[:4]) if is_record(row)), 0)
-    # A text with a rare label is no header.
-    is_telling = len(rows) > 10 and (
-        len(rows[0]) > 2 or any(map(_NUMBER_LIKE.fullmatch, rows[count]))
-    )
-    return count if is_telling and all(map(is_record, rows[count:10])) else 0
+    if len(rows) < 10 or not all(map(is_record, rows[count:10])):
+        return 0
+    # Two cells could be a text and its rare label.
+    return count * (len(rows[0]) > 2 or any(map(_NUMBER_LIKE.fullmatch, rows[count])))
 
 
 def _is_footer(row: list[str], above: list[list[str]]) -> bool:

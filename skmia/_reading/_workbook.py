@@ -8,7 +8,7 @@ from typing import IO, Any
 import pandas as pd
 
 from .._utils.optional import require
-from ._layout import find_layout
+from ._layout import Layout
 from ._numbers import proven_decimals
 from ._sheet import Hints, Sheet, check_size
 
@@ -26,13 +26,17 @@ def read_workbook(name: str, file: IO[bytes], hints: Hints) -> Sheet:
             f"{name} is not a readable xlsx workbook. Save it as CSV or xlsx."
         ) from error
     title, rows = _choose_table(name, reader.wb, hints.sheet)
+    width = max(map(len, rows), default=0)
+    check_size(name, len(rows) * width)
+    rows = [row + [None] * (width - len(row)) for row in rows]
     cells = pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object)
     part = next(r.target for s, r in reader.parser.find_sheets() if s.name == title)
     markup = archive.read(part)
     _fill_merged(cells, markup)
-    text = cells.map(str, na_action="ignore").fillna("")
-    layout = find_layout(
-        name, zip(text.index, text.to_numpy().tolist(), strict=True), hints
+    layout = Layout(name, hints)
+    layout.find(
+        (line, ["" if cell is None else str(cell) for cell in row])
+        for line, *row in cells.itertuples(name=None)
     )
     cells = cells.drop(layout.skipped)
     if re.search(rb"[<:]f[ >]", markup):

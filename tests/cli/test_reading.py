@@ -80,7 +80,7 @@ def test_parquet_and_xlsx(people, tmp_path):
         people.to_excel(book, sheet_name="2024", index=False, startrow=2, startcol=1)
         book.sheets["2024"]["A1"] = "Customers"
     assert_same(read(path), people)
-    with pd.ExcelWriter(path, mode="a") as book:
+    with pd.ExcelWriter(path, mode="a", engine="openpyxl") as book:
         people[:30].assign(Age="=1+1").to_excel(book, sheet_name="2025", index=False)
     with pytest.raises(ValueError, match="'2024', '2025'.*--sheet"):
         read(path)
