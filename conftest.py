@@ -15,7 +15,6 @@ collect_ignore = [
     "skmia/uncertainty/_sampling.py",
     "skmia/defenses/_opacus.py",
     "skmia/defenses/_penalties.py",
-    "skmia/_shadow/_tabpfn_batches.py",
     "skmia/_shadow/_dask.py",
     "skmia/_engines/tabpfn",
 ]

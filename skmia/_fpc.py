@@ -6,13 +6,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._outputs import ModelOutputs, check_outputs
+from ._outputs import ModelOutputs, check_outputs, merge_units, replaced, with_caveats
 from ._utils.blocks import blocks
+from ._utils.caveats import Caveats, either_way, too_high
 from ._utils.memory import allocate, release
 from ._utils.random import resolve_seed, stream
 from ._utils.typing import Array, Seed
 from ._utils.validation import check_option
-from ._utils.warnings import warn
+from ._utils.warnings import announce
 
 # Widening moves tied signals apart, by amounts that differ between in and out.
 # With fewer models on a side than this, an attack can read that as leakage.
@@ -38,7 +39,7 @@ class FPCCorrector(TransformerMixin, BaseEstimator):
     method : {"paper", "pairs"}, default="paper"
         "paper" widens every record by the formula. "pairs", for paired outputs,
         adds between 40% and all of that variance, the more the two halves of a pair
-        pull a record's signal in opposite directions. It came closer to the truth
+        move a record's signal in opposite directions. It came closer to the truth
         for trees, but is empirical.
     random_state : int, RandomState, Generator or None, default=0
         The seed of the means' sampling error.
@@ -86,16 +87,18 @@ class FPCCorrector(TransformerMixin, BaseEstimator):
         Returns
         -------
         ModelOutputs
-            With `corrected=True` and `proba=None`.
+            With `corrected=True`, and without `proba` or `extras`. Each unit
+            becomes one record, with the mean signal of its rows.
         """
         check_is_fitted(self)
-        outputs = self._check(X)
+        outputs = merge_units(self._check(X))
         if abs(1 - outputs.train_fraction - self.fpc_) > 0.01:
             raise ValueError(
                 f"The corrector was fitted for a train_fraction of {1 - self.fpc_:.3g},"
                 f" but these outputs have {outputs.train_fraction:.3g}. Fit it on them."
             )
-        _warn_if_unsupported(outputs)
+        caveats = _caveats(outputs)
+        announce(caveats)
         # Indexed by pool row, so that a record's draw survives slicing.
         size = (outputs.records.max() + 1, 2)
         noise = stream(self._seed).standard_normal(size)[outputs.records]
@@ -103,7 +106,11 @@ class FPCCorrector(TransformerMixin, BaseEstimator):
         for rows in blocks(len(outputs), outputs.shape[1], multiple_of=64):
             signals[rows] = _widen(outputs[rows], self.fpc_, self.method, noise[rows])
         release(outputs.signals)
-        return outputs._replace(signals=signals, proba=None, corrected=True)
+        # Extras would carry the uncorrected evidence past the correction.
+        outputs = replaced(
+            outputs, signals=signals, proba=None, extras={}, corrected=True
+        )
+        return with_caveats(outputs, caveats)
 
     def _check(self, X: Any) -> ModelOutputs:
         outputs = check_outputs(X, self)
@@ -166,23 +173,25 @@ def _widen(outputs: ModelOutputs, fpc: float, method: str, noise: Array) -> Arra
     return signals + (np.sqrt(1 + added[:, None]) - 1) * residuals + shift
 
 
-def _warn_if_unsupported(outputs: ModelOutputs) -> None:
+def _caveats(outputs: ModelOutputs) -> Caveats:
+    caveats: Caveats = ()
     n_records, n_models = outputs.shape
     n_in = outputs.membership.sum(axis=1)
     n_sparse = np.count_nonzero(np.minimum(n_in, n_models - n_in) < 2)
     if n_sparse:
-        warn(
+        caveats += either_way(
             f"{n_sparse} of {n_records} records have fewer than 2 models on one side, "
             "in or out, so that side cannot be corrected. Train more models."
         )
     smaller_side = min(outputs.train_fraction, 1 - outputs.train_fraction)
     needed = round(MIN_MODELS_FOR_TIES / smaller_side)
     if n_models < needed and (share := _share_of_tied_records(outputs.signals)) > 0.1:
-        warn(
+        caveats += too_high(
             f"{share:.0%} of the records get one same signal from many models. "
             f"Correcting such signals with {n_models} models can invent a little "
             f"leakage: use {needed} or more."
         )
+    return caveats
 
 
 def _share_of_tied_records(signals: Array) -> float:

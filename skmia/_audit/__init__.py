@@ -1,4 +1,18 @@
-from ._report import AuditReport
-from ._run import audit, audit_model
+"""The audits, their report, and the decision that rests on it."""
 
-__all__ = ["AuditReport", "audit", "audit_model"]
+from ._brief import Brief
+from ._records import write_records
+from ._report import AuditReport, restate, summary_of
+from ._run import audit, audit_model
+from ._text import fill
+
+__all__ = [
+    "AuditReport",
+    "Brief",
+    "audit",
+    "audit_model",
+    "fill",
+    "restate",
+    "summary_of",
+    "write_records",
+]

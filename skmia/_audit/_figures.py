@@ -1,14 +1,17 @@
 """Run the standard attacks, and measure each with its caveats."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .._fpc import FPCCorrector
 from .._outputs import ModelOutputs
+from .._utils.caveats import Caveats
 from .._utils.memory import release
 from .._utils.typing import Estimator
-from .._utils.warnings import collect_caveats
+from .._utils.warnings import unannounced
 from ..attacks import (
     AttackResult,
+    BaseAttack,
     ConfidenceAttack,
     EntropyAttack,
     LiRAAttack,
@@ -17,9 +20,15 @@ from ..attacks import (
     StackedAttack,
     ThresholdAttack,
 )
-from ..metrics._roc import operating_point
+from ..attacks._rates import measure
+from ..attacks._result import pooled_point
 
 STACKED, POST_PROCESSED, CORRECTED = "stacked", "lira_standardized", "lira_corrected"
+STANDARD_NAMES = (
+    *(STACKED, "lira", "rmia", "threshold", "entropy", "confidence"),
+    *("modified_entropy", POST_PROCESSED, CORRECTED),
+)
+KINDS = {POST_PROCESSED: "post-processed", CORRECTED: "corrected"}
 # The share of members among the people whom a realistic attacker tries.
 REALISTIC_PRIOR = 0.01
 
@@ -38,15 +47,32 @@ class Figure:
     advantage: float
     precision: float
     threshold: float
-    caveats: tuple[str, ...]
+    caveats: Caveats
 
     @property
     def reliable(self) -> bool:
         return not self.caveats
 
 
-def standard_attacks(outputs: ModelOutputs) -> dict[str, Estimator]:
-    """Return the attacks that apply to these outputs."""
+def check_attacks(attacks: Mapping[str, Estimator] | None) -> dict[str, Estimator]:
+    if not isinstance(attacks, Mapping | None):
+        raise ValueError(
+            'attacks must be a dict, as in {"mine": FunctionAttack(score)}.'
+        )
+    for name, attack in (attacks or {}).items():
+        if not isinstance(attack, BaseAttack):
+            raise ValueError(
+                f"The attack {name!r} is a {type(attack).__name__}. Pass an instance "
+                "of a BaseAttack, or wrap a function in FunctionAttack."
+            )
+        if name in STANDARD_NAMES:
+            raise ValueError(f"{name!r} is a standard attack's name. Choose another.")
+    return {str(name): attack for name, attack in (attacks or {}).items()}
+
+
+def _applicable(
+    outputs: ModelOutputs, own: dict[str, Estimator]
+) -> dict[str, Estimator]:
     attacks: dict[str, Estimator] = {
         STACKED: StackedAttack(),
         "lira": LiRAAttack(statistic="ratio"),
@@ -54,46 +80,52 @@ def standard_attacks(outputs: ModelOutputs) -> dict[str, Estimator]:
     if outputs.signal_name == "log_odds":
         attacks["rmia"] = RMIAAttack()
     attacks["threshold"] = ThresholdAttack()
-    if outputs._targets.proba is not None:
+    if outputs.targets.proba is not None:
         attacks |= {
             "entropy": EntropyAttack(),
             "confidence": ConfidenceAttack(),
             "modified_entropy": ModifiedEntropyAttack(),
         }
+    attacks |= own
     attacks[POST_PROCESSED] = LiRAAttack()
     if outputs.target is None:
         attacks[CORRECTED] = LiRAAttack()
     return attacks
 
 
-def run_attack(
-    name: str, attack: Estimator, outputs: ModelOutputs, fpr: float
-) -> tuple[AttackResult, Figure]:
-    with collect_caveats() as caveats:
-        if name == CORRECTED:
-            outputs = FPCCorrector().fit_transform(outputs)
-        result = attack.evaluate(outputs)
-        point = operating_point(result.is_member, result.scores, fpr)
-        low, high = result.tpr_interval(fpr)
+def run_attacks(
+    outputs: ModelOutputs, own: dict[str, Estimator]
+) -> dict[str, AttackResult]:
+    results = {}
+    with unannounced():
+        for name, attack in _applicable(outputs, own).items():
+            attacked = (
+                FPCCorrector().fit_transform(outputs) if name == CORRECTED else outputs
+            )
+            results[name] = attack.evaluate(attacked)
+            release(results[name].scores)
+    return results
+
+
+def figure_of(name: str, result: AttackResult, fpr: float) -> Figure:
+    rate = measure(result, fpr)
+    with unannounced():
         precision = result.precision(fpr, prior=REALISTIC_PRIOR)
-    kind = {POST_PROCESSED: "post-processed", CORRECTED: "corrected"}.get(
-        name, "pooled"
-    )
     figure = Figure(
-        name,
-        kind,
-        point.tpr,
-        low,
-        high,
-        point.fpr,
-        result.auc,
-        result.advantage,
-        precision,
-        point.threshold,
-        tuple(caveats),
+        attack=name,
+        kind=KINDS.get(name, "pooled"),
+        tpr=rate.tpr,
+        tpr_low=rate.low,
+        tpr_high=rate.high,
+        realized_fpr=rate.realized_fpr,
+        auc=result.auc,
+        advantage=result.advantage,
+        precision=precision,
+        threshold=pooled_point(result, fpr).threshold,
+        caveats=rate.caveats,
     )
     release(result.scores)
-    return result, figure
+    return figure
 
 
 def choose_headline(figures: dict[str, Figure]) -> Figure:

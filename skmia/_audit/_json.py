@@ -3,40 +3,50 @@
 import json
 import math
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from ._report import AuditReport
+from ._summary import Summary
+from ._verdict import Verdict
 
 FORMAT, VERSION = "skmia.report", 1
 
 
-def render_json(report: "AuditReport") -> str:
-    attacks = {
-        name: asdict(figure) | {"reliable": figure.reliable}
-        for name, figure in report._figures.items()
-    }
+def render_json(summary: Summary, verdict: Verdict | None) -> str:
+    attacks = {name: _with_reliable(figure) for name, figure in summary.figures.items()}
     content = {
         "format": FORMAT,
         "version": VERSION,
-        "subject": "recipe" if report.outputs.target is None else "trained model",
-        "fpr": report.fpr,
-        "n_records": report.outputs.shape[0],
-        "n_models": report.outputs.shape[1],
-        "signal": report.outputs.signal_name,
-        "headline": attacks[report.headline.attack],
+        "verdict": verdict and asdict(verdict),
+        "attacker": summary.attacker,
+        "caveats": summary.caveats,
+        "notes": summary.notes,
+        "subject": "recipe" if summary.is_recipe else "trained model",
+        "fpr": summary.fpr,
+        "n_records": len(summary.outputs),
+        "n_units": summary.n_units,
+        "n_members": summary.n_members,
+        "n_models": summary.n_models,
+        "signal": summary.outputs.signal_name,
+        "headline": attacks[summary.headline.attack],
+        "worst_group": summary.worst and _with_reliable(summary.worst),
         "attacks": attacks,
-        "most_exposed": _rows(report.most_exposed, "share"),
-        "by_class": _rows(report.by_class, "group"),
-        "by_group": {name: _rows(t, "group") for name, t in report.by_group.items()},
-        "diagnostics": report.diagnostics,
-        "caveats": report.caveats,
-        "provenance": report._provenance,
+        "most_exposed": _rows(summary.most_exposed, "share"),
+        "by_class": _rows(summary.by_class, "group"),
+        "by_group": {name: _rows(t, "group") for name, t in summary.by_group.items()},
+        "causes": list(map(asdict, summary.causes)),
+        "advice": summary.advice,
+        "attributes": {name: _rows(t, "who") for name, t in summary.attributes.items()},
+        "diagnostics": summary.diagnostics,
+        "provenance": summary.provenance,
     }
     return json.dumps(_strict(content), indent=2, allow_nan=False, default=str) + "\n"
+
+
+def _with_reliable(figure: Any) -> dict[str, Any]:
+    return asdict(figure) | {"reliable": figure.reliable}
 
 
 def _rows(table: pd.DataFrame | None, index: str) -> list[Any] | None:

@@ -1,10 +1,8 @@
 """The figures of one audit."""
 
 import html
-import platform
-from dataclasses import asdict, replace
-from functools import cached_property
-from importlib.metadata import version
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -12,19 +10,16 @@ import pandas as pd
 from .._outputs import ModelOutputs, check_outputs
 from .._utils.files import atomic_write
 from .._utils.tables import as_frame
-from .._utils.typing import FilePath, Table
+from .._utils.typing import Estimator, FilePath, Table
 from .._utils.validation import check_fraction
-from .._utils.warnings import collect_caveats
-from .._version import __version__
 from ..attacks import AttackResult
-from ..risk import leakage_by_group
-from ..risk._diagnostics import diagnose
-from ..risk._groups import MIN_MODELS_TO_HALVE, exposure_table
-from ..risk._records import risk_table
-from ._figures import STACKED, Figure, choose_headline, run_attack, standard_attacks
+from ._figures import Figure, check_attacks
+from ._html import render_html
 from ._json import render_json
-from ._target import target_caveats
+from ._summary import Summary
 from ._text import render_text
+from ._verdict import Verdict, judge
+from ._worst import WorstGroup
 
 
 class AuditReport:
@@ -42,24 +37,44 @@ class AuditReport:
         The false-positive rate at which attacks are judged.
     groups : DataFrame, Series or array-like, optional
         Columns with a value for each record, by which to break the leakage down.
+    attacks : dict of str to attack, optional
+        Attacks of your own, run and shown beside the standard ones.
 
     Attributes
     ----------
-    results : dict of str to AttackResult
-        Each attack's whole result.
-    headline : object
-        The cautious figure: the strongest attack's pooled, uncorrected TPR. It has
-        `attack`, `caveats`, and an attribute for each attack column of `summary`.
-    diagnostics : dict of str to float
-        Signs of overfitting: `accuracy` and `ece` on non-members, and
-        `accuracy_gap`, `ece_gap`, `confidence_gap` and `entropy_gap`, each positive
-        when members are treated better. NaN without probabilities.
-    caveats : list of str
-        Every reason to doubt a figure.
+    outputs : ModelOutputs
+        As given. They are enough to repeat every figure.
+    fpr : float
+        As given.
+
+    See Also
+    --------
+    audit : Trains shadow models of a recipe, and reports on them.
+    audit_model : The same around one trained model.
+    compare : The difference between two reports.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/decide>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(400, flip_y=0.3, random_state=0)
+    >>> shadows = ShadowModels(KNeighborsClassifier(3), n_models=16, random_state=0)
+    >>> AuditReport(shadows.fit_transform(X, y)).verdict(0.02).status
+    'fail'
     """
 
     def __init__(
-        self, outputs: ModelOutputs, *, fpr: float = 0.01, groups: Table = None
+        self,
+        outputs: ModelOutputs,
+        *,
+        fpr: float = 0.01,
+        groups: Table = None,
+        attacks: Mapping[str, Estimator] | None = None,
     ) -> None:
         self.outputs = check_outputs(outputs, self)
         self.fpr = check_fraction(fpr, "fpr", closed=False)
@@ -68,70 +83,113 @@ class AuditReport:
                 "A report needs the outputs from before FPCCorrector: it shows the "
                 "corrected figure beside the uncorrected ones."
             )
-        self._groups = check_groups(groups, len(outputs))
-        self.results: dict[str, AttackResult] = {}
-        figures: dict[str, Figure] = {}
-        for name, attack in standard_attacks(outputs).items():
-            self.results[name], figures[name] = run_attack(
-                name, attack, outputs, self.fpr
-            )
-        of_target = target_caveats(outputs, self.results["lira"])
-        self._shared_caveats = (*outputs._caveats, *of_target)
-        self._figures = {
-            name: replace(figure, caveats=(*self._shared_caveats, *figure.caveats))
-            for name, figure in figures.items()
-        }
-        self.diagnostics = diagnose(outputs)
-        unknown = dict.fromkeys(["estimator", "seed", "data_fingerprint"])
-        self._provenance: dict[str, Any] = (
-            unknown | dict(outputs._provenance) | {"versions": _versions()}
+        columns = check_groups(groups, len(outputs))
+        self._summary = Summary.compute(
+            outputs, self.fpr, columns, check_attacks(attacks)
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {
+            name: value for name, value in vars(self).items() if name != "_summary"
+        }
+        return state | {
+            "_groups": self._summary.group_columns,
+            "_results": self.results,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first pickles have no "_results", and theirs lack the outputs' caveats.
+        outputs, fpr, results = state["outputs"], state["fpr"], state.get("_results")
+        self._summary = Summary.compute(outputs, fpr, state["_groups"], {}, results)
+        for name, value in state.items():
+            if not name.startswith("_") and not hasattr(type(self), name):
+                setattr(self, name, value)
+
+    @property
+    def results(self) -> dict[str, AttackResult]:
+        """Each attack's whole result, by its name."""
+        return self._summary.results
 
     @property
     def headline(self) -> Figure:
-        """The strongest attack's pooled, uncorrected figure."""
-        return choose_headline(self._figures)
+        """The cautious figure: the strongest attack's pooled, uncorrected TPR.
+
+        It has `attack`, `caveats`, and each attack column of `summary`.
+        """
+        return self._summary.headline
+
+    @property
+    def worst_group(self) -> WorstGroup | None:
+        """The most exposed class or group; None with fewer than two.
+
+        It has `column`, `group`, `n_records`, `tpr`, `reliable`, and an interval from
+        `tpr_low` to `tpr_high` that allows for having picked the worst.
+        """
+        return self._summary.worst
 
     @property
     def caveats(self) -> list[str]:
         """Every reason to doubt a figure, with the attacks that it concerns."""
-        attacks: dict[str, list[str]] = {}
-        for figure in self._figures.values():
-            for caveat in figure.caveats:
-                attacks.setdefault(caveat, []).append(figure.attack)
-        return [
-            text if len(names) == len(self._figures) else f"{', '.join(names)}: {text}"
-            for text, names in attacks.items()
-        ]
+        return list(self._summary.caveats)
 
-    @cached_property
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        """Signs of overfitting; NaN without probabilities.
+
+        They are `accuracy` and `ece` on non-members, and `accuracy_gap`, `ece_gap`,
+        `confidence_gap` and `entropy_gap`, positive when members are treated better.
+        """
+        return self._summary.diagnostics
+
+    @property
     def risk(self) -> pd.DataFrame:
         """Each record's risk: see `skmia.risk.privacy_risk_scores`."""
-        return risk_table(self.outputs, self.results[STACKED], self.fpr, prior=0.5)
+        return self._summary.risk
 
-    @cached_property
+    @property
     def most_exposed(self) -> pd.DataFrame | None:
         """The TPR among the top 1% and 10%; None for a recipe with under 12 models."""
-        if self.outputs.target is None and self.outputs.shape[1] < MIN_MODELS_TO_HALVE:
-            return None
-        result = self.results[self.headline.attack]
-        with collect_caveats():  # the table has a column for them
-            table = exposure_table(self.outputs, result, (0.01, 0.1), self.fpr)
-        return self._with_doubts(table)
+        return self._summary.most_exposed
 
-    @cached_property
+    @property
     def by_class(self) -> pd.DataFrame | None:
         """The headline attack's TPR in each class; None without classes."""
-        if self.outputs.classes is None:
-            return None
-        return self._by(
-            pd.Series(self.outputs.classes[self.outputs.labels], name="class")
-        )
+        return self._summary.by_class
 
-    @cached_property
+    @property
     def by_group(self) -> dict[str, pd.DataFrame]:
         """The headline attack's TPR for each value of each column of `groups`."""
-        return {str(name): self._by(column) for name, column in self._groups.items()}
+        return self._summary.by_group
+
+    @property
+    def attributes(self) -> dict[str, pd.DataFrame]:
+        """For each secret column, the table of `skmia.risk.attribute_inference`."""
+        return self._summary.attributes
+
+    def verdict(self, max_tpr: float, *, max_group_tpr: float | None = None) -> Verdict:
+        """Hold the audit to limits of your choice.
+
+        A pass is a statement about the attacker assumed. It is not anonymity.
+
+        Parameters
+        ----------
+        max_tpr : float
+            The limit on the headline TPR.
+        max_group_tpr : float, optional
+            The limit on the TPR in every class and in every group.
+
+        Returns
+        -------
+        object
+            With `reasons`, a tuple of sentences, and a `status`:
+
+            - "pass": the figure is reliable and its whole interval is within the
+              limit, for every class and group too if they have one.
+            - "fail": a whole interval is above it, and no caveat could have raised
+              the figure.
+            - "inconclusive": otherwise. The reasons say what would settle it.
+        """
+        return judge(self._summary, max_tpr, max_group_tpr)
 
     def summary(self) -> pd.DataFrame:
         """Return the attacks side by side.
@@ -145,25 +203,27 @@ class AuditReport:
             tried are members, and whether it is `reliable`. The `diagnostics`
             follow, the same in every row.
         """
-        rows = [asdict(f) | {"reliable": f.reliable} for f in self._figures.values()]
-        table = (
-            pd.DataFrame(rows)
-            .set_index("attack")
-            .drop(columns=["caveats", "threshold"])
-        )
-        return table.assign(**self.diagnostics)
+        return self._summary.attack_table.assign(**self.diagnostics)
 
-    def to_json(self, path: FilePath) -> None:
+    def to_json(self, path: FilePath, *, verdict: Verdict | None = None) -> None:
         """Write the figures atomically as strict, versioned JSON.
 
         Parameters
         ----------
         path : path-like
             The file. Numbers that are not finite become null.
+        verdict : object, optional
+            From `verdict`, to stand first.
         """
-        _write(path, render_json(self))
+        _write(path, render_json(self._summary, verdict))
 
-    def to_html(self, path: FilePath, *, values: pd.DataFrame | None = None) -> None:
+    def to_html(
+        self,
+        path: FilePath,
+        *,
+        values: pd.DataFrame | None = None,
+        verdict: Verdict | None = None,
+    ) -> None:
         """Write the report atomically as one self-contained page.
 
         Parameters
@@ -172,32 +232,31 @@ class AuditReport:
             The file. It names records by row number, and holds no feature values.
         values : DataFrame, optional
             Columns to show for the most exposed records, with a row per record.
+        verdict : object, optional
+            From `verdict`, to stand first.
         """
-        _write(path, self._page(values))
+        is_private = values is not None and values.shape[1] > 0
+        _write(path, render_html(self._summary, values, verdict), private=is_private)
 
     def __repr__(self) -> str:
-        return render_text(self)
+        return render_text(self._summary)
 
     def _repr_html_(self) -> str:
+        page = html.escape(render_html(self._summary, None, None))
         # In a frame, so that the page's styles stay out of the notebook.
         return (
-            f'<iframe sandbox srcdoc="{html.escape(self._page(None))}" title="Audit" '
+            f'<iframe sandbox srcdoc="{page}" title="Audit" '
             'style="width: 100%; height: 42rem; border: 0"></iframe>'
         )
 
-    def _page(self, values: pd.DataFrame | None) -> str:
-        from ._html import render_html  # it loads matplotlib
 
-        return render_html(self, values)
+def summary_of(report: AuditReport) -> Summary:
+    return report._summary
 
-    def _by(self, column: pd.Series) -> pd.DataFrame:
-        with collect_caveats():  # the table has a column for them
-            result = self.results[self.headline.attack]
-            return self._with_doubts(leakage_by_group(result, column, fpr=self.fpr))
 
-    def _with_doubts(self, table: pd.DataFrame) -> pd.DataFrame:
-        """What casts doubt on the whole audit casts it on every group."""
-        return table.assign(reliable=False) if self._shared_caveats else table
+def restate(report: AuditReport, outputs: ModelOutputs) -> None:
+    """Put in the same outputs with other row numbers or provenance."""
+    report.outputs, report._summary = outputs, replace(report._summary, outputs=outputs)
 
 
 def check_groups(groups: Table, n_records: int) -> pd.DataFrame:
@@ -214,11 +273,6 @@ def check_groups(groups: Table, n_records: int) -> pd.DataFrame:
     return table
 
 
-def _write(path: FilePath, text: str) -> None:
-    with atomic_write(path) as file:
+def _write(path: FilePath, text: str, *, private: bool = False) -> None:
+    with atomic_write(path, private=private) as file:
         file.write(text.encode())
-
-
-def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("scikit-learn", "numpy", "scipy")}
-    return {"skmia": __version__, "python": platform.python_version(), **libraries}

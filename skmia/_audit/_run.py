@@ -1,21 +1,14 @@
 """The two audits that most users start with."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._estimators.recipes import describe
-from .._outputs import ModelOutputs
-from .._shadow import ShadowModels, outputs_for_trained
-from .._utils.labels import as_labels
-from .._utils.tables import fingerprint, n_rows
-from .._utils.typing import Estimator, FilePath, Seed, Signal, Table
-from .._utils.validation import check_count, check_fraction, check_option
-from .._utils.warnings import collect_caveats, warn
-from ..signals import RobustnessRadius
-from ._report import AuditReport, check_groups
-
-MIN_MODELS = 6
+from .._shadow import Pool, Split
+from .._utils.typing import Estimator, FilePath, Probe, Seed, Signal, Table
+from ._brief import Brief
+from ._report import AuditReport
 
 
 def audit(
@@ -28,6 +21,12 @@ def audit(
     access: str = "probabilities",
     signal: str | Signal | None = None,
     groups: Table = None,
+    units: ArrayLike | None = None,
+    params: Mapping[str, Any] | None = None,
+    reseed: bool = True,
+    probes: str | Sequence[Probe] = "auto",
+    attacks: Mapping[str, Estimator] | None = None,
+    attributes: Sequence[Any] = (),
     n_jobs: int | None = None,
     cache_dir: FilePath | None = None,
     verbose: int = 0,
@@ -48,14 +47,29 @@ def audit(
         see `ShadowModels`.
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
-    access : {"probabilities", "labels"}, default="probabilities"
-        What the attacker sees. With "labels", only `predict` is called, through
-        `skmia.signals.RobustnessRadius`.
+    access : {"probabilities", "labels", "model"}, default="probabilities"
+        What will be released. With "labels", only `predict` is called, through
+        `skmia.signals.RobustnessRadius`. With "model", the attacker also holds the
+        fitted object, and finds the rows and the tree splits that it stores.
     signal : str or callable, optional
         What to attack in place of the probabilities; see `ShadowModels`.
         Regressors are attacked through "residual".
     groups : DataFrame, Series or array-like, optional
         Columns with a value for each record, by which to break the leakage down.
+    units : array-like of shape (n_records,), optional
+        Whose row each is. Membership is then drawn, attacked and counted by unit.
+    params : dict, optional
+        Passed to each shadow model's `fit`; values with one entry a row are cut to
+        its rows.
+    reseed : bool, default=True
+        False keeps the recipe's own seeds, for an attacker who knows them.
+    probes : "auto" or list of callable, default="auto"
+        Further questions to each model; see `ShadowModels`. "auto" takes those that
+        `access` allows and that cost no more than the audit. `()` asks once a record.
+    attacks : dict of str to attack, optional
+        Attacks of your own, run and shown beside the standard ones.
+    attributes : list of str or int, default=()
+        Secret columns to guess as well; see `skmia.risk.attribute_inference`.
     n_jobs : int, optional
         How many models train at once.
     cache_dir : path-like, optional
@@ -68,17 +82,41 @@ def audit(
     Returns
     -------
     AuditReport
+
+    See Also
+    --------
+    audit_model : For one model that is trained already.
+    AuditReport.verdict : Holds the report to a limit.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = make_classification(200, flip_y=0.3, random_state=0)
+    >>> report = audit(RandomForestClassifier(10), X, y, n_models=8, random_state=0)
+    >>> report.headline.tpr > 0.1
+    True
     """
-    options = shadow_options(
-        fpr, access, signal, n_models=n_models, n_jobs=n_jobs, cache_dir=cache_dir
+    brief = Brief(
+        n_models=n_models,
+        fpr=fpr,
+        access=access,
+        signal=signal,
+        groups=groups,
+        reseed=reseed,
+        probes=probes,
+        attacks=attacks,
+        attributes=attributes,
+        n_jobs=n_jobs,
+        cache_dir=cache_dir,
+        verbose=verbose,
+        random_state=random_state,
     )
-    options |= {"verbose": verbose, "random_state": random_state}
-    check_groups(groups, n_rows(X))
-    with collect_caveats() as caveats:
-        shadows = ShadowModels(estimator, **options).fit(X, y)
-    tables = (X, as_labels(y))
-    run = (estimator, shadows.seed_, tables, caveats)
-    return finish_report(shadows.outputs_, fpr, groups, *run)
+    return brief.audit_recipe(estimator, Pool.of(X, y, units, params))
 
 
 def audit_model(
@@ -93,7 +131,14 @@ def audit_model(
     access: str = "probabilities",
     signal: str | Signal | None = None,
     groups: Table = None,
+    units: ArrayLike | None = None,
+    params: Mapping[str, Any] | None = None,
+    reseed: bool = True,
+    probes: str | Sequence[Probe] = "auto",
+    attacks: Mapping[str, Estimator] | None = None,
+    attributes: Sequence[Any] = (),
     shadow_estimator: Estimator = None,
+    rounds: int | str = "auto",
     n_jobs: int | None = None,
     cache_dir: FilePath | None = None,
     verbose: int = 0,
@@ -101,8 +146,9 @@ def audit_model(
 ) -> AuditReport:
     """Measure how much one trained model leaks.
 
-    Records are numbered through the training rows and then the test rows. The
-    references train on paired halves of both, whatever the split.
+    Records are numbered through the training rows and then the test rows, and
+    `groups`, `units` and `params` list them in that order. The references train on
+    paired halves of both, whatever the split.
 
     Parameters
     ----------
@@ -121,16 +167,35 @@ def audit_model(
         see `ShadowModels`.
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
-    access : {"probabilities", "labels"}, default="probabilities"
-        What the attacker sees. With "labels", only `predict` is called, through
-        `skmia.signals.RobustnessRadius`.
+    access : {"probabilities", "labels", "model"}, default="probabilities"
+        What will be released. With "labels", only `predict` is called, through
+        `skmia.signals.RobustnessRadius`. With "model", the attacker also holds the
+        fitted object, and finds the rows and the tree splits that it stores.
     signal : str or callable, optional
         What to attack in place of the probabilities; see `ShadowModels`.
         Regressors are attacked through "residual".
     groups : DataFrame, Series or array-like, optional
         Columns with a value for each record, by which to break the leakage down.
+    units : array-like of shape (n_records,), optional
+        Whose row each is. Membership is then drawn, attacked and counted by unit.
+    params : dict, optional
+        Passed to each shadow model's `fit`; values with one entry a row are cut to
+        its rows.
+    reseed : bool, default=True
+        False keeps the recipe's own seeds, for an attacker who knows them.
+    probes : "auto" or list of callable, default="auto"
+        Further questions to each model; see `ShadowModels`. "auto" takes those that
+        `access` allows and that cost no more than the audit. `()` asks once a record.
+    attacks : dict of str to attack, optional
+        Attacks of your own, run and shown beside the standard ones.
+    attributes : list of str or int, default=()
+        Secret columns to guess as well; see `skmia.risk.attribute_inference`.
     shadow_estimator : estimator, optional
         The references' recipe, for a model that cannot be cloned into its own.
+    rounds : int or "auto", default="auto"
+        How often references are redrawn to resemble the model. "auto" is once from
+        32 models up, and else 0. One round takes three quarters of `n_models`, which
+        are then in `outputs.redrawn`.
     n_jobs : int, optional
         How many models train at once.
     cache_dir : path-like, optional
@@ -143,60 +208,41 @@ def audit_model(
     Returns
     -------
     AuditReport
+
+    See Also
+    --------
+    audit : For a way of training.
+    audit_predictions : For a model that is seen only through its answers.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/trained>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = make_classification(1000, 6, flip_y=0.3, random_state=0)
+    >>> train, test = (X[:500], y[:500]), (X[500:], y[500:])
+    >>> model = RandomForestClassifier(10, random_state=0).fit(*train)
+    >>> report = audit_model(model, *train, *test, n_models=8, random_state=0)
+    >>> report.verdict(0.02).status
+    'fail'
     """
-    options = shadow_options(
-        fpr, access, signal, n_models=n_models, n_jobs=n_jobs, cache_dir=cache_dir
+    brief = Brief(
+        n_models=n_models,
+        fpr=fpr,
+        access=access,
+        signal=signal,
+        groups=groups,
+        reseed=reseed,
+        probes=probes,
+        attacks=attacks,
+        attributes=attributes,
+        n_jobs=n_jobs,
+        cache_dir=cache_dir,
+        verbose=verbose,
+        random_state=random_state,
     )
-    options |= {"verbose": verbose, "random_state": random_state}
-    check_groups(groups, n_rows(X_train) + n_rows(X_test))
-    with collect_caveats() as caveats:
-        outputs, seed = outputs_for_trained(
-            model, (X_train, y_train), (X_test, y_test), shadow_estimator, **options
-        )
-    tables = (X_train, as_labels(y_train), X_test, as_labels(y_test))
-    return finish_report(outputs, fpr, groups, model, seed, tables, caveats)
-
-
-def shadow_options(
-    fpr: float, access: str, signal: str | Signal | None, **options: Any
-) -> dict[str, Any]:
-    """Check before training what the attacks would refuse only after it."""
-    check_fraction(fpr, "fpr", closed=False)
-    if options["n_models"] != "auto":
-        check_count(options["n_models"], "n_models", MIN_MODELS)
-    return options | {"fpr": fpr, "signal": _choose_signal(access, signal)}
-
-
-def _choose_signal(access: str, signal: str | Signal | None) -> str | Signal | None:
-    check_option(access, "access", ("probabilities", "labels"))
-    if access == "probabilities" or isinstance(signal, RobustnessRadius):
-        return signal
-    if signal is not None:
-        raise ValueError(
-            'access="labels" goes with a RobustnessRadius as signal, or with none. '
-            "Leave access out to attack another signal."
-        )
-    return RobustnessRadius()
-
-
-def finish_report(
-    outputs: ModelOutputs,
-    fpr: float,
-    groups: Table,
-    estimator: Estimator,
-    seed: int,
-    tables: tuple[Table, ...],
-    caveats: list[str],
-) -> AuditReport:
-    provenance = {
-        "estimator": describe(estimator),
-        "seed": seed,
-        "data_fingerprint": fingerprint(*tables),
-    }
-    outputs = outputs._replace(
-        _caveats=tuple(caveats), _provenance=tuple(provenance.items())
-    )
-    report = AuditReport(outputs, fpr=fpr, groups=groups)
-    for caveat in report.caveats:
-        warn(caveat)
-    return report
+    split = Split.of((X_train, y_train), (X_test, y_test), units, params)
+    return brief.audit_trained(model, split, shadow_estimator, rounds)

@@ -2,56 +2,88 @@
 
 import math
 import textwrap
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-if TYPE_CHECKING:
-    from ._report import AuditReport
-
-KIND_MEANINGS = {
-    "pooled": "what an attacker who knows the pool achieves overall",
-    "post-processed": "the same, at an equal FPR for every record",
-    "corrected": "post-processed, for training sets drawn afresh from the population",
-}
-NO_PROOF = "A low figure is no proof of privacy: a stronger attack may exist."
-
-
-def per_thousand(rate: float) -> str:
-    count = 1000 * rate
-    return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"
+from ._summary import Summary
+from ._words import (
+    KIND_MEANINGS,
+    NO_PROOF,
+    group_name,
+    per_thousand,
+    percent,
+    printable,
+    span,
+)
 
 
-def verdict(report: "AuditReport") -> str:
-    figure = report.headline
-    return (
-        f"An attacker finds {per_thousand(figure.tpr)} in 1,000 members (95% interval "
-        f"{per_thousand(figure.tpr_low)} to {per_thousand(figure.tpr_high)}) while "
-        f"wrongly flagging at most {per_thousand(report.fpr)} in 1,000 non-members. "
-        f"Guessing would find {per_thousand(report.fpr)}."
-    )
-
-
-def render_text(report: "AuditReport") -> str:
-    n_records, n_models = report.outputs.shape
-    subject = "a recipe" if report.outputs.target is None else "a trained model"
-    summary = report.summary()
+def render_text(summary: Summary) -> str:
+    subject = "a recipe" if summary.is_recipe else "a trained model"
+    table = summary.attack_table
     columns = ["kind", "tpr", "tpr_low", "tpr_high", "realized_fpr", "auc", "reliable"]
-    doubt = "" if report.headline.reliable else " It is NOT RELIABLE: see the caveats."
     paragraphs = [
-        f"Audit of {subject}: {n_records:,} records, {n_models:,} shadow models",
-        textwrap.fill(
-            f"{verdict(report)} That is the attack {report.headline.attack!r}.{doubt}",
-            79,
-        ),
-        summary[columns].rename_axis(None).to_string(float_format="{:.4f}".format),
-        "\n".join(f"{k}: {KIND_MEANINGS[k]}" for k in summary["kind"].unique()),
-        *map(_group_table, report.by_group.values()),
-        *_overfitting(report.diagnostics),
-        *(textwrap.fill(f"Caveat: {caveat}", 79) for caveat in report.caveats),
+        f"Audit of {subject}: {summary.counts}",
+        fill(_headline(summary)),
+        *map(fill, _worst(summary)),
+        fill(summary.attacker),
+        _table(table[columns].rename_axis(None)),
+        "\n".join(f"{k}: {KIND_MEANINGS[k]}" for k in table["kind"].unique()),
+        *map(_table, summary.by_group.values()),
+        *(fill(_attribute(name, t)) for name, t in summary.attributes.items()),
+        *_overfitting(summary.diagnostics),
+        *map(fill, _explanation(summary)),
+        *(fill(f"Note: {note}") for note in summary.notes),
+        *(fill(f"Caveat: {caveat}") for caveat in summary.caveats),
         NO_PROOF,
     ]
     return "\n\n".join(paragraphs)
+
+
+def fill(text: str) -> str:
+    return textwrap.fill(
+        printable(text), 79, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def _headline(summary: Summary) -> str:
+    figure, chance = summary.headline, per_thousand(summary.fpr)
+    doubt = "" if figure.reliable else " It is NOT RELIABLE: see the caveats."
+    return (
+        f"An attacker finds {per_thousand(figure.tpr)} in 1,000 members (95% interval "
+        f"{per_thousand(figure.tpr_low)} to {per_thousand(figure.tpr_high)}) while "
+        f"wrongly flagging at most {chance} in 1,000 non-members. Guessing would find "
+        f"{chance}. That is the attack {figure.attack!r}.{doubt}"
+    )
+
+
+def _worst(summary: Summary) -> list[str]:
+    if not (worst := summary.worst):
+        return []
+    return [
+        f"Most exposed: {group_name(worst.column, worst.group)}, with "
+        f"{per_thousand(worst.tpr)} in 1,000 found ({per_thousand(worst.tpr_low)} to "
+        f"{per_thousand(worst.tpr_high)}, allowing for the pick among {worst.n_groups} "
+        f"groups{'' if worst.reliable else '; not reliable'})."
+    ]
+
+
+def _attribute(name: str, table: pd.DataFrame) -> str:
+    rate, gap = table["rate"], table.loc["advantage"]
+    return (
+        f"The secret {name} is guessed right for {percent(rate['members'])} of "
+        f"members, {percent(rate['non-members'])} of non-members, and "
+        f"{percent(rate['no model'])} with no model. The training's share is "
+        f"{percent(gap['rate'])} ({span(gap['low'], gap['high'])})."
+    )
+
+
+def _explanation(summary: Summary) -> list[str]:
+    causes = "; ".join(
+        f"{c.cause} ({percent(c.tpr)} found, against {percent(c.tpr_of_others)})"
+        for c in summary.causes
+    )
+    lines = [f"Records are exposed by {causes}."] if causes else []
+    return lines + ([" ".join(summary.advice)] if summary.advice else [])
 
 
 def _overfitting(diagnostics: dict[str, float]) -> list[str]:
@@ -62,10 +94,10 @@ def _overfitting(diagnostics: dict[str, float]) -> list[str]:
         "accuracy {accuracy_gap:+.3f}, ECE {ece_gap:+.3f}, confidence "
         "{confidence_gap:+.3f}, entropy {entropy_gap:+.3f}."
     )
-    return [textwrap.fill(text.format(**diagnostics), 79)]
+    return [fill(text.format(**diagnostics))]
 
 
-def _group_table(table: pd.DataFrame) -> str:
-    # Escaped, so that a value's control characters cannot act on the terminal.
-    printable = table.rename(index=lambda group: repr(str(group))[1:-1])
-    return printable.to_string(float_format="{:.4f}".format)
+def _table(table: pd.DataFrame) -> str:
+    name = table.index.name and printable(table.index.name)
+    inert = table.rename(index=printable).rename_axis(name)
+    return inert.to_string(float_format="{:.4f}".format)

@@ -11,15 +11,14 @@ import pandas as pd
 from joblib import parallel_config
 from sklearn.base import is_regressor
 
-from .._audit import AuditReport
-from .._audit._run import finish_report, shadow_options
-from .._outputs import ModelOutputs
-from .._shadow import ShadowModels, outputs_for_trained
-from .._shadow._tabpfn import tabpfn_parts
+from .. import _audit
+from .._audit import AuditReport, restate
+from .._engines import is_pretrained
+from .._estimators.recipes import parts
+from .._outputs import ModelOutputs, with_records
 from .._utils.optional import require
 from .._utils.tables import take_rows
 from .._utils.typing import Estimator
-from .._utils.warnings import collect_caveats
 from ._console import note
 from ._data import Data, check_classes, identifiers, load
 from ._model_files import load_model
@@ -36,11 +35,9 @@ def audit(options: Namespace) -> Outcome:
     X, groups, shown = data.X, data.groups, data.frame[data.columns("show")]
     y = data.y if is_regressor(recipe) else check_classes(data)
     _warn_of_identifiers(X)
-    with collect_caveats() as caveats, _cluster(options.scheduler):
-        shadows = ShadowModels(recipe, **training).fit(X, y)
-    outputs = _numbered(shadows.outputs_, data)
-    run = (recipe, shadows.seed_, (X, y), caveats)
-    return finish_report(outputs, options.fpr, groups, *run), shown
+    with _cluster(options.scheduler):
+        report = _audit.audit(recipe, X, y, groups=groups, **training)
+    return _numbered(report, data), shown
 
 
 def audit_model(options: Namespace) -> Outcome:
@@ -54,10 +51,11 @@ def audit_model(options: Namespace) -> Outcome:
         (take_rows(X, rows), y[rows])
         for rows in ((data.source == source).nonzero()[0] for source in (0, 1))
     )
-    with collect_caveats() as caveats, _cluster(options.scheduler):
-        outputs, seed = outputs_for_trained(model, train, test, recipe, **training)
-    run = (model, seed, (X, y), caveats)
-    return finish_report(_numbered(outputs, data), options.fpr, groups, *run), shown
+    with _cluster(options.scheduler):
+        report = _audit.audit_model(
+            model, *train, *test, groups=groups, shadow_estimator=recipe, **training
+        )
+    return _numbered(report, data), shown
 
 
 def score(options: Namespace) -> Outcome:
@@ -67,9 +65,10 @@ def score(options: Namespace) -> Outcome:
     return AuditReport(ModelOutputs.load(path), fpr=options.fpr), None
 
 
-def _numbered(outputs: ModelOutputs, data: Data) -> ModelOutputs:
+def _numbered(report: AuditReport, data: Data) -> AuditReport:
     """Keep the files' row numbers, although rows were dropped or sampled."""
-    return outputs._replace(records=data.frame.index.to_numpy())
+    restate(report, with_records(report.outputs, data.frame.index.to_numpy()))
+    return report
 
 
 def _warn_of_identifiers(X: pd.DataFrame) -> None:
@@ -87,18 +86,19 @@ def _training_options(options: Namespace, recipe: Estimator) -> dict[str, Any]:
     n_jobs = options.n_jobs
     if n_jobs == 0:
         raise ValueError("--n-jobs cannot be 0. Use 1 or more, or -1 for all cores.")
-    if n_jobs is None and not tabpfn_parts(recipe):  # TabPFN uses all cores by itself
+    if n_jobs is None and not any(
+        map(is_pretrained, parts(recipe))
+    ):  # TabPFN uses all cores by itself
         n_jobs = -1
-    return shadow_options(
-        options.fpr,
-        options.access,
-        None,
-        n_models=options.n_models,
-        n_jobs=n_jobs,
-        cache_dir=None if options.no_cache else cache_dir,
-        verbose=1,
-        random_state=options.seed,
-    )
+    return {
+        "fpr": options.fpr,
+        "access": options.access,
+        "n_models": options.n_models,
+        "n_jobs": n_jobs,
+        "cache_dir": None if options.no_cache else cache_dir,
+        "verbose": 1,
+        "random_state": options.seed,
+    }
 
 
 @contextmanager

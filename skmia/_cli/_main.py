@@ -10,8 +10,7 @@ from pathlib import Path
 
 from sklearn.exceptions import ConvergenceWarning
 
-from .._audit import AuditReport
-from .._audit._records import write_records
+from .._audit import AuditReport, summary_of, write_records
 from ..exceptions import ReliabilityWarning
 from . import _commands
 from ._console import note
@@ -52,7 +51,7 @@ def _run(options: Namespace) -> int:
     if options.out is not None:
         report.outputs.save(options.out / "outputs.npz")
         report.to_json(options.out / "report.json")
-        write_records(report, options.out / "records.csv", shown)
+        write_records(summary_of(report), options.out / "records.csv", shown)
         report.to_html(options.out / "report.html", values=shown)
         note(f"wrote {options.out / 'report.html'} and the files beside it")
     return DONE if options.fail_above is None else _gate(report, options.fail_above)

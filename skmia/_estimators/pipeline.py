@@ -1,8 +1,10 @@
 """Reach the last step of a Pipeline, whose own methods the Pipeline lacks."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from numpy.typing import ArrayLike
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._utils.typing import Estimator, Table
@@ -15,6 +17,21 @@ def _unwrap_search(estimator: Estimator) -> Estimator:
 def last_step(estimator: Estimator) -> Estimator:
     estimator = _unwrap_search(estimator)
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def deciding_parts(model: Estimator) -> Iterator[Estimator]:
+    """Yield a fitted model, and the nested ones whose scores it hands on."""
+    model = last_step(model)
+    yield model
+    if hasattr(model, "final_estimator_"):
+        yield from deciding_parts(model.final_estimator_)
+    elif isinstance(getattr(model, "estimators_", None), list):
+        for member in model.estimators_:
+            yield from deciding_parts(member)
+    elif (inner := getattr(model, "estimator_", None)) is not None:
+        yield from deciding_parts(inner)
+    elif isinstance(model, FrozenEstimator):
+        yield from deciding_parts(model.estimator)
 
 
 def is_sampler(step: object) -> bool:

@@ -1,8 +1,10 @@
 """Get precise, aligned probabilities out of any classifier."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,8 +14,19 @@ from .._utils.memory import allocate, release
 from .._utils.tables import n_rows, take_rows
 from .._utils.typing import Array, Estimator, Table
 from .._utils.validation import check_finite, check_probabilities
+from .pipeline import deciding_parts
 
 INPUT_KINDS = ("probabilities", "logits")
+# Below this, a float64 starts to lose digits.
+SMALLEST_PRECISE = float(np.finfo(float).tiny)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Probabilities, and their logits if they underflowed and the model has them."""
+
+    proba: Array
+    logits: Array | None = None
 
 
 def check_trained(model: Estimator, advice: str) -> None:
@@ -47,12 +60,17 @@ def predict_probabilities(
     model: Estimator, X: Table, classes: Array | None = None
 ) -> Array:
     """Return float64 probabilities, with a column for each of `classes`."""
-    name = type(model).__name__
+    return predict(model, X, classes).proba
+
+
+def predict(model: Estimator, X: Table, classes: Array | None = None) -> Prediction:
+    name, logits = type(model).__name__, None
     if hasattr(model, "predict_proba"):
         released = np.asarray(model.predict_proba(X))
         proba = check_probabilities(released, f"The output of {name}.predict_proba", "")
-        proba = _restore_tails(model, X, proba, released.dtype)
+        proba, logits = _restore_tails(model, X, proba, released.dtype)
     elif hasattr(model, "decision_function"):
+        _check_column_per_class(model)
         logits = as_logits(model.decision_function(X))
         check_finite(logits, f"The output of {name}.decision_function")
         proba = softmax(logits, axis=1)
@@ -67,38 +85,62 @@ def predict_probabilities(
             f"{name} gave scores of shape {proba.shape} for {n_rows(X)} rows and "
             f"{len(own)} classes. One column per class is needed."
         )
-    return proba if own is None else align_columns(proba, own, classes)
+    if proba.min() >= SMALLEST_PRECISE:
+        logits = None
+    if own is None or classes is None:
+        return Prediction(proba, logits)
+    if logits is not None:
+        logits = align_columns(logits, own, classes, fill=logits.min())
+    return Prediction(align_columns(proba, own, classes), logits)
 
 
-def align_columns(proba: Array, own: ArrayLike, classes: Array | None) -> Array:
-    """Give a class that the model never saw a column of zeros."""
+def _check_column_per_class(model: Estimator) -> None:
+    """Three classes make three pairs, so the shape does not give such columns away."""
+    if any(
+        getattr(part, "decision_function_shape", None) == "ovo"
+        and len(getattr(part, "classes_", ())) > 2
+        for part in deciding_parts(model)
+    ):
+        raise ValueError(
+            'With decision_function_shape="ovo", the columns stand for pairs of '
+            'classes. Set it to "ovr", which trains the same model.'
+        )
+
+
+def align_columns(
+    values: Array, own: ArrayLike, classes: Array | None, fill: float = 0.0
+) -> Array:
+    """Give a class that the model never saw a column of `fill`."""
     if classes is None:
-        return proba
-    aligned = np.zeros((len(proba), len(classes)))
-    aligned[:, to_columns(own, classes)] = proba
+        return values
+    aligned = np.full((len(values), len(classes)), fill)
+    aligned[:, to_columns(own, classes)] = values
     return aligned
 
 
-def _restore_tails(model: Estimator, X: Table, proba: Array, dtype: np.dtype) -> Array:
+def _restore_tails(
+    model: Estimator, X: Table, proba: Array, dtype: np.dtype
+) -> tuple[Array, Array | None]:
     """Recompute from logits the rows whose small probabilities were rounded away.
 
     `decision_function` is not always the logits (an SVC's is not), so it is used
     only where its softmax reproduces the probabilities.
     """
     if dtype.kind != "f" or not hasattr(model, "decision_function"):
-        return proba
+        return proba, None
     epsilon = float(np.finfo(dtype).eps)
     rows = np.flatnonzero(proba.min(axis=1) < np.sqrt(epsilon))
     if not len(rows):
-        return proba
-    precise = softmax(as_logits(model.decision_function(take_rows(X, rows))), axis=1)
+        return proba, None
+    margins = as_logits(model.decision_function(take_rows(X, rows)))
+    precise = softmax(margins, axis=1)
     if precise.shape != proba[rows].shape or not np.allclose(
         precise, proba[rows], rtol=1e-4, atol=4 * epsilon
     ):
-        return proba
-    proba = proba.copy()
-    proba[rows] = precise
-    return proba
+        return proba, None
+    proba, logits = proba.copy(), np.log(np.maximum(proba, SMALLEST_PRECISE))
+    proba[rows], logits[rows] = precise, margins
+    return proba, logits if np.isfinite(margins).all() else None
 
 
 def find_pseudo_count(*runs: Array) -> float:
@@ -131,3 +173,18 @@ def log_odds(proba: Array, labels: Array, pseudo_count: float) -> Array:
         signals[:, models] = np.log(true) - np.log(rest)
         release(proba)
     return signals
+
+
+def log_odds_of_logits(logits: Array, labels: Array) -> Array:
+    """Return the true class's log-odds, with records first and classes last."""
+    is_true = np.equal.outer(labels, np.arange(logits.shape[-1]))
+    is_true = is_true.reshape(len(labels), *[1] * (logits.ndim - 2), -1)
+    true = np.where(is_true, logits, -np.inf).max(axis=-1)
+    return true - logsumexp(np.where(is_true, -np.inf, logits), axis=-1)
+
+
+def true_log_odds(prediction: Prediction, labels: Array, pseudo_count: float) -> Array:
+    """Return one model's log-odds of the true class, from its logits if it has any."""
+    if prediction.logits is not None:
+        return log_odds_of_logits(prediction.logits, labels)
+    return log_odds(prediction.proba[:, None], labels, pseudo_count)[:, 0]

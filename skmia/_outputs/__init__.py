@@ -1,3 +1,28 @@
-from ._container import ModelOutputs, check_outputs
+"""What each model gave away about each record, in memory and on disk."""
 
-__all__ = ["ModelOutputs", "check_outputs"]
+from ._checks import check_units
+from ._container import ModelOutputs, check_outputs
+from ._derived import (
+    merge_units,
+    replaced,
+    unit_membership,
+    with_caveats,
+    with_provenance,
+    with_records,
+    with_target_signals,
+)
+from ._target import reference_distance
+
+__all__ = [
+    "ModelOutputs",
+    "check_outputs",
+    "check_units",
+    "merge_units",
+    "reference_distance",
+    "replaced",
+    "unit_membership",
+    "with_caveats",
+    "with_provenance",
+    "with_records",
+    "with_target_signals",
+]

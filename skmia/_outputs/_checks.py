@@ -1,9 +1,13 @@
 """Checks of the arrays that outputs are built from."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._utils.blocks import blocks
 from .._utils.typing import Array
+from .._utils.units import first_rows, number_units
 from .._utils.validation import check_finite
 
 
@@ -49,3 +53,35 @@ def check_pairing(membership: Array, paired: bool) -> None:
             "Otherwise a target's partner is among its references, which invents "
             "leakage."
         )
+
+
+def check_units(units: Array | None, membership: Array) -> None:
+    if units is None:
+        return
+    first_of_unit = first_rows(units)[number_units(units)]
+    for models in blocks(membership.shape[1], len(units)):
+        is_split = (membership[:, models] != membership[first_of_unit, models]).any(1)
+        if is_split.any():
+            row = is_split.argmax()
+            raise ValueError(
+                f"{len(np.unique(units[is_split]))} units have rows on both sides, "
+                f"trained on and not, such as rows {first_of_unit[row]} and {row}. "
+                "Such a unit is neither a member nor a non-member. Split by unit, as "
+                "GroupShuffleSplit does, or drop their rows from the test rows."
+            )
+
+
+def check_extras(
+    extras: Mapping[str, ArrayLike], shape: tuple[int, ...]
+) -> dict[str, Array]:
+    checked = {}
+    for name, values in extras.items():
+        array = np.asarray(values, dtype=np.float64)
+        if array.shape != shape:
+            raise ValueError(
+                f"The extra {name!r} needs a number for each record and model, "
+                f"{shape}; got shape {array.shape}."
+            )
+        check_finite(array, f"The extra {name!r}")
+        checked[str(name)] = array
+    return checked

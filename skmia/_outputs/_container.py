@@ -1,24 +1,35 @@
 """What each model said about each record."""
 
-import copy
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
-from .._estimators.probabilities import find_pseudo_count, log_odds
+from .._estimators.probabilities import find_pseudo_count, log_odds, log_odds_of_logits
+from .._utils.caveats import Caveats, joined
 from .._utils.typing import Array, FilePath
+from .._utils.units import first_rows, read_units
 from .._utils.validation import (
     check_count,
     check_fraction,
     check_membership,
     check_probabilities,
 )
-from . import _storage
-from ._checks import check_columns, check_pairing, check_signals
+from . import _legacy, _storage
+from ._checks import (
+    check_columns,
+    check_extras,
+    check_pairing,
+    check_signals,
+    check_units,
+)
+from ._target import target_caveats
 
 _PER_MODEL = ("signals", "membership", "proba")
-_PER_RECORD = (*_PER_MODEL, "labels", "records")
+_PER_RECORD = (*_PER_MODEL, "labels", "records", "units", "rare_in")
 
 
 class ModelOutputs:
@@ -36,6 +47,11 @@ class ModelOutputs:
         Whether models 2k and 2k+1 split the pool between them.
     train_fraction : float, optional
         The share of the pool that a model trains on; `membership.mean()` by default.
+    units : array-like of shape (n_records,), optional
+        Whose row each record is. A model trains on all of a unit's rows or on none,
+        and results then have a row for each unit. The labels are not kept.
+    extras : dict of str to array-like of shape (n_records, n_models), optional
+        Further numbers that the models gave away, for `StackedAttack` to use.
 
     Attributes
     ----------
@@ -54,6 +70,24 @@ class ModelOutputs:
         Whether `FPCCorrector` has widened the signals.
     target : ModelOutputs or None
         The one trained model that `with_target` named.
+    redrawn : ModelOutputs or None
+        Further references of each record, which were drawn to resemble the target.
+    units : ndarray of shape (n_records,) or None
+        The number of each record's unit; None if each record is its own.
+    extras : dict of str to ndarray of shape (n_records, n_models)
+        What probes read from each model.
+    rare_in : ndarray of shape (n_records,) or None
+        The position in `provenance["rare_columns"]` of a column in which the record
+        has a rare value, or -1. Reports use it to tell why records are exposed.
+
+    See Also
+    --------
+    ShadowModels : Trains the models, and gives their outputs.
+    AuditReport : Runs the standard attacks on outputs.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/other_frameworks>`.
 
     Examples
     --------
@@ -76,8 +110,13 @@ class ModelOutputs:
     pseudo_count: float = 0.0
     corrected: bool = False
     target: "ModelOutputs | None" = None
-    # Saved with the arrays, so that scoring them again cannot lose a reason to doubt.
-    _caveats: tuple[str, ...] = ()
+    redrawn: "ModelOutputs | None" = None
+    units: Array | None = None
+    extras: Mapping[str, Array] = MappingProxyType({})
+    rare_in: Array | None = None
+    _caveats: Caveats = ()
+    # Apart, because they end when another target is named.
+    _target_caveats: Caveats = ()
     _provenance: tuple[tuple[str, Any], ...] = ()
 
     def __init__(
@@ -88,6 +127,8 @@ class ModelOutputs:
         *,
         paired: bool = False,
         train_fraction: float | None = None,
+        units: ArrayLike | None = None,
+        extras: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         proba = check_probabilities(proba)
         if proba.ndim != 3 or proba.shape[2] < 2:
@@ -96,7 +137,9 @@ class ModelOutputs:
                 f"least two classes; got {proba.shape}."
             )
         labels = check_columns(labels, len(proba), proba.shape[2])
-        self._set_design(membership, proba.shape[:2], paired, train_fraction)
+        self._set_design(
+            membership, proba.shape[:2], paired, train_fraction, units, extras
+        )
         pseudo_count = find_pseudo_count(proba)
         self._set(
             proba=proba,
@@ -107,6 +150,63 @@ class ModelOutputs:
         )
 
     @classmethod
+    def from_logits(
+        cls,
+        logits: ArrayLike,
+        membership: ArrayLike,
+        labels: ArrayLike,
+        *,
+        paired: bool = False,
+        train_fraction: float | None = None,
+        units: ArrayLike | None = None,
+        extras: Mapping[str, ArrayLike] | None = None,
+    ) -> Self:
+        """Build outputs from logits, without loss where probabilities would saturate.
+
+        Parameters
+        ----------
+        logits : array-like of shape (n_records, n_models, n_classes)
+            Finite logits. For two classes, the second one's log-odds alone will
+            do, of shape (n_records, n_models).
+        membership : array-like of bool of shape (n_records, n_models)
+            Whether the model trained on the record.
+        labels : array-like of int of shape (n_records,)
+            The column of each record's true class.
+        paired, train_fraction, units, extras : optional
+            As in the constructor.
+
+        Returns
+        -------
+        ModelOutputs
+
+        Examples
+        --------
+        >>> ModelOutputs.from_logits([[900], [800]], [[1], [0]], [1, 1]).signals
+        array([[900.],
+               [800.]])
+        """
+        logits = check_signals(logits, "logits")
+        if logits.ndim not in (2, 3):
+            raise ValueError(
+                "logits must have shape (n_records, n_models, n_classes); got "
+                f"{logits.shape}."
+            )
+        logits = np.atleast_3d(logits)
+        if logits.shape[2] == 1:
+            logits = np.concatenate([np.zeros_like(logits), logits], axis=2)
+        outputs = cls(
+            softmax(logits, axis=2),
+            membership,
+            labels,
+            paired=paired,
+            train_fraction=train_fraction,
+            units=units,
+            extras=extras,
+        )
+        signals = log_odds_of_logits(logits, np.asarray(outputs.labels))
+        return outputs._replace(signals=signals)
+
+    @classmethod
     def from_signals(
         cls,
         signals: ArrayLike,
@@ -115,6 +215,8 @@ class ModelOutputs:
         paired: bool = False,
         train_fraction: float | None = None,
         signal_name: str = "log_odds",
+        units: ArrayLike | None = None,
+        extras: Mapping[str, ArrayLike] | None = None,
     ) -> Self:
         """Build outputs from a statistic that was computed elsewhere.
 
@@ -131,6 +233,8 @@ class ModelOutputs:
         signal_name : str, default="log_odds"
             Name anything but the true class's log-odds, so that attacks which
             need log-odds refuse it.
+        units, extras : optional
+            As in the constructor.
 
         Returns
         -------
@@ -142,7 +246,9 @@ class ModelOutputs:
                 f"signals must have shape (n_records, n_models); got {signals.shape}."
             )
         outputs = cls.__new__(cls)
-        outputs._set_design(membership, signals.shape, paired, train_fraction)
+        outputs._set_design(
+            membership, signals.shape, paired, train_fraction, units, extras
+        )
         outputs._set(signals=signals, signal_name=str(signal_name))
         return outputs
 
@@ -150,6 +256,34 @@ class ModelOutputs:
     def shape(self) -> tuple[int, ...]:
         """The numbers of records and of models, not counting a target."""
         return self.signals.shape
+
+    @property
+    def caveats(self) -> Caveats:
+        """Every reason to doubt a figure from these outputs, as a tuple of text.
+
+        Each has a `direction`: the figure may be "too low", "too high" or "either".
+        """
+        return joined(self._caveats, self._target_caveats)
+
+    @property
+    def targets(self) -> "ModelOutputs":
+        """The models under attack: the `target`, or else each of these in turn."""
+        return self if self.target is None else self.target
+
+    @property
+    def references(self) -> Self:
+        """These outputs without their target."""
+        return self._replace(target=None, redrawn=None, _target_caveats=())
+
+    @property
+    def result_rows(self) -> Array:
+        """The position of the record behind each row of a result: a unit's first."""
+        return np.arange(len(self)) if self.units is None else first_rows(self.units)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """How the outputs were made, as far as that is known."""
+        return dict(self._provenance)
 
     def __len__(self) -> int:
         return len(self.signals)
@@ -164,14 +298,24 @@ class ModelOutputs:
             rows = np.atleast_1d(rows)
         if np.size(rows) == 0 or self.records[rows].size == 0:
             raise ValueError("The selection holds no records.")
-        target = None if self.target is None else self.target[rows]
-        return self._replace(target=target, **self._select(_PER_RECORD, rows))
+        parts = {"target": self.target, "redrawn": self.redrawn}
+        return self._replace(
+            **{name: part[rows] for name, part in parts.items() if part is not None},
+            **self._select(_PER_RECORD, rows),
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._set(**state)
+        if "extras" not in state:  # pickled before outputs had any
+            self._set(**_legacy.missing_fields(self))
 
     def __repr__(self) -> str:
         flags = {
             "paired": self.paired,
             "corrected": self.corrected,
+            "by unit": self.units is not None,
             "with a target": self.target is not None,
+            "with caveats": bool(self.caveats),
         }
         notes = "".join(f", {name}" for name, is_set in flags.items() if is_set)
         return (
@@ -196,14 +340,22 @@ class ModelOutputs:
                 f"n must be at most {self.shape[1]}, and even for paired outputs; "
                 f"got {n}."
             )
-        if self.corrected and n < self.shape[1]:
+        if n == self.shape[1]:
+            return self
+        if self.corrected:
             raise ValueError(
                 f"These signals were corrected with all {self.shape[1]} models. "
                 "Call first_models before FPCCorrector."
             )
         return self._replace(**self._select(_PER_MODEL, np.s_[:, :n]))
 
-    def with_target(self, output: ArrayLike, is_member: ArrayLike) -> Self:
+    def with_target(
+        self,
+        output: ArrayLike,
+        is_member: ArrayLike,
+        *,
+        extras: Mapping[str, ArrayLike] | None = None,
+    ) -> Self:
         """Name one trained model as the only target, with these as its references.
 
         Parameters
@@ -212,6 +364,9 @@ class ModelOutputs:
             The model's probabilities, in the order of `classes`, or its signal.
         is_member : array-like of bool of shape (n_records,)
             Whether the model trained on each record.
+        extras : dict of str to array-like of shape (n_records,), optional
+            What the same probes read from this model. The references' extras that
+            it lacks cannot be used.
 
         Returns
         -------
@@ -233,18 +388,23 @@ class ModelOutputs:
             signals = self._check_target_signal(output)[:, None]
         else:
             references, proba, signals = self._read_target_proba(output)
-        target = references._replace(
+        check_units(self.units, is_member[:, None])
+        columns = {name: np.c_[values] for name, values in (extras or {}).items()}
+        target = references.references._replace(
             signals=signals,
             proba=proba,
+            extras=check_extras(columns, signals.shape),
             membership=is_member[:, None],
             paired=False,
-            train_fraction=float(is_member.mean()),
-            target=None,
+            train_fraction=float(is_member[self.result_rows].mean()),
         )
-        return references._replace(target=target)
+        outputs = references._replace(target=target, redrawn=None)
+        return outputs._replace(_target_caveats=target_caveats(outputs))
 
     def save(self, path: FilePath) -> None:
         """Write the outputs atomically, in a versioned format without pickle.
+
+        The file tells who was a member, so only its owner may read it.
 
         Parameters
         ----------
@@ -268,38 +428,30 @@ class ModelOutputs:
         -------
         ModelOutputs
         """
-        fields, target = _storage.load(path)
+        version, fields, parts = _storage.load(path)
         outputs = cls.__new__(cls)._replace(**fields)
-        if target is None:
-            return outputs
-        return outputs._replace(target=outputs._replace(paired=False, **target))
-
-    @property
-    def _targets(self) -> "ModelOutputs":
-        """The models under attack."""
-        return self if self.target is None else self.target
-
-    @property
-    def _references(self) -> Self:
-        """The shadow models, each a target in turn."""
-        return self._replace(target=None)
+        shared = outputs.references
+        outputs._set(**{name: shared._replace(**own) for name, own in parts.items()})
+        if version == 1:
+            outputs._set(**_legacy.missing_fields(outputs))
+        return outputs
 
     def _set(self, **fields: Any) -> None:
         for name, value in fields.items():
-            if isinstance(value, np.ndarray):
-                # Slices share memory, so a write through one would reach them all.
-                value = value.view()
-                value.flags.writeable = False
-            setattr(self, name, value)
+            if name == "extras":
+                value = {key: _read_only(array) for key, array in value.items()}
+            setattr(self, name, _read_only(value))
 
     def _replace(self, **fields: Any) -> Self:
-        changed = copy.copy(self)
+        changed = object.__new__(type(self))
+        vars(changed).update(vars(self))
         changed._set(**fields)
         return changed
 
-    def _select(self, names: tuple[str, ...], key: Any) -> dict[str, Array]:
+    def _select(self, names: tuple[str, ...], key: Any) -> dict[str, Any]:
         arrays = {name: getattr(self, name) for name in names}
-        return {name: a[key] for name, a in arrays.items() if a is not None}
+        selected = {name: a[key] for name, a in arrays.items() if a is not None}
+        return selected | {"extras": {name: a[key] for name, a in self.extras.items()}}
 
     def _set_design(
         self,
@@ -307,6 +459,8 @@ class ModelOutputs:
         shape: tuple[int, ...],
         paired: bool,
         train_fraction: float | None,
+        units: ArrayLike | None,
+        extras: Mapping[str, ArrayLike] | None,
     ) -> None:
         membership = np.asfortranarray(check_membership(membership, "membership"))
         if membership.shape != shape:
@@ -315,9 +469,14 @@ class ModelOutputs:
                 f"{membership.shape}."
             )
         check_pairing(membership, paired)
+        units = read_units(units, len(membership))
+        check_units(units, membership)
         if train_fraction is None:
-            train_fraction = np.count_nonzero(membership) / membership.size
+            drawn = membership if units is None else membership[first_rows(units)]
+            train_fraction = np.count_nonzero(drawn) / drawn.size
         self._set(
+            units=units,
+            extras=check_extras(extras or {}, shape),
             membership=membership,
             records=np.arange(len(membership)),
             paired=bool(paired),
@@ -359,6 +518,14 @@ class ModelOutputs:
                 signals=log_odds(self.proba, self.labels, pseudo_count),
             )
         return references, proba, log_odds(proba, self.labels, references.pseudo_count)
+
+
+def _read_only(value: Any) -> Any:
+    """Slices share memory, so a write through one would reach them all."""
+    if isinstance(value, np.ndarray) and value.flags.writeable:
+        value = value.view()
+        value.flags.writeable = False
+    return value
 
 
 def check_outputs(outputs: Any, user: object) -> ModelOutputs:

@@ -1,50 +1,65 @@
 """The file format of saved outputs: an .npz archive with a JSON header.
 
 Probabilities are stored model by model, which is the order in which they are read.
+The arrays of the target and of redrawn references carry that part's name in front.
+Extras are numbered, and the header names them. Version 1 has no units, extras or
+redrawn references, and its caveats are plain text.
 """
 
 import json
 import zipfile
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._utils import memory
+from .._utils.caveats import Caveat
 from .._utils.files import atomic_write
 from .._utils.typing import Array, FilePath
 
 FORMAT = "skmia.outputs"
-VERSION = 1
+VERSION = 2
 
 _SCALARS = ("paired", "train_fraction", "signal_name", "pseudo_count", "corrected")
-_ARRAYS = ("signals", "membership", "proba", "labels", "records")
-_TARGET_ARRAYS = ("signals", "membership", "proba")
+_PER_MODEL = ("signals", "membership", "proba")
+_PER_RECORD = ("labels", "records", "units", "rare_in")
+_PARTS = ("target", "redrawn")
+_CAVEATS = ("_caveats", "_target_caveats")
+
+Fields: TypeAlias = dict[str, Any]
 
 
 def save(outputs: Any, path: FilePath) -> None:
-    header = {"format": FORMAT, "version": VERSION}
+    header = {"format": FORMAT, "version": VERSION, **_describe(outputs)}
     header |= {name: getattr(outputs, name) for name in _SCALARS}
-    header |= {"caveats": outputs._caveats, "provenance": dict(outputs._provenance)}
-    arrays = {name: getattr(outputs, name) for name in _ARRAYS}
+    header["provenance"] = outputs.provenance
+    for name in _CAVEATS:
+        header[name[1:]] = [[text, text.direction] for text in getattr(outputs, name)]
+    arrays = {name: getattr(outputs, name) for name in _PER_RECORD}
+    arrays |= _model_arrays(outputs, "")
     if outputs.classes is not None:
         # An array of Python strings would need pickle.
         header["classes_are_objects"] = outputs.classes.dtype == object
         arrays["classes"] = np.array(outputs.classes.tolist())
-    if outputs.target is not None:
-        header["target_train_fraction"] = outputs.target.train_fraction
-        arrays |= {f"target_{n}": getattr(outputs.target, n) for n in _TARGET_ARRAYS}
-    arrays["header"] = np.array(json.dumps(header))
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+    for name in _PARTS:
+        if (part := getattr(outputs, name)) is not None:
+            header[name] = _describe(part)
+            arrays |= _model_arrays(part, f"{name}_")
+    arrays = {name: array for name, array in arrays.items() if array is not None}
+    arrays["header"] = np.array(json.dumps(header | {"arrays": list(arrays)}))
+    with (
+        atomic_write(path, private=True) as file,
+        zipfile.ZipFile(file, "w") as archive,
+    ):
         for name, array in arrays.items():
-            if array is not None:
-                array = _swap_axes(name, array)
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, array, allow_pickle=False)
-                memory.release(array)
+            array = _swap_axes(name, array)
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+            memory.release(array)
 
 
-def load(path: FilePath) -> tuple[dict[str, Any], dict[str, Any] | None]:
-    """Return the fields of the outputs, and those in which their target differs."""
+def load(path: FilePath) -> tuple[int, Fields, dict[str, Fields]]:
+    """Return the version, the outputs' fields, and those in which each part differs."""
     with open(path, "rb") as file:
         try:
             with np.load(file, allow_pickle=False) as archive:
@@ -52,8 +67,10 @@ def load(path: FilePath) -> tuple[dict[str, Any], dict[str, Any] | None]:
                 if header["format"] != FORMAT:
                     raise KeyError("format")
                 if header["version"] <= VERSION:
-                    return _read(header, _arrays(path, archive))
-        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+                    return header["version"], *_read(header, _arrays(path, archive))
+        except MemoryError:
+            raise
+        except Exception as error:  # damage surfaces as almost any kind of error
             raise ValueError(
                 f"{path} is damaged, or was not written by ModelOutputs.save. For "
                 "arrays from elsewhere, use ModelOutputs.from_signals."
@@ -62,6 +79,19 @@ def load(path: FilePath) -> tuple[dict[str, Any], dict[str, Any] | None]:
         f"{path} has format version {header['version']}, and this skmia reads up to "
         f"{VERSION}. Upgrade skmia."
     )
+
+
+def _describe(part: Any) -> Fields:
+    return {
+        "paired": part.paired,
+        "train_fraction": part.train_fraction,
+        "extras": list(part.extras),
+    }
+
+
+def _model_arrays(part: Any, prefix: str) -> dict[str, Array | None]:
+    extras = {f"{prefix}extra_{n}": a for n, a in enumerate(part.extras.values())}
+    return {prefix + name: getattr(part, name) for name in _PER_MODEL} | extras
 
 
 def _swap_axes(name: str, array: Array) -> Array:
@@ -94,17 +124,37 @@ def _map(path: FilePath, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Arr
     return np.asarray(np.memmap(path, dtype, "r", start, shape, order))
 
 
-def _read(
-    header: dict[str, Any], archive: Any
-) -> tuple[dict[str, Any], dict[str, Any] | None]:
-    fields = {name: header[name] for name in _SCALARS}
-    fields |= {name: archive[name] for name in ("signals", "membership", "records")}
-    fields |= {name: archive.get(name) for name in ("proba", "labels", "classes")}
-    fields["_caveats"] = tuple(header["caveats"])
+def _read(header: Fields, arrays: dict[str, Array]) -> tuple[Fields, dict[str, Fields]]:
+    if header["version"] == 1:
+        header = _upgrade(header)
+    if missing := set(header["arrays"]) - set(arrays):
+        raise KeyError(missing)
+    fields = {name: header[name] for name in _SCALARS} | _read_part(header, arrays, "")
+    fields |= {name: arrays.get(name) for name in (*_PER_RECORD, "classes")}
     fields["_provenance"] = tuple(header["provenance"].items())
+    for name in _CAVEATS:
+        fields[name] = tuple(Caveat(*caveat) for caveat in header[name[1:]])
     if header.get("classes_are_objects"):
         fields["classes"] = fields["classes"].astype(object)
-    if "target_train_fraction" not in header:
-        return fields, None
-    target = {name: archive.get(f"target_{name}") for name in _TARGET_ARRAYS}
-    return fields, target | {"train_fraction": header["target_train_fraction"]}
+    present = (name for name in _PARTS if name in header)
+    return fields, {n: _read_part(header[n], arrays, f"{n}_") for n in present}
+
+
+def _read_part(header: Fields, arrays: dict[str, Array], prefix: str) -> Fields:
+    names = header["extras"]
+    return {
+        "paired": header["paired"],
+        "train_fraction": header["train_fraction"],
+        "signals": arrays[f"{prefix}signals"],
+        "membership": arrays[f"{prefix}membership"],
+        "proba": arrays.get(f"{prefix}proba"),
+        "extras": {name: arrays[f"{prefix}extra_{n}"] for n, name in enumerate(names)},
+    }
+
+
+def _upgrade(header: Fields) -> Fields:
+    header = header | {"extras": [], "target_caveats": [], "arrays": ["records"]}
+    header["caveats"] = [[text] for text in header["caveats"]]
+    if (fraction := header.get("target_train_fraction")) is not None:
+        header["target"] = {"paired": False, "train_fraction": fraction, "extras": []}
+    return header

@@ -1,12 +1,19 @@
 """A classifier that remembers its members."""
 
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from .._estimators.delegation import DelegatingClassifier
-from .._utils.typing import Estimator, Table
+from .._estimators.fit_params import addressed
+from .._estimators.recipes import clone
+from .._shadow import Pool
+from .._utils.caveats import Caveats, too_low
+from .._utils.tables import n_rows
+from .._utils.typing import Array, Estimator, Table
+from .._utils.units import read_units
 
 
 class AuditedClassifier(DelegatingClassifier):
@@ -29,10 +36,17 @@ class AuditedClassifier(DelegatingClassifier):
         Its classes.
     """
 
+    # The first pickles have no units, and only the names of their fit parameters.
+    _units: Array | None = None
+    _params: Mapping[str, Any] = MappingProxyType({})
+    _fit_param_names: Sequence[str] = ()
+
     def __init__(self, estimator: Estimator) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Table, y: ArrayLike, **fit_params: Any) -> Self:
+    def fit(
+        self, X: Table, y: ArrayLike, units: ArrayLike | None = None, **fit_params: Any
+    ) -> Self:
         """Fit a clone of the estimator.
 
         Parameters
@@ -41,14 +55,31 @@ class AuditedClassifier(DelegatingClassifier):
             Training rows.
         y : array-like of shape (n_records,)
             Their labels.
+        units : array-like of shape (n_records,), optional
+            Whose row each is, so that the scorer measures leakage by unit.
         **fit_params : dict
-            Passed to the estimator's `fit`.
+            Passed to the estimator's `fit`, and to those of the scorer's references.
 
         Returns
         -------
         self
         """
+        units = None if units is None else read_units(units, n_rows(X))
         model = clone(self.estimator)
-        model.fit(X, y, **fit_params)
-        self._members, self._fit_param_names = (X, y), sorted(fit_params)
+        model.fit(X, y, **addressed(model, fit_params))
+        self._members, self._units, self._params = (X, y), units, fit_params
+        self._fit_param_names = ()
         return self._adopt(model)
+
+
+def training_pool(audited: AuditedClassifier) -> Pool:
+    return Pool.of(*audited._members, audited._units, audited._params)
+
+
+def forgotten_params(audited: AuditedClassifier) -> Caveats:
+    if not audited._fit_param_names:
+        return ()
+    return too_low(
+        f"The model was fitted with {audited._fit_param_names}, and its references "
+        "are not, which can understate the leak. Fit it again with this release."
+    )

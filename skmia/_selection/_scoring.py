@@ -8,16 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
+from .._estimators.fit_params import is_per_row
+from .._estimators.matching import matching_recipe
 from .._estimators.probabilities import check_trained
 from .._estimators.recipes import parts
-from .._shadow import outputs_for_trained
+from .._outputs import ModelOutputs, with_caveats
+from .._shadow import Pool, Settings, Split, run_around, run_shadows
 from .._utils.random import resolve_seed
 from .._utils.typing import Estimator, Seed, Table
 from .._utils.validation import check_count, check_fraction
-from .._utils.warnings import warn
-from ..attacks import LiRAAttack, RMIAAttack
-from ..metrics._roc import operating_point
-from ._audited import AuditedClassifier
+from .._utils.warnings import announce, unannounced
+from ..attacks import LiRAAttack, QuantileAttack, RMIAAttack
+from ..attacks._rates import tpr_through_ties
+from ._audited import AuditedClassifier, forgotten_params, training_pool
 
 
 @dataclass(frozen=True)
@@ -28,26 +31,50 @@ class _LeakageScorer:
     shadow_estimator: Estimator
     seed: int
 
-    def __call__(self, estimator: Estimator, X: Table, y: ArrayLike) -> float:
-        audited = _check_audited(estimator)
-        outputs, _ = outputs_for_trained(
-            audited.estimator_,
-            audited._members,
-            (X, y),
-            self.shadow_estimator,
-            n_models=self.n_models,
-            random_state=self.seed,
-        )
+    def __call__(
+        self, estimator: Estimator, X: Table, y: ArrayLike, sample_weight: Any = None
+    ) -> float:
+        outputs = self._outputs(_check_audited(estimator), X, y, sample_weight)
         attack = self.attack
         if attack is None:
             attack = RMIAAttack() if outputs.signal_name == "log_odds" else LiRAAttack()
-        result = clone(attack).set_params(fpr=self.fpr).evaluate(outputs)
-        point = operating_point(result.is_member, result.scores, self.fpr)
-        if point.beyond_ties is None:
-            return -point.tpr
-        # A search cannot read the warning, and would pick a TPR of 0 as the safest.
-        fprs, tprs = np.transpose([(point.fpr, point.tpr), point.beyond_ties])
-        return -float(np.interp(self.fpr, fprs, tprs))
+        with unannounced():
+            result = clone(attack).evaluate(outputs)
+        announce(result.caveats(self.fpr))
+        return -tpr_through_ties(result, self.fpr)
+
+    def _outputs(
+        self, audited: AuditedClassifier, X: Table, y: ArrayLike, sample_weight: Any
+    ) -> ModelOutputs:
+        model, members = audited.estimator_, training_pool(audited)
+        settings = Settings(n_models=self.n_models, random_state=self.seed)
+        split = _split(members, X, y, sample_weight)
+        if split is None:
+            recipe = (
+                matching_recipe(model)
+                if self.shadow_estimator is None
+                else self.shadow_estimator
+            )
+            return run_shadows(recipe, members, settings).outputs
+        run = run_around(model, split, settings, recipe=self.shadow_estimator)
+        return with_caveats(run.outputs, forgotten_params(audited))
+
+
+def _split(members: Pool, X: Table, y: ArrayLike, sample_weight: Any) -> Split | None:
+    """Join the folds, unless the test rows cannot stand in for non-members.
+
+    A scorer is not told their units or, but for weights, their fit parameters. And
+    for a train score they are the training rows themselves.
+    """
+    if members.units is not None or X is members.X:
+        return None
+    params = dict(members.params)
+    for name, value in members.params.items():
+        if is_per_row(value, len(members)):
+            if sample_weight is None or not name.endswith("sample_weight"):
+                return None
+            params[name] = np.concatenate([value, sample_weight])
+    return Split.of((members.X, members.y), (X, y), params=params)
 
 
 def _check_audited(estimator: Estimator) -> AuditedClassifier:
@@ -64,12 +91,6 @@ def _check_audited(estimator: Estimator) -> AuditedClassifier:
             "keep them. Wrap it: AuditedClassifier(estimator)."
         )
     check_trained(estimator, "Fit it before you score it.")
-    if estimator._fit_param_names:
-        warn(
-            f"The model was fitted with {estimator._fit_param_names}, and its "
-            "references are not, which can understate the leak. Use parameters of the "
-            "estimator instead, such as class_weight."
-        )
     return estimator
 
 
@@ -85,6 +106,10 @@ def make_leakage_scorer(
 
     The training fold is the members and the test fold the non-members. Every call
     trains `n_models` references, on paired halves of both.
+
+    A scorer is not told the test rows' units, nor any fit parameter of theirs but
+    `sample_weight`. Where it would need them, and for a train score, it audits the
+    recipe on the training fold instead, with every reference the target in turn.
 
     Where ties keep the realized FPR under half of `fpr`, it warns, and returns what
     an attacker gets by breaking those ties at random, never a TPR of 0.
@@ -107,9 +132,12 @@ def make_leakage_scorer(
     callable
         `scorer(estimator, X, y)`; higher means less leakage.
     """
-    if attack is not None and not hasattr(attack, "evaluate"):
+    if attack is not None and (
+        isinstance(attack, QuantileAttack) or not hasattr(attack, "evaluate")
+    ):
         raise ValueError(
-            f"attack must be an attack, such as RMIAAttack(); got {attack!r}."
+            "attack must be an attack on ModelOutputs, such as RMIAAttack() or a "
+            f"FunctionAttack; got {type(attack).__name__}."
         )
     return _LeakageScorer(
         attack,

@@ -1,4 +1,23 @@
-from ._models import ShadowModels
-from ._trained import outputs_for_trained
+"""The one expensive step: train clones of a recipe, and keep their answers."""
 
-__all__ = ["ShadowModels", "outputs_for_trained"]
+from ._models import ShadowModels
+from ._pool import Pool
+from ._recipe import check_recipe
+from ._run import Plan, Run, run_shadows
+from ._settings import Settings
+from ._split import Split
+from ._trained import run_around
+from ._usefulness import HeldOutScore
+
+__all__ = [
+    "HeldOutScore",
+    "Plan",
+    "Pool",
+    "Run",
+    "Settings",
+    "ShadowModels",
+    "Split",
+    "check_recipe",
+    "run_around",
+    "run_shadows",
+]

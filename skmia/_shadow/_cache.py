@@ -1,92 +1,126 @@
 """Finished models' answers on disk: a small .npz file each, without pickle.
 
-cache_dir/v1/<key>/seed            the seed of calls that gave none
-cache_dir/v1/<key>/<seed>/<m>.npz  the array "answer" of model m
+cache_dir/v2/<key>/seed            the seed of calls that gave none
+cache_dir/v2/<key>/<seed>/<m>.npz  the answers of model m: "names", then "0", "1", ...
+
+In version 1 a model's file held one array, "answer". Such a run is converted when it
+is first asked for, and left in place for older releases.
 """
 
 import io
-import platform
-import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from sklearn import get_config
 
+from .._estimators.recipes import parts
 from .._utils.files import atomic_write
 from .._utils.random import resolve_seed
-from .._utils.tables import fingerprint
-from .._utils.typing import Array, Estimator, FilePath, Table
+from .._utils.typing import Answers, FilePath
 from .._utils.warnings import warn
-from ._identity import digest
-from ._query import Query
+from ._identity import has_users_code
+from ._job import Job
+from ._key import run_key
+from ._query import PROBA
+from ._settings import Settings
 
 # Raise it when the files, or the subsets and seeds that a model number stands for,
 # change. Otherwise caches outlive skmia's releases.
-VERSION = 1
-LIBRARIES = ("numpy", "scipy", "scikit-learn", "pandas", "torch", "opacus", "tabpfn")
-
-
-def run_key(
-    estimator: Estimator, X: Table, y: Array, train_size: float, query: Query
-) -> str:
-    # Names and types steer a ColumnTransformer as much as the values do.
-    dtypes = X.dtypes if hasattr(X, "columns") else [getattr(X, "dtype", None)]
-    types = [
-        (str(dtype), list(map(repr, getattr(dtype, "categories", []))))
-        for dtype in dtypes
-    ]
-    table = [type(X).__name__, getattr(X, "shape", 0), list(getattr(X, "columns", []))]
-    versions = [platform.python_version()]
-    for library in LIBRARIES:
-        with suppress(PackageNotFoundError):
-            versions.append(f"{library} {version(library)}")
-    data = [fingerprint(X, y), table, types, str(y.dtype), query.records]
-    recipe = [
-        estimator,
-        train_size,
-        query.signal,
-        get_config()["transform_output"],
-    ]
-    return digest([data, recipe, versions])[:32]
+VERSION = 2
+# Engines and thread counts change the last digits of single-precision answers.
+SAME_ANSWER = 1e-5
 
 
 class Cache:
-    def __init__(self, cache_dir: FilePath, key: str, seed: int | None) -> None:
-        self._root = Path(cache_dir).expanduser()
-        run = self._root / f"v{VERSION}" / key
+    def __init__(
+        self, cache_dir: FilePath, job: Job, settings: Settings, seed: int | None
+    ) -> None:
+        self._root, key = Path(cache_dir).expanduser(), run_key(job, settings)
+        self._main_answer = job.query.main_answer
+        code = [job.recipe, job.query.signal, settings.probes, job.inspections]
+        self._is_trusted = not has_users_code([code, dict(job.pool.params)])
+        run, old_run = (self._root / f"v{n}" / key for n in (VERSION, 1))
         with self._writing():
             # Answers tell who was in the data, so they are for their owner alone.
             run.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.seed = self._shared_seed(run / "seed") if seed is None else seed
+            self.seed = self._shared_seed(run, old_run) if seed is None else seed
         self._folder = run / str(self.seed)
+        if not self._folder.exists():
+            self._convert(old_run / str(self.seed), job)
 
-    def load(self, model: int, shape: tuple[int, ...]) -> Array | None:
+    def load(self, model: int) -> Answers | None:
         path = self._folder / f"{model}.npz"
         if not path.exists():
             return None
-        answer = read_answer(path)
-        if answer is None or answer.shape != shape:
-            warn(f"{path} is damaged, so model {model} is trained again.", UserWarning)
+        answers = read_answers(path, self._main_answer[0])
+        if not self._is_whole(answers):
+            warn(f"{path} is damaged, so model {model} is trained again.")
+            path.unlink(missing_ok=True)
             return None
-        return answer
+        return answers
 
-    def store(self, model: int, answer: Array) -> None:
-        content = io.BytesIO()
-        np.savez(content, answer=answer)
-        with self._writing(), atomic_write(self._folder / f"{model}.npz") as file:
+    def store(self, model: int, answers: Answers) -> None:
+        content, path = io.BytesIO(), self._folder / f"{model}.npz"
+        arrays: dict[str, Any] = {str(n): a for n, a in enumerate(answers.values())}
+        np.savez(content, names=np.array(list(answers)), **arrays)
+        with self._writing(), atomic_write(path, private=True) as file:
             file.write(content.getvalue())
 
-    def _shared_seed(self, path: Path) -> int:
+    def verify(self, train: Callable[[int], Answers]) -> None:
+        """Train one stored model again; if it answers differently, discard them all.
+
+        Users' code can depend on anything: another file, a variable, the environment.
+        """
+        if self._is_trusted:
+            return
+        self._is_trusted = True
+        for model in _stored_models(self._folder):
+            if (stored := self.load(model)) is not None:
+                self._compare(model, stored, train(model))
+                return
+
+    def _compare(self, model: int, stored: Answers, fresh: Answers) -> None:
+        if stored.keys() == fresh.keys() and all(
+            values.shape == fresh[name].shape
+            and np.allclose(values, fresh[name], SAME_ANSWER, SAME_ANSWER, True)
+            for name, values in stored.items()
+        ):
+            return
+        warn(
+            f"The recipe no longer trains the models in the cache {self._root}, so "
+            "they are all trained again. Its code or surroundings have changed, or it "
+            "draws random numbers without a random_state."
+        )
+        for other in _stored_models(self._folder):
+            (self._folder / f"{other}.npz").unlink(missing_ok=True)
+        self.store(model, fresh)
+
+    def _is_whole(self, answers: Answers) -> bool:
+        name, shape = self._main_answer
+        return name in answers and answers[name].shape == shape
+
+    def _convert(self, old_folder: Path, job: Job) -> None:
+        has_margins = hasattr(job.recipe, "decision_function")
+        for model in _stored_models(old_folder):
+            answers = read_answers(old_folder / f"{model}.npz", self._main_answer[0])
+            # Version 1 lost the margins behind probabilities that underflowed, and
+            # could not tell pairs of classes from classes.
+            is_lossy = has_margins and PROBA in answers and not answers[PROBA].all()
+            if self._is_whole(answers) and not is_lossy and not _has_pair_columns(job):
+                self.store(model, answers)
+
+    def _shared_seed(self, run: Path, old_run: Path) -> int:
         """Return the stored seed; of two processes that store one, the first wins."""
+        path, old_path = run / "seed", old_run / "seed"
         if path.exists() and not path.read_bytes().isdigit():
-            warn(f"{path} is damaged, so the run starts with a new seed.", UserWarning)
+            warn(f"{path} is damaged, so the run starts with a new seed.")
             path.unlink(missing_ok=True)
         if not path.exists():
+            old = old_path.read_bytes() if old_path.exists() else b""
             with suppress(FileExistsError), atomic_write(path, overwrite=False) as file:
-                file.write(b"%d" % resolve_seed(None))
+                file.write(old if old.isdigit() else b"%d" % resolve_seed(None))
         return int(path.read_bytes())
 
     @contextmanager
@@ -101,9 +135,23 @@ class Cache:
             ) from error
 
 
-def read_answer(path: Path) -> Array | None:
+def read_answers(path: Path, main_name: str) -> Answers:
+    """Read a model's file of either version; a damaged one has no answers."""
     try:
         with open(path, "rb") as file, np.load(file, allow_pickle=False) as archive:
-            return archive["answer"]
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
-        return None
+            if "answer" in archive:
+                return {main_name: archive["answer"]}
+            return {str(k): archive[str(n)] for n, k in enumerate(archive["names"])}
+    except Exception:  # a flipped bit surfaces as almost any kind of error
+        return {}
+
+
+def _stored_models(folder: Path) -> list[int]:
+    return sorted(int(p.stem) for p in folder.glob("*.npz") if p.stem.isdigit())
+
+
+def _has_pair_columns(job: Job) -> bool:
+    shapes = (
+        getattr(part, "decision_function_shape", "") for part in parts(job.recipe)
+    )
+    return "ovo" in shapes

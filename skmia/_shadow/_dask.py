@@ -8,10 +8,9 @@ import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from distributed import WorkerPlugin, as_completed, get_worker
+from distributed import WorkerPlugin, as_completed, get_worker, worker_client
 
-from .._utils.typing import Array
-from ._job import Job
+from ._job import Finished, Job
 
 
 class _JobHolder(WorkerPlugin):
@@ -19,13 +18,22 @@ class _JobHolder(WorkerPlugin):
         self.job = job
 
 
-def _run(name: str, models: Sequence[int]) -> list[tuple[int, Array]]:
+def _run(name: str, models: Sequence[int]) -> Finished:
     return get_worker().plugins[name].job.run(models)
 
 
-def run_on_cluster(
-    client: Any, job: Job, tasks: list[list[int]]
-) -> Iterator[list[tuple[int, Array]]]:
+def run_on_cluster(client: Any, job: Job, tasks: list[list[int]]) -> Iterator[Finished]:
+    try:
+        get_worker()
+    except ValueError:
+        yield from _submit(client, job, tasks)
+        return
+    # Called from a task, as in a search: waiting must not hold up the worker's thread.
+    with worker_client() as own_client:
+        yield from _submit(own_client, job, tasks)
+
+
+def _submit(client: Any, job: Job, tasks: list[list[int]]) -> Iterator[Finished]:
     name = f"skmia-{uuid.uuid4().hex}"
     client.register_plugin(_JobHolder(job), name=name)
     # Only this queue holds the futures, so a fetched result is freed on the worker.

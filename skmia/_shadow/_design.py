@@ -4,38 +4,62 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._estimators.recipes import seeded_clone
+from .._estimators.recipes import leave_no_trace, seeded_clone
 from .._utils.random import stream
 from .._utils.typing import Array, Estimator
 
-_SUBSET, _ORDER, _SEEDS = range(3)
+_SUBSET, _ORDER, _SEEDS, _CHANCES = range(4)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Design:
-    """Model m depends on `seed` and m alone, whatever else is trained."""
+    """Model m depends on `seed` and m alone, whatever else is trained.
+
+    Whole units are drawn, and without `units` each row is one. A unit with one of
+    the `chances` joins each model independently; NaN leaves it to the subsets.
+    """
 
     n_pool: int
     train_size: float
     seed: int
+    units: Array | None = None
+    reseed: bool = True
+    chances: Array | None = None
+
+    @property
+    def n_units(self) -> int:
+        return self.n_pool if self.units is None else int(self.units.max()) + 1
 
     @property
     def paired(self) -> bool:
-        return self.train_size == 0.5
+        return self.train_size == 0.5 and len(self._in_subsets) > 0
 
     @property
     def n_train(self) -> int:
-        return round(self.train_size * self.n_pool)
+        return round(self.train_size * len(self._in_subsets))
 
     @property
     def train_fraction(self) -> float:
-        return 0.5 if self.paired else self.n_train / self.n_pool
+        if self.paired or self.chances is not None:
+            return self.train_size
+        return self.n_train / self.n_units
+
+    @property
+    def _in_subsets(self) -> Array:
+        if self.chances is None:
+            return np.arange(self.n_units)
+        return np.flatnonzero(np.isnan(self.chances))
 
     def training_rows(self, model: int) -> Array:
         draw, is_second = divmod(model, 2) if self.paired else (model, 0)
-        shuffled = stream(self.seed, _SUBSET, draw).permutation(self.n_pool)
-        rows = shuffled[self.n_train :] if is_second else shuffled[: self.n_train]
-        return stream(self.seed, _ORDER, model).permutation(rows)
+        shuffled = stream(self.seed, _SUBSET, draw).permutation(self._in_subsets)
+        drawn = shuffled[self.n_train :] if is_second else shuffled[: self.n_train]
+        if self.chances is not None:
+            flips = stream(self.seed, _CHANCES, model).random(self.n_units)
+            drawn = np.r_[drawn, np.flatnonzero(flips < self.chances)]
+        if self.units is not None:
+            drawn = np.flatnonzero(np.isin(self.units, drawn))
+        return stream(self.seed, _ORDER, model).permutation(drawn)
 
     def membership(self, n_models: int, records: Array) -> Array:
         membership = np.empty((len(records), n_models), dtype=bool, order="F")
@@ -46,4 +70,7 @@ class Design:
         return membership
 
     def untrained(self, estimator: Estimator, model: int) -> Estimator:
-        return seeded_clone(estimator, stream(self.seed, _SEEDS, model))
+        rng = stream(self.seed, _SEEDS, model)
+        shadow = seeded_clone(estimator, rng, reseed=self.reseed)
+        leave_no_trace(shadow)
+        return shadow

@@ -2,7 +2,8 @@
 
 A pickle will not do: it names users' functions without their code, refuses
 lambdas, and differs between processes. In doubt the digest changes, since that
-costs a retraining, while a stale hit would give a wrong figure.
+costs a retraining, while a stale hit would give a wrong figure. What reading code
+cannot tell, the cache finds out by training one model again.
 """
 
 import hashlib
@@ -30,6 +31,33 @@ _INSTALLED = (
     *site.getsitepackages(),
     os.path.dirname(os.path.dirname(__file__)),
 )
+
+
+# Their code depends on its arguments and its version alone.
+KNOWN_LIBRARIES = {
+    *("skmia", "sklearn", "numpy", "scipy", "pandas", "polars", "pyarrow", "joblib"),
+    *("imblearn", "xgboost", "lightgbm", "catboost", "torch", "opacus", "tabpfn"),
+    *sys.stdlib_module_names,
+}
+
+
+def has_users_code(value: Any) -> bool:
+    """Tell whether `value` runs code that may read what no digest can see."""
+    seen, pending = {}, [value]
+    while pending:
+        item = pending.pop()
+        if id(item) in seen:
+            continue
+        seen[id(item)] = item  # kept, so that its id is not reused
+        if isinstance(item, ModuleType):
+            module = item.__name__
+        else:
+            code = item if isinstance(item, FunctionType | type) else type(item)
+            module = code.__module__ or ""
+        if module.partition(".")[0] not in KNOWN_LIBRARIES:
+            return True
+        pending += _describe(item)[1]
+    return False
 
 
 def digest(value: Any) -> str:

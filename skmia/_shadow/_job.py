@@ -1,117 +1,83 @@
 """What a worker does: train some of a run's models, and keep only their answers."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
 
-from .._estimators.batching import can_batch, fit_together
-from .._estimators.pipeline import last_step
-from .._estimators.recipes import set_nested
-from .._utils.tables import take_rows
-from .._utils.typing import Array, Estimator, Table
-from .._utils.warnings import collect_caveats
-from ..exceptions import ShadowFitError
+from .._engines import Engine, EngineFault, Shadow
+from .._estimators.fit_params import addressed
+from .._estimators.recipes import use_one_thread
+from .._utils.typing import Answers, Array, Estimator
+from .._utils.warnings import unannounced
 from ._design import Design
-from ._devices import Devices
-from ._query import Query
-from ._tabpfn import find_devices, is_tabpfn_classifier, shared_weights
+from ._failures import blame
+from ._pool import Pool
+from ._query import INSPECTED, Query
+from ._settings import Inspection
 
-NETWORKS_PER_STACK = 64
-TABLES_PER_GPU_PASS = 8
+Finished: TypeAlias = list[tuple[int, Answers]]
 
 
 @dataclass(frozen=True)
 class Job:
     """All that a worker needs to train any model of a run."""
 
-    estimator: Estimator
-    X: Table
-    y: Array
+    recipe: Estimator
+    pool: Pool
     design: Design
     query: Query
-    batch_size: int | str | None = "auto"
+    inspections: Sequence[Inspection] = ()
+    engine: Engine = field(default_factory=Engine)
     n_threads: int | None = None
-    devices: Devices | None = None
     config: dict[str, Any] = field(default_factory=get_config)
 
-    @property
-    def batches_tabpfn(self) -> bool:
-        asks_probabilities = type(self.query) is Query and self.query.signal is None
-        return asks_probabilities and is_tabpfn_classifier(self.estimator)
-
-    def models_per_task(self) -> int:
-        if self.batch_size is None:
-            return 1
-        size = None if self.batch_size == "auto" else int(self.batch_size)
-        if can_batch(self.estimator):
-            clones = getattr(last_step(self.estimator), "n_estimators", 1)
-            return size or max(1, NETWORKS_PER_STACK // clones)
-        if self.batches_tabpfn:
-            # On a CPU, batching is as often slower as faster.
-            on_gpu = any(d.startswith("cuda") for d in find_devices(self.estimator))
-            size = size or (TABLES_PER_GPU_PASS if on_gpu else 0)
-            return max(1, 2 * size)  # one batch is prepared while the other runs
-        return 1
-
-    def run(self, models: Sequence[int]) -> list[tuple[int, Array]]:
+    def run(self, models: Sequence[int]) -> Finished:
         with (
             config_context(**self.config),
-            shared_weights(self.estimator),
             thread_limit(self.n_threads),
             # A recipe's own audits, as in RiskFilter, cast no doubt on this one.
-            collect_caveats(),
+            unannounced(),
         ):
             return list(zip(models, self._answers(models), strict=True))
 
-    def _answers(self, models: Sequence[int]) -> list[Array]:
-        if len(models) == 1:
-            with self._blame(models[0]):
-                return self._together(models)
+    def ask(self, model: Estimator, rows: Array) -> Answers:
+        """Ask a model that trained on these rows of the pool."""
+        answers = self.query.ask(model)
+        for inspect in self.inspections:
+            found = inspect(model, self.pool, rows)
+            answers |= {INSPECTED + k: np.asarray(v, float) for k, v in found.items()}
+        return answers
+
+    def _answers(self, models: Sequence[int]) -> list[Answers]:
         try:
-            return self._together(models)
-        except Exception:
-            # Smaller batches fit where memory ran out, and in the end name the model
-            # that fails. They run outside this block, which holds the failed one.
-            middle = len(models) // 2
+            return self.engine.answer(list(map(self._shadow, models)))
+        except EngineFault:
+            raise
+        except (Exception, SystemExit) as error:
+            if len(models) == 1 or isinstance(
+                error, ValueError | TypeError | SystemExit
+            ):
+                rows = self.design.training_rows(models[0])
+                raise blame(error, models, self.recipe, self.pool, rows) from error
+            if not self.engine.lacks_memory(error):
+                raise
+        # Outside the handler, whose traceback holds on to the failed batch's memory.
+        middle = len(models) // 2
         return self._answers(models[:middle]) + self._answers(models[middle:])
 
-    def _together(self, models: Sequence[int]) -> list[Array]:
-        shadows = [self._untrained(model) for model in models]
-        rows = [self.design.training_rows(model) for model in models]
-        tables, labels = [take_rows(self.X, r) for r in rows], [self.y[r] for r in rows]
-        if len(models) > 1 and self.batches_tabpfn:
-            from ._tabpfn_batches import predict_together
-
-            return predict_together(shadows, tables, labels, self.query)
-        fit_together(shadows, tables, labels)
-        return list(map(self.query.ask_shadow, shadows, rows))
-
-    def _untrained(self, model: int) -> Estimator:
-        shadow = self.design.untrained(self.estimator, model)
+    def _shadow(self, model: int) -> Shadow:
+        rows = self.design.training_rows(model)
+        untrained, own = self.design.untrained(self.recipe, model), self.pool.take(rows)
         if self.n_threads is not None:
-            set_nested(shadow, "n_jobs", lambda n: n if n is None else 1)
-        if self.devices is not None:
-            self.devices.assign(shadow)
-        return shadow
-
-    @contextmanager
-    def _blame(self, model: int) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            labels, hint = self.y[self.design.training_rows(model)], ""
-            if len(np.unique(labels)) == 1:
-                hint = " Its rows hold one class only: add records of the rare class."
-            raise ShadowFitError(
-                f"Shadow model {model}, on {len(labels)} rows, failed with "
-                f"{type(error).__name__}: {error}{hint}"
-            ) from error
+            use_one_thread(untrained)
+        ask = partial(self.ask, rows=rows)
+        return Shadow(untrained, own.X, own.y, ask, addressed(untrained, own.params))
 
 
 @cache

@@ -1,6 +1,7 @@
 """The one expensive step: train clones on subsets of a pool."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -9,32 +10,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.delegation import inherit_input_tags
 from .._outputs import ModelOutputs
-from .._utils.labels import as_labels
-from .._utils.random import resolve_seed
-from .._utils.tables import fingerprint, n_rows
-from .._utils.typing import Array, Estimator, FilePath, Seed, Signal, Table
-from .._utils.validation import (
-    check_count,
-    check_fraction,
-    check_number,
-    check_same_length,
-)
-from ._auto import grow
-from ._cache import Cache, run_key
-from ._design import Design
-from ._frozen import check_recipe
-from ._job import Job
-from ._pool import check_copies
-from ._query import Query
-from ._training import Trainer
+from .._utils.tables import digest_hashes, fingerprint, n_rows
+from .._utils.typing import Estimator, FilePath, Probe, Seed, Signal, Table
+from .._utils.warnings import announce
+from ._pool import Pool
+from ._run import run_shadows
+from ._settings import Settings
 
 
 class ShadowModels(TransformerMixin, BaseEstimator):
     """Train clones of an estimator on subsets of a pool, and record what they say.
 
-    Each clone gets its own row order and its own seed on every nested
-    `random_state`. Model m depends only on `random_state` and m, so a longer run
-    begins with a shorter one. The fitted clones are not kept.
+    Each clone gets its own row order and its own seeds. Model m depends only on
+    `random_state` and m, so a longer run begins with a shorter one. The fitted
+    clones are not kept.
 
     Parameters
     ----------
@@ -51,13 +40,20 @@ class ShadowModels(TransformerMixin, BaseEstimator):
     signal : str or callable, optional
         `signal(model, X, y)`, one number per record and higher for members, in
         place of the probabilities; or the name of one in `skmia.signals`.
+    probes : list of callable, default=()
+        Further questions to each model, such as `skmia.signals.Neighbours`. A
+        `probe(model, X, y)` gives a dict of names to one number per record, and
+        these land in the outputs' `extras`.
+    reseed : bool, default=True
+        Whether each clone gets new seeds. False keeps those that the recipe sets,
+        for an attacker who knows them.
     batch_size : int, "auto" or None, default="auto"
-        How many models are computed together where the estimator allows it.
-        That is the default networks of skmia, and TabPFN: on a GPU by default,
-        and on a CPU if a number is given. None forces the plain loop.
+        How many of skmia's default networks train as one. TabPFN's models share one
+        copy of its network: on a GPU by default, and on a CPU if a number is given.
+        None forces the plain loop.
     n_jobs : int, optional
         How many clones train at once, through joblib. They share the cores, and
-        their own `n_jobs` becomes 1. TabPFN gets a worker for each of its devices.
+        each uses one thread of its own.
     cache_dir : path-like, optional
         A folder that keeps each finished model's outputs, so that the same call
         resumes instead of starting again, also without a `random_state`.
@@ -79,6 +75,15 @@ class ShadowModels(TransformerMixin, BaseEstimator):
     seed_ : int
         The seed used. Pass it as `random_state` to repeat the run.
 
+    See Also
+    --------
+    audit : Trains the models, and runs the standard attacks on them.
+    ModelOutputs : What `transform` returns.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -96,6 +101,8 @@ class ShadowModels(TransformerMixin, BaseEstimator):
         train_size: float = 0.5,
         records: ArrayLike | None = None,
         signal: str | Signal | None = None,
+        probes: Sequence[Probe] = (),
+        reseed: bool = True,
         batch_size: int | str | None = "auto",
         n_jobs: int | None = None,
         cache_dir: FilePath | None = None,
@@ -110,6 +117,8 @@ class ShadowModels(TransformerMixin, BaseEstimator):
         self.train_size = train_size
         self.records = records
         self.signal = signal
+        self.probes = probes
+        self.reseed = reseed
         self.batch_size = batch_size
         self.n_jobs = n_jobs
         self.cache_dir = cache_dir
@@ -119,7 +128,13 @@ class ShadowModels(TransformerMixin, BaseEstimator):
         self.max_width = max_width
         self.time_budget = time_budget
 
-    def fit(self, X: Table, y: ArrayLike) -> Self:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first pickles lack these parameters.
+        super().__setstate__({"probes": (), "reseed": True} | state)
+
+    def fit(
+        self, X: Table, y: ArrayLike, units: ArrayLike | None = None, **params: Any
+    ) -> Self:
         """Train the clones and set `outputs_`.
 
         Parameters
@@ -128,36 +143,23 @@ class ShadowModels(TransformerMixin, BaseEstimator):
             The pool: a DataFrame, an array, a sparse matrix or a list.
         y : array-like of shape (n_pool,)
             Its labels.
+        units : array-like of shape (n_pool,), optional
+            Whose row each is. A clone trains on all of a unit's rows, or on none.
+        **params : dict
+            Passed to each clone's `fit`; values with one entry a row are cut to its
+            rows.
 
         Returns
         -------
         self
         """
-        y = as_labels(y)
-        check_same_length(X=n_rows(X), y=len(y))
-        design = self._design(len(y))
-        recipe = check_recipe(self.estimator)
-        query = Query.prepare(recipe, X, y, self.records, self.signal)
-        check_copies(X, y)
-        cache = None
-        if self.cache_dir is not None:
-            key = run_key(recipe, X, y, design.train_size, query)
-            seed = None if self.random_state is None else design.seed
-            cache = Cache(self.cache_dir, key, seed)
-            design = replace(design, seed=cache.seed)
-        job = Job(recipe, X, y, design, query, self.batch_size)
-        trainer = Trainer(job, self.n_jobs, self.verbose, cache)
-
-        def assemble(answers: Array) -> ModelOutputs:
-            return query.outputs(answers, design)
-
-        if self.n_models == "auto":
-            self.outputs_ = grow(
-                trainer, assemble, self.fpr, self.max_width, self.time_budget
-            )
-        else:
-            self.outputs_ = assemble(trainer.answers(int(self.n_models)))
-        self.seed_, self._pool = design.seed, fingerprint(X)
+        pool, options = Pool.of(X, y, units, params), self.get_params(deep=False)
+        names = {field.name for field in fields(Settings)} & options.keys()
+        settings = Settings(**{name: options[name] for name in names})
+        run = run_shadows(self.estimator, pool, settings)
+        self.outputs_, self.seed_ = run.outputs, run.seed
+        self._pool = digest_hashes(pool.hashes[0])
+        announce(run.outputs.caveats)
         return self
 
     def transform(self, X: Table) -> ModelOutputs:
@@ -181,27 +183,6 @@ class ShadowModels(TransformerMixin, BaseEstimator):
                 "use AuditedClassifier with make_leakage_scorer."
             )
         return self.outputs_
-
-    def _design(self, n_pool: int) -> Design:
-        train_size = check_fraction(self.train_size, "train_size", closed=False)
-        design = Design(n_pool, train_size, resolve_seed(self.random_state))
-        if self.n_models == "auto":
-            check_fraction(self.fpr, "fpr", closed=False)
-            check_fraction(self.max_width, "max_width", closed=False)
-            check_number(self.time_budget, "time_budget")
-        elif check_count(self.n_models, "n_models", 2) % 2 and design.paired:
-            raise ValueError(
-                "With train_size=0.5 models come in pairs, so n_models must be even; "
-                f"got {self.n_models}."
-            )
-        if not 0 < design.n_train < n_pool:
-            raise ValueError(
-                f"train_size={train_size} takes {design.n_train} of {n_pool} rows. A "
-                "model needs both members and non-members: add rows."
-            )
-        if self.batch_size not in ("auto", None):
-            check_count(self.batch_size, "batch_size")
-        return design
 
     def __sklearn_tags__(self) -> Any:
         tags = inherit_input_tags(super().__sklearn_tags__(), self.estimator)

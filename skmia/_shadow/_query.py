@@ -1,102 +1,107 @@
-"""What is read from a trained model: its probabilities, or one signal."""
+"""What every model is asked, and the names of its answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import is_regressor
 
-from .._estimators.probabilities import predict_probabilities
-from .._outputs import ModelOutputs
-from .._utils.labels import as_labels, classification_labels, to_columns
+from .._estimators.probabilities import log_odds_of_logits, predict
+from .._utils.labels import classification_labels, to_columns
 from .._utils.tables import check_positions, take_rows
-from .._utils.typing import Array, Estimator, Signal, Table
+from .._utils.typing import Answers, Array, Estimator, Signal, Table
 from .._utils.validation import check_finite
 from ..signals import RobustnessRadius
-from ..signals._registry import find_signal, name_of
-from ._design import Design
+from ..signals._probes import PreparedProbe, prepare_probe
+from ..signals._registry import find_signal
+from ._pool import Pool
+from ._settings import Settings
+
+# A model gives either of the first two, and the third only where its probabilities
+# underflowed. The last two are prefixes, of probes' and of inspections' answers.
+PROBA, SIGNAL, LOG_ODDS = "proba", "signal", "log_odds"
+EXTRA, INSPECTED = "extra:", "inspected:"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Query:
-    """The audited records, and the question that every model is asked about them."""
+    """The audited records, and the questions about them.
+
+    With `only`, the answers are those that these positions would get among all.
+    """
 
     X: Table
     y: Array
     records: Array
     classes: Array | None
     signal: Signal | None
+    probes: tuple[PreparedProbe, ...] = ()
+    only: Array | slice = field(default_factory=lambda: slice(None))
 
     @classmethod
-    def prepare(
-        cls,
-        estimator: Estimator,
-        X: Table,
-        y: Array,
-        records: ArrayLike | None,
-        signal: str | Signal | None,
-    ) -> Self:
-        classes = None
-        if hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator):
-            signal = "residual" if signal is None else signal
-            if isinstance(find_signal(signal), RobustnessRadius):
+    def prepare(cls, recipe: Estimator, pool: Pool, settings: Settings) -> Self:
+        signal, classes = find_signal(settings.signal), None
+        if hasattr(recipe, "__sklearn_tags__") and is_regressor(recipe):
+            signal = signal or find_signal("residual")
+            if isinstance(signal, RobustnessRadius):
                 raise ValueError(
                     "A regressor has no labels to flip. Leave access and signal out, "
                     "to attack its residuals."
                 )
-        elif signal is None or as_labels(y).dtype.kind != "f":
-            _, classes = classification_labels(y)
-        rows, audited = np.arange(len(y)), X
-        if records is not None:
-            rows = check_positions(records, len(y), "records")
-            audited = take_rows(X, rows)
-        return cls(audited, y[rows], rows, classes, find_signal(signal))
+        elif signal is None or pool.y.dtype.kind != "f":
+            _, classes = classification_labels(pool.y)
+        rows, X = np.arange(len(pool)), pool.X
+        if settings.records is not None:
+            rows = check_positions(settings.records, len(pool), "records")
+            X = take_rows(X, rows)
+        y = pool.y[rows]
+        probes = tuple(prepare_probe(probe, X, y) for probe in settings.probes)
+        return cls(X, y, rows, classes, signal, probes)
 
     @property
-    def answer_shape(self) -> tuple[int, ...]:
+    def labels(self) -> Array | None:
+        return None if self.classes is None else to_columns(self.y, self.classes)
+
+    @property
+    def main_answer(self) -> tuple[str, tuple[int, ...]]:
+        """The name and shape of the answer that every model gives."""
+        n_records = len(self.y[self.only])
         if self.signal is None and self.classes is not None:
-            return len(self.y), len(self.classes)
-        return (len(self.y),)
+            return PROBA, (n_records, len(self.classes))
+        return SIGNAL, (n_records,)
 
-    def ask(self, model: Estimator) -> Array:
+    def ask(self, model: Estimator) -> Answers:
+        answers = {name: a[self.only] for name, a in self._ask_once(model).items()}
+        for probe in self.probes:
+            for name, values in probe(model, self.only).items():
+                if answers.setdefault(EXTRA + name, values) is not values:
+                    raise ValueError(
+                        f"Two probes give numbers named {name!r}. Return a dict with "
+                        "another name from one of them."
+                    )
+        return answers
+
+    def _ask_once(self, model: Estimator) -> Answers:
         if self.signal is None:
-            return predict_probabilities(model, self.X, self.classes)
-        answer = np.asarray(self.signal(model, self.X, self.y), dtype=np.float64)
-        if answer.shape != self.answer_shape:
+            prediction = predict(model, self.X, self.classes)
+            if prediction.logits is None:
+                return {PROBA: prediction.proba}
+            exact = log_odds_of_logits(prediction.logits, np.asarray(self.labels))
+            return {PROBA: prediction.proba, LOG_ODDS: exact}
+        signal = np.asarray(self.signal(model, self.X, self.y), dtype=np.float64)
+        if signal.shape != self.y.shape:
             raise ValueError(
-                f"The signal must give one number per record, {self.answer_shape}; got "
-                f"shape {answer.shape}."
+                f"The signal must give one number per record, {self.y.shape}; got "
+                f"shape {signal.shape}."
             )
-        check_finite(answer, "The signal")
-        return answer
+        check_finite(signal, "The signal")
+        return {SIGNAL: signal}
 
-    def ask_shadow(self, model: Estimator, rows: Array) -> Array:
-        """Ask a shadow model, whose `fit` was given these rows of the pool."""
-        return self.ask(model)
 
-    def outputs(self, answers: Array, design: Design) -> ModelOutputs:
-        """Assemble answers of shape (n_models, *answer_shape)."""
-        membership = design.membership(len(answers), self.records)
-        paired, train_fraction = design.paired, design.train_fraction
-        answers = np.moveaxis(answers, 0, 1)
-        labels = None if self.classes is None else to_columns(self.y, self.classes)
-        if self.signal is None and labels is not None:
-            outputs = ModelOutputs(
-                answers,
-                membership,
-                labels,
-                paired=paired,
-                train_fraction=train_fraction,
-            )
-        else:
-            outputs = ModelOutputs.from_signals(
-                answers,
-                membership,
-                paired=paired,
-                train_fraction=train_fraction,
-                signal_name=name_of(self.signal),
-            )
-        return outputs._replace(
-            labels=labels, classes=self.classes, records=self.records
-        )
+def with_prefix(answers: Answers, prefix: str) -> Answers:
+    """Select the answers of one kind, under their own names."""
+    return {
+        name.removeprefix(prefix): values
+        for name, values in answers.items()
+        if name.startswith(prefix)
+    }

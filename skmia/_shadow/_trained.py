@@ -1,66 +1,66 @@
 """Outputs for one trained model, with shadow models as its references."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.frozen import FrozenEstimator
 
+from .._estimators.matching import matching_recipe
 from .._estimators.probabilities import check_trained
-from .._outputs import ModelOutputs
-from .._utils.labels import as_labels, to_columns
-from .._utils.tables import n_rows, stack_rows
-from .._utils.typing import Array, Estimator, Table
-from .._utils.validation import check_same_length
-from ._models import ShadowModels
-from ._pool import check_overlap, check_shift
-from ._query import Query
+from .._estimators.recipes import describe
+from .._outputs import ModelOutputs, with_caveats, with_provenance, with_target_signals
+from .._utils.labels import to_columns
+from .._utils.tables import digest_hashes
+from .._utils.typing import Answers, Array, Estimator
+from ._query import EXTRA, INSPECTED, LOG_ODDS, PROBA, SIGNAL, with_prefix
+from ._redraw import redraw, split_budget
+from ._run import Plan, Run
+from ._settings import Settings
+from ._split import Split
 
 
-def outputs_for_trained(
+def run_around(
     model: Estimator,
-    train: tuple[Table, ArrayLike],
-    test: tuple[Table, ArrayLike],
-    shadow_estimator: Estimator,
-    **options: Any,
-) -> tuple[ModelOutputs, int]:
-    """Pool the training rows, then the test rows, and attach `model` as target.
+    split: Split,
+    settings: Settings,
+    *,
+    recipe: Estimator = None,
+    rounds: int | str = 0,
+) -> Run:
+    """Train references for `model`, and attach it to their outputs as the target.
 
-    References train on paired halves whatever the split. Matching an 80/20 split
-    would leave many records without an out model. Their seed is returned too.
+    They train on paired halves whatever the split. Matching an 80/20 split would
+    leave many records without an out model.
     """
     check_trained(model, "Train it first, or call audit to audit the recipe.")
-    X, y, is_member = pool(train, test)
-    if shadow_estimator is None:
-        is_frozen = isinstance(model, FrozenEstimator)
-        shadow_estimator = model.estimator if is_frozen else model
-    shadows = ShadowModels(shadow_estimator, **options)
-    query = Query.prepare(shadow_estimator, X, y, None, shadows.signal)
+    if recipe is None:
+        recipe = matching_recipe(model)
+    budget = split_budget(settings.n_models, rounds)
+    plan = Plan.of(recipe, split.pool, replace(settings, n_models=budget.n_blind))
+    members, caveats = np.flatnonzero(split.is_member), split.caveats
     if hasattr(model, "classes_"):
-        to_columns(np.unique(y[is_member]), model.classes_)
+        to_columns(np.unique(split.pool.y[members]), model.classes_)
     # Asked first, so that a model that cannot answer fails before any training.
-    answer = query.ask(model)
-    check_shift(X, y, is_member)
-    return shadows.fit(X, y).outputs_.with_target(answer, is_member), shadows.seed_
+    answers = plan.job.ask(model, members)
+    run = plan.run()
+    outputs = with_provenance(
+        with_caveats(_attach(run.outputs, answers, split.is_member), caveats),
+        estimator=describe(model),
+        references=describe(recipe),
+        data_fingerprint=split.fingerprint,
+        model_fingerprint=digest_hashes(_main(answers).astype(np.float32)),
+    )
+    outputs = redraw(outputs, plan, run.seed, budget)
+    return Run(outputs, run.seed, run.inspected, with_prefix(answers, INSPECTED))
 
 
-def pool(
-    train: tuple[Table, ArrayLike], test: tuple[Table, ArrayLike]
-) -> tuple[Table, Array, Array]:
-    y_train, y_test = as_labels(train[1], "y_train"), as_labels(test[1], "y_test")
-    check_same_length(X_train=n_rows(train[0]), y_train=len(y_train))
-    check_same_length(X_test=n_rows(test[0]), y_test=len(y_test))
-    if not len(y_train) or not len(y_test):
-        raise ValueError(
-            f"An audit needs members and non-members; got {len(y_train)} training "
-            f"rows and {len(y_test)} test rows."
-        )
-    if isinstance(y_train[0], str) != isinstance(y_test[0], str):
-        raise ValueError(
-            f"y_train holds labels like {y_train[:1].tolist()[0]!r} and y_test like "
-            f"{y_test[:1].tolist()[0]!r}. Give both the same type."
-        )
-    X, y = stack_rows(train[0], test[0]), np.concatenate([y_train, y_test])
-    is_member = np.arange(len(y)) < len(y_train)
-    check_overlap(X, is_member)
-    return X, y, is_member
+def _main(answers: Answers) -> Array:
+    return answers[PROBA if PROBA in answers else SIGNAL]
+
+
+def _attach(outputs: ModelOutputs, answers: Answers, is_member: Array) -> ModelOutputs:
+    outputs = outputs.with_target(
+        _main(answers), is_member, extras=with_prefix(answers, EXTRA)
+    )
+    if LOG_ODDS in answers:
+        return with_target_signals(outputs, answers[LOG_ODDS])
+    return outputs

@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from contextlib import suppress
 from typing import Any
 
 import joblib
@@ -10,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .random import stream
 from .typing import Array, Table
 
 
@@ -31,6 +33,37 @@ def as_frame(X: Table) -> pd.DataFrame:
             {c.name: c.to_list() if c.dtype.is_nested() else c.to_numpy() for c in X}
         )
     return pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+
+
+def with_columns(X: Table) -> Table:
+    """Return a table of rows and columns, or None for texts, images and the like."""
+    if isinstance(X, list | tuple):
+        with suppress(ValueError):  # rows of unequal shapes
+            # One row tells, which spares images a Python object for every pixel.
+            if np.array(X[:1], dtype=object).ndim == 2:
+                X = np.array(X, dtype=object)
+    return X if len(getattr(X, "shape", ())) == 2 else None
+
+
+def sample_columns(X: Table, limit: int) -> pd.DataFrame:
+    """Return up to `limit` columns to look at; none for texts or images."""
+    table = with_columns(X)
+    if table is None:
+        return pd.DataFrame(index=range(n_rows(X)))
+    if sparse.issparse(table):
+        table = sparse.csc_matrix(table)
+        fullest = np.argsort(-table.getnnz(axis=0), kind="stable")[:limit]
+        return pd.DataFrame(table[:, fullest].toarray(), columns=fullest.tolist())
+    chosen = stream(0).permutation(table.shape[1])[:limit]
+    return as_frame(table).iloc[:, np.sort(chosen)].infer_objects()
+
+
+def value_codes(column: pd.Series) -> Array:
+    """Number a column's values from 0; missing ones count as one more value."""
+    try:
+        return pd.factorize(column, use_na_sentinel=False)[0]
+    except TypeError:  # cells such as lists
+        return pd.factorize(row_hashes(column))[0]
 
 
 def take_rows(X: Table, rows: Array) -> Table:
@@ -155,7 +188,8 @@ def _sparse_row_hashes(X: Any) -> Array:
 
 def fingerprint(*tables: Table) -> str:
     """Return a digest that changes with any cell, or with the order of the rows."""
-    digest = hashlib.sha256()
-    for table in tables:
-        digest.update(row_hashes(table).tobytes())
-    return digest.hexdigest()
+    return digest_hashes(*map(row_hashes, tables))
+
+
+def digest_hashes(*hashes: Array) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in hashes)).hexdigest()

@@ -1,6 +1,6 @@
 """Names for the kinds of value that pass through the package."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from os import PathLike
 from typing import Any, TypeAlias
 
@@ -17,3 +17,6 @@ FilePath: TypeAlias = str | PathLike[str]
 Answers: TypeAlias = dict[str, Array]
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 Signal: TypeAlias = Callable[[Estimator, Table, Array], ArrayLike]
+Probe: TypeAlias = Callable[
+    [Estimator, Table, Array], Mapping[str, ArrayLike] | ArrayLike
+]

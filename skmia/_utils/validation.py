@@ -13,6 +13,8 @@ from .typing import Array
 
 # Half-precision models miss a sum of 1 by about this much.
 SUM_TOLERANCE = 2e-3
+# One minus a single-precision sum, as ONNX computes it, can fall just below 0.
+NEGATIVE_TOLERANCE = 1e-5
 
 
 def check_fraction(value: Any, name: str, *, closed: bool = True) -> float:
@@ -96,10 +98,13 @@ def check_probabilities(
             f"shape {proba.shape}."
         )
     check_finite(proba, name, "Check the model that gave these probabilities.")
-    if proba.min() < 0:
+    lowest = proba.min()
+    if lowest < -NEGATIVE_TOLERANCE:
         raise ValueError(
-            f"{name} must be probabilities, but holds {proba.min():.4g}. {advice}"
+            f"{name} must be probabilities, but holds {lowest:.4g}. {advice}"
         )
+    if lowest < 0:
+        proba = np.clip(proba, 0, 1)
     for rows in blocks(len(proba), proba[0].size):
         sums = np.einsum("...k->...", proba[rows])
         off = np.abs(sums - 1) > SUM_TOLERANCE

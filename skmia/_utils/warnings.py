@@ -2,39 +2,36 @@
 
 import inspect
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 from ..exceptions import ReliabilityWarning
 
-_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+_is_inner_call: ContextVar[bool] = ContextVar("is_inner_call", default=False)
 
 
-def warn(message: str, category: type[Warning] = ReliabilityWarning) -> None:
-    collected = _collected.get()
-    if collected is not None and category is ReliabilityWarning:
-        if message not in collected:
-            collected.append(message)
-        return
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
     level, frame = 1, inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").startswith(
         ("skmia.", "sklearn.")
     ):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(str(message), category, stacklevel=level)
+
+
+def announce(caveats: Iterable[str]) -> None:
+    """Emit caveats at a public entry point. They travel on as values."""
+    if not _is_inner_call.get():
+        for caveat in dict.fromkeys(caveats):
+            warn(caveat, ReliabilityWarning)
 
 
 @contextmanager
-def collect_caveats() -> Iterator[list[str]]:
-    """Gather reliability warnings in a list instead of emitting them.
-
-    Unlike `warnings.catch_warnings`, this is safe in threads and sees warnings
-    that the user has silenced, which a report must still show.
-    """
-    caveats: list[str] = []
-    token = _collected.set(caveats)
+def unannounced() -> Iterator[None]:
+    """Call public functions from within, so that only the outermost one warns."""
+    token = _is_inner_call.set(True)
     try:
-        yield caveats
+        yield
     finally:
-        _collected.reset(token)
+        _is_inner_call.reset(token)

@@ -1,5 +1,7 @@
 """Membership inference attacks. A higher score means "member"."""
 
+from ._base import BaseAttack
+from ._function import FunctionAttack
 from ._learned import LearnedAttack
 from ._lira import LiRAAttack
 from ._metric import ModifiedEntropyAttack, ThresholdAttack
@@ -11,8 +13,10 @@ from ._stacked import StackedAttack
 
 __all__ = [
     "AttackResult",
+    "BaseAttack",
     "ConfidenceAttack",
     "EntropyAttack",
+    "FunctionAttack",
     "LearnedAttack",
     "LiRAAttack",
     "ModifiedEntropyAttack",

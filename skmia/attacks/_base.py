@@ -3,33 +3,108 @@
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._outputs import ModelOutputs, check_outputs
+from .._outputs import ModelOutputs, check_outputs, unit_membership
+from .._utils.caveats import Caveats, joined
 from .._utils.typing import Array
+from .._utils.units import mean_by_unit
 from .._utils.validation import check_fraction
-from ..metrics._roc import operating_point
-from ._result import AttackResult
+from .._utils.warnings import announce, unannounced
+from ..metrics._roc import few_members
+from ._result import AttackResult, pooled_point
 
 
 class BaseAttack(BaseEstimator, ABC):
-    """Subclasses supply `_scores`, which must not read a target's own membership."""
+    """The base of all attacks on `ModelOutputs`. A subclass writes `score_records`.
 
-    fpr: float
+    Parameters
+    ----------
+    fpr : float, default=0.01
+        The false-positive rate for `fit` and `score`.
+
+    Attributes
+    ----------
+    threshold_ : float
+        Scores above it are guessed to be members.
+
+    See Also
+    --------
+    FunctionAttack : Makes an attack of a function.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/extend>`.
+
+    Examples
+    --------
+    >>> from skmia import ModelOutputs
+    >>> class AboveTheMedian(BaseAttack):
+    ...     def score_records(self, outputs):
+    ...         usual = np.median(outputs.signals, axis=1, keepdims=True)
+    ...         return outputs.targets.signals - usual
+    >>> outputs = ModelOutputs.from_signals([[3, 1], [5, 6]], [[1, 0], [0, 1]])
+    >>> AboveTheMedian().evaluate(outputs).auc
+    1.0
+    """
+
+    # For subclasses whose own constructor leaves it out.
+    fpr: float = 0.01
+
+    def __init__(self, *, fpr: float = 0.01) -> None:
+        self.fpr = fpr
 
     @abstractmethod
-    def _scores(self, outputs: ModelOutputs) -> Array:
-        """Return scores of shape (n_records, n_targets), higher for members."""
+    def score_records(self, outputs: ModelOutputs) -> ArrayLike:
+        """Score each record against each model of `outputs.targets`.
 
-    def _result(self, outputs: ModelOutputs, scores: Array) -> AttackResult:
-        return AttackResult(
-            scores,
-            outputs._targets.membership,
-            paired=outputs._targets.paired,
+        A target's score must not depend on its own membership. In paired outputs
+        its partner's membership is the opposite, so leave that out too.
+
+        Parameters
+        ----------
+        outputs : ModelOutputs
+            The outputs to attack.
+
+        Returns
+        -------
+        array-like of shape (n_records, n_targets)
+            Higher for members. With units, a unit gets the mean of its rows' scores,
+            unless this has a row for each unit already.
+        """
+
+    def _scores(self, outputs: ModelOutputs) -> Array:
+        scores = np.asarray(self.score_records(outputs), dtype=np.float64)
+        n_records, n_targets = outputs.targets.shape
+        if scores.ndim == 1 and n_targets == 1:
+            scores = scores[:, None]
+        if scores.shape == (len(outputs.result_rows), n_targets):
+            return scores
+        if scores.shape == (n_records, n_targets) and outputs.units is not None:
+            return mean_by_unit(scores, outputs.units)
+        raise ValueError(
+            f"{type(self).__name__} must give a score for each record and target, "
+            f"{(n_records, n_targets)}; got shape {scores.shape}. Score the models of "
+            "outputs.targets."
+        )
+
+    def _caveats(self, outputs: ModelOutputs) -> Caveats:
+        """Return the doubts that concern this attack alone."""
+        return ()
+
+    def _result(self, outputs: ModelOutputs) -> AttackResult:
+        result = AttackResult(
+            self._scores(outputs),
+            unit_membership(outputs),
+            paired=outputs.targets.paired,
             corrected=outputs.corrected,
         )
+        result._caveats = joined(outputs.caveats, self._caveats(outputs))
+        result._units = outputs.units
+        return result
 
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Find the threshold that gives `fpr` on these non-members.
@@ -45,7 +120,9 @@ class BaseAttack(BaseEstimator, ABC):
         -------
         self
         """
-        return self._fit_threshold(self.evaluate(X, y))
+        with unannounced():
+            result = self.evaluate(X, y)
+        return self._fit_threshold(result)
 
     def transform(self, X: Any) -> Array:
         """Score every record against every target.
@@ -60,7 +137,9 @@ class BaseAttack(BaseEstimator, ABC):
         ndarray of shape (n_records, n_targets)
             Higher for members.
         """
-        return self._scores(check_outputs(X, self))
+        scores = self._scores(check_outputs(X, self))
+        announce(self._caveats(X))
+        return scores
 
     def fit_transform(self, X: Any, y: ArrayLike | None = None) -> Array:
         """Fit, and return the scores.
@@ -108,9 +187,14 @@ class BaseAttack(BaseEstimator, ABC):
         AttackResult
         """
         check_fraction(self.fpr, "fpr")
-        return self._result(X, self._scores(check_outputs(X, self)))
+        result = self._result(check_outputs(X, self))
+        n_members = int(np.count_nonzero(result.is_member))
+        announce(result._caveats + few_members(self.fpr, n_members))
+        return result
 
-    def score(self, X: Any, y: ArrayLike | None = None) -> float:
+    def score(
+        self, X: Any, y: ArrayLike | None = None, sample_weight: Any = None
+    ) -> float:
         """Return the TPR at `fpr`, with the threshold taken from `X` itself.
 
         Parameters
@@ -119,16 +203,21 @@ class BaseAttack(BaseEstimator, ABC):
             The outputs to attack.
         y : array-like, optional
             As in `fit`.
+        sample_weight : array-like, optional
+            Ignored: every person counts alike. A Pipeline hands it on.
 
         Returns
         -------
         float
         """
-        return self.evaluate(X, y).tpr(self.fpr)
+        with unannounced():
+            result = self.evaluate(X, y)
+        announce(result.caveats(self.fpr))
+        return pooled_point(result, self.fpr).tpr
 
     def _fit_threshold(self, result: AttackResult) -> Self:
-        point = operating_point(result.is_member, result.scores, self.fpr)
-        self.threshold_ = point.threshold
+        announce(result.caveats(self.fpr))
+        self.threshold_ = pooled_point(result, self.fpr).threshold
         return self
 
     def __sklearn_tags__(self) -> Any:

@@ -4,6 +4,7 @@ Every draw is used three ways: records resampled, models resampled, and both.
 That tells the spread between models apart from the noise of single scores.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,9 @@ import numpy as np
 from scipy import stats
 
 from .._utils.blocks import blocks
-from .._utils.typing import Array
+from .._utils.random import stream
+from .._utils.sharing import once
+from .._utils.typing import Array, Seed
 from ..metrics._roc import allowed_count, upper_tail_cut
 
 N_DRAWS = 200
@@ -19,6 +22,8 @@ N_RESAMPLES = 3 * N_DRAWS
 # How many times the spread between models counts on the lower side; set by
 # simulation (benchmarks/interval_coverage.py).
 UNSEEN_MODELS = 3
+# Draws take 2.4 kB a record, so a report keeps only small ones for its next figure.
+MAX_RECORDS_KEPT = 5000
 
 
 @dataclass(frozen=True)
@@ -28,23 +33,6 @@ class Resamples:
     records: Array
     models: Array
 
-    @classmethod
-    def draw(
-        cls, shape: tuple[int, ...], paired: bool, rng: np.random.Generator
-    ) -> "Resamples":
-        def counts(n: int) -> Array:
-            drawn = np.empty((N_DRAWS, n), dtype=np.float32)
-            for row in drawn:
-                row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
-            return drawn
-
-        size = 2 if paired else 1
-        records, models = counts(shape[0]), counts(shape[1] // size).repeat(size, 1)
-        return cls(
-            np.concatenate([records, np.ones_like(records), records]),
-            np.concatenate([np.ones_like(models), models, models]),
-        )
-
     def count(self, cells: Array) -> Array:
         """Count the true cells of an (n_records, n_models) mask in each resample."""
         total = np.zeros(N_RESAMPLES)
@@ -53,8 +41,37 @@ class Resamples:
             total += (by_model * self.models[:, models]).sum(axis=1, dtype=float)
         return total
 
-    def weights(self, resample: int, cells: tuple[Array, ...]) -> Array:
-        return self.records[resample][cells[0]] * self.models[resample][cells[1]]
+    def weights(self, cells: tuple[Array, ...]) -> Iterator[tuple[slice, Array]]:
+        """Yield runs of cells, with how often each occurs in each resample."""
+        for run in blocks(len(cells[0]), N_RESAMPLES):
+            weights = self.records.T[cells[0][run]]
+            weights *= self.models.T[cells[1][run]]
+            yield run, weights
+
+
+def draw_resamples(shape: tuple[int, ...], paired: bool, seed: Seed) -> Resamples:
+    def draw() -> Resamples:
+        rng, size = stream(seed), 2 if paired else 1
+        records = _draw_counts(shape[0], rng)
+        models = _draw_counts(shape[1] // size, rng).repeat(size, 1)
+        return Resamples(
+            np.asfortranarray(np.vstack([records, np.ones_like(records), records])),
+            np.asfortranarray(np.vstack([np.ones_like(models), models, models])),
+        )
+
+    is_worth_keeping = isinstance(seed, int) and shape[0] <= MAX_RECORDS_KEPT
+    return (
+        once(("resamples", shape, paired, seed), [], draw)
+        if is_worth_keeping
+        else draw()
+    )
+
+
+def _draw_counts(n: int, rng: np.random.Generator) -> Array:
+    counts = np.empty((N_DRAWS, n), dtype=np.float32)
+    for row in counts:
+        row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
+    return counts
 
 
 def theory_rates(
@@ -92,9 +109,9 @@ def _hits(
     cells, values = _descending(
         scores, (scores > thresholds.min()) & ~always & is_member
     )
-    for resample, end in enumerate(np.searchsorted(-values, -thresholds)):
-        above = (cells[0][:end], cells[1][:end])
-        hits[resample] += resamples.weights(resample, above).sum(dtype=float)
+    for run, weights in resamples.weights(cells):
+        weights *= values[run, None] > thresholds
+        hits += weights.sum(axis=0)
     return hits
 
 
@@ -102,20 +119,22 @@ def _pooled_thresholds(
     scores: Array, is_member: Array, allowed: Array, resamples: Resamples
 ) -> Array:
     thresholds = np.full(N_RESAMPLES, -np.inf)
-    pending = list(range(N_RESAMPLES))
-    depth, cut = int(1.2 * allowed.max()) + 20, np.inf
-    while pending and cut > -np.inf:
-        cut = upper_tail_cut(is_member, scores, depth)
-        cells, values = _descending(scores, (scores >= cut) & ~is_member)
-        too_shallow = []
-        for resample in pending:
-            running = np.cumsum(resamples.weights(resample, cells), dtype=float)
-            first_excluded = np.searchsorted(running, allowed[resample], "right")
-            if first_excluded < len(values):
-                thresholds[resample] = values[first_excluded]
-            else:
-                too_shallow.append(resample)
-        pending, depth = too_shallow, 4 * depth
+    depth, is_unseen = int(1.2 * allowed.max()) + 20, ~is_member
+    # How many more non-members each resample may flag; negative once it is done.
+    allowance = allowed.astype(float)
+    while allowance.max() >= 0 and is_unseen.any():
+        is_next = (scores >= upper_tail_cut(is_member, scores, depth)) & is_unseen
+        cells, values = _descending(scores, is_next)
+        is_unseen ^= is_next
+        for run, weights in resamples.weights(cells):
+            totals = weights.sum(axis=0)
+            ends = np.flatnonzero((allowance >= 0) & (totals > allowance))
+            is_excluded = weights[:, ends].cumsum(axis=0) > allowance[ends]
+            thresholds[ends] = values[run][is_excluded.argmax(axis=0)]
+            allowance -= totals
+            if allowance.max() < 0:
+                break
+        depth *= 4
     return thresholds
 
 
@@ -161,10 +180,10 @@ def interval(
     # Wilson's interval, for the number of independent trials with that margin.
     # It stays open at a TPR of 0, which resampling cannot vary.
     typical = estimate if 0 < estimate < 1 else rates.mean()
-    pull = z**2 / n_members
-    if 0 < typical < 1:
-        pull = max(pull, squared_margin / (typical * (1 - typical)))
-    below, above = (np.array(wilson(estimate, pull)) - estimate) ** 2
+    n_trials = float(n_members)
+    if 0 < typical < 1 and squared_margin > 0:
+        n_trials = min(n_trials, z**2 * typical * (1 - typical) / squared_margin)
+    below, above = (np.array(wilson(estimate, n_trials, z)) - estimate) ** 2
 
     n_groups = len(false_positives)
     if n_groups > 1:
@@ -184,10 +203,11 @@ def interval(
     return float(low), float(high)
 
 
-def wilson(share: Any, pull: Any) -> tuple[Any, Any]:
-    """Return Wilson's interval, where `pull` is z squared over the number of trials."""
-    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = ((share + pull / 2 + m) / (1 + pull) for m in (-margin, margin))
+def wilson(share: Any, n_trials: Any, z: float) -> tuple[Any, Any]:
+    """Return Wilson's interval for a share of independent trials."""
+    margin = z * np.sqrt(n_trials * share * (1 - share) + z**2 / 4)
+    centre = n_trials * share + z**2 / 2
+    low, high = ((centre + m) / (n_trials + z**2) for m in (-margin, margin))
     return np.clip(low, 0, share), np.clip(high, share, 1)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from .._outputs import ModelOutputs
 from .._utils.random import stream
+from .._utils.sharing import sharing
 from .._utils.typing import Array
 from .._utils.validation import check_both_sides, check_count
-from .._utils.warnings import collect_caveats
 from ._base import BaseAttack
 from ._references import gather_scores, snap
 
@@ -38,7 +38,8 @@ class CrossFittedAttack(BaseAttack):
     def _learn(self, features: Array, is_member: Array) -> Scorer:
         """Fit on rows of features, and return what scores other such rows."""
 
-    def _scores(self, outputs: ModelOutputs) -> Array:
+    def score_records(self, outputs: ModelOutputs) -> Array:
+        """Score each record against each target; see `BaseAttack.score_records`."""
         n_folds = check_count(self.n_folds, "n_folds", 2)
         if len(outputs) < n_folds:
             raise ValueError(
@@ -54,7 +55,7 @@ class CrossFittedAttack(BaseAttack):
         else:
             folds = lessons = [order]
         scorers = [
-            self._learn(*_examples(outputs._references, rows, featurize))
+            self._learn(*_examples(outputs.references, rows, featurize))
             for rows in lessons
         ]
 
@@ -76,7 +77,7 @@ def _examples(
     enough = max(4000, MAX_TRAINING_CELLS // references.shape[1])
     subset = references[rows[:: -(-len(rows) // enough)]]
     features, is_member = [], []
-    with collect_caveats():  # scoring all records gives the ones that apply
+    with sharing({}):  # nothing else needs this subset's statistics
         for models, block in featurize(subset):
             features.append(block.reshape(-1, block.shape[2]))
             is_member.append(subset.membership[:, models].ravel())

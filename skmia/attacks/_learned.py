@@ -58,11 +58,11 @@ class LearnedAttack(CrossFittedAttack):
         self.random_state = random_state
 
     def _featurizer(self, outputs: ModelOutputs) -> Featurizer:
-        has_proba = outputs.proba is not None and outputs._targets.proba is not None
+        has_proba = outputs.proba is not None and outputs.targets.proba is not None
         n_classes = 0 if outputs.classes is None else len(outputs.classes)
 
         def featurize(subset: ModelOutputs) -> Iterator[tuple[slice, Array]]:
-            targets = subset._targets
+            targets = subset.targets
             for models in blocks(targets.shape[1], len(subset) * (1 + n_classes)):
                 signals = targets.signals[:, models, None]
                 columns = [signals]

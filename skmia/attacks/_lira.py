@@ -5,11 +5,13 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import log_ndtr, stdtrit
 
-from .._outputs import ModelOutputs
+from .._outputs import ModelOutputs, merge_units
+from .._utils.caveats import Caveats
+from .._utils.sharing import once
 from .._utils.typing import Array
 from .._utils.validation import check_option
 from ._base import BaseAttack
-from ._references import Block, gather_scores, reference_blocks, snap
+from ._references import Block, few_references, gather_scores, reference_blocks, snap
 from ._result import AttackResult
 from ._rules import NullDistribution
 
@@ -32,7 +34,7 @@ class LiRAAttack(BaseAttack):
     statistic : {"standardized", "ratio"}, default="standardized"
         "standardized" is the distance from the out models' mean in standard
         deviations, so that one threshold means one FPR for every record. "ratio"
-        is the classic log-likelihood ratio of in against out.
+        is the log-likelihood ratio of in against out.
     variance : {"moderated", "record", "global"}, default="moderated"
         Each record's own variance shrunk toward the median over records, the
         record's own alone, or the mean over records.
@@ -76,20 +78,30 @@ class LiRAAttack(BaseAttack):
         self.online = online
         self.fpr = fpr
 
-    def _scores(self, outputs: ModelOutputs) -> Array:
+    def score_records(self, outputs: ModelOutputs) -> Array:
+        """Score each record against each target; see `BaseAttack.score_records`."""
         check_option(self.statistic, "statistic", ("standardized", "ratio"))
         check_option(self.variance, "variance", ("moderated", "record", "global"))
         check_option(self.online, "online", (True, False))
         score = self._ratio if self.statistic == "ratio" else self._standardized
-        blocks = reference_blocks(outputs, needed=2, online=self.online)
-        return gather_scores(
-            outputs, ((b.models, b.flatten(snap(score(b)))) for b in blocks)
-        )
 
-    def _result(self, outputs: ModelOutputs, scores: Array) -> AttackResult:
-        result = super()._result(outputs, scores)
+        def compute() -> Array:
+            merged = merge_units(outputs)
+            blocks = reference_blocks(merged, needed=2, online=self.online)
+            return gather_scores(
+                merged, ((b.models, b.flatten(snap(score(b)))) for b in blocks)
+            )
+
+        options = (type(self), self.statistic, self.variance, self.online)
+        return once(options, [outputs.signals, outputs.target], compute)
+
+    def _caveats(self, outputs: ModelOutputs) -> Caveats:
+        return few_references(outputs, 2, self.online)
+
+    def _result(self, outputs: ModelOutputs) -> AttackResult:
+        result = super()._result(outputs)
         if self.statistic == "standardized":
-            result._null = NullDistribution.of(outputs)
+            result._null = NullDistribution.of(merge_units(outputs))
         return result
 
     def _standardized(self, block: Block) -> Array:
@@ -151,17 +163,18 @@ def _members_score_lower(block: Block, var_out: Array) -> tuple[Array, Array]:
     dof = np.maximum(inside.dof + out.dof, 1)
     critical = _critical_values(int(dof.max()))[dof] ** 2
     gap = out.mean - inside.mean
-    # The squared error that the in side may add; negative for nearly all records.
-    room = gap * np.abs(gap) - var_out * (critical / np.maximum(out.count, 1))
-    groups, records = np.divmod(np.flatnonzero(room > 0), room.shape[-1])
+    # The t-test is gap**2 > critical * (var_out / n_out + var_in / n_in). Nearly all
+    # records fail it on the out side's term alone, and need no var_in.
+    excess = gap * np.abs(gap) - var_out * (critical / np.maximum(out.count, 1))
+    groups, records = np.divmod(np.flatnonzero(excess > 0), excess.shape[-1])
     if not len(groups):
         return groups, records
 
     def select(array: Array) -> Array:
-        return np.broadcast_to(array, room.shape)[groups, 0, records]
+        return np.broadcast_to(array, excess.shape)[groups, 0, records]
 
     divisor = np.maximum(select(inside.dof) * select(inside.count).astype(float), 1)
-    is_lower = select(room) > select(critical) * inside.scatter_at(select) / divisor
+    is_lower = select(excess) > select(critical) * inside.scatter_at(select) / divisor
     return groups[is_lower], records[is_lower]
 
 

@@ -17,7 +17,7 @@ def reduce_probabilities(
     outputs: ModelOutputs, metric: Callable[[Array], Array], attack: object
 ) -> Array:
     """Apply `metric` to the targets' probabilities, a block of models at a time."""
-    proba = outputs._targets.proba
+    proba = outputs.targets.proba
     if proba is None:
         cause = (
             "FPCCorrector corrects signals and drops the probabilities"
@@ -43,7 +43,8 @@ class MetricAttack(BaseAttack):
     def _raw_scores(self, outputs: ModelOutputs) -> Array:
         """Return the metric, of shape (n_records, n_targets)."""
 
-    def _scores(self, outputs: ModelOutputs) -> Array:
+    def score_records(self, outputs: ModelOutputs) -> Array:
+        """Score each record against each target; see `BaseAttack.score_records`."""
         check_option(self.per_class, "per_class", (True, False))
         scores = self._raw_scores(outputs)
         if not self.per_class:
@@ -60,7 +61,7 @@ class MetricAttack(BaseAttack):
             )
         references = scores
         if outputs.target is not None:
-            references, size = self._raw_scores(outputs._references), 0
+            references, size = self._raw_scores(outputs.references), 0
         ranks = np.empty_like(scores)
         for label in np.unique(outputs.labels):
             rows = outputs.labels == label
@@ -107,7 +108,7 @@ class ThresholdAttack(MetricAttack):
     """
 
     def _raw_scores(self, outputs: ModelOutputs) -> Array:
-        return gather_scores(outputs, [(slice(None), outputs._targets.signals)])
+        return gather_scores(outputs, [(slice(None), outputs.targets.signals)])
 
 
 class ModifiedEntropyAttack(MetricAttack):

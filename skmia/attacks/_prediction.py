@@ -64,7 +64,7 @@ class _PredictionAttack(ClassifierMixin, MetricAttack):
         check_fraction(self.fpr, "fpr")
         if isinstance(X, ModelOutputs):
             self.classes_ = np.array([False, True])
-            return self._fit_threshold(self.evaluate(X))
+            return super().fit(X)
         scores = self._row_scores(X, reset=True)
         self.classes_ = _membership_classes(y)
         return self._fit_threshold(_row_result(scores, y, self.classes_))

@@ -13,18 +13,20 @@ from sklearn.preprocessing import OrdinalEncoder
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.probabilities import (
+    Prediction,
     check_trained,
     find_pseudo_count,
-    log_odds,
-    predict_probabilities,
+    predict,
+    true_log_odds,
 )
-from .._estimators.recipes import seeded_clone, set_nested
+from .._estimators.recipes import is_estimator, parts, seeded_clone, set_nested
 from .._utils.labels import as_labels, to_columns
 from .._utils.random import stream
 from .._utils.tables import as_frame, n_rows
 from .._utils.typing import Array, Estimator, Seed, Table
 from .._utils.validation import check_fraction, check_same_length
-from ..metrics._roc import allowed_count, warn_if_few_non_members
+from .._utils.warnings import announce
+from ..metrics._roc import allowed_count, few_non_members
 from ._result import AttackResult
 
 # Regression cannot learn a 99% quantile from a few thousand rows. It learns these
@@ -96,17 +98,19 @@ class QuantileAttack(BaseEstimator):
             check_fraction(self.fpr, "fpr", closed=False),
             stream(self.random_state),
         )
-        proba, columns = self._predictions(X, y)
+        prediction, columns = self._predictions(X, y)
         if len(columns) < 20:
             raise ValueError(f"At least 20 non-members are needed; got {len(columns)}.")
-        self._pseudo_count = find_pseudo_count(proba) or float(np.finfo(float).tiny)
+        self._pseudo_count = find_pseudo_count(prediction.proba) or float(
+            np.finfo(float).tiny
+        )
         self._encoder = make_column_transformer(
             ("passthrough", make_column_selector(dtype_include="number")),
             remainder=OrdinalEncoder(
                 handle_unknown="use_encoded_value", unknown_value=-1
             ),
         ).fit(_numbered_columns(X))
-        features, signals = self._examples(X, proba, columns)
+        features, signals = self._examples(X, prediction, columns)
         held_out, train = np.split(
             rng.permutation(len(signals)), [math.ceil(HELD_OUT_SHARE * len(signals))]
         )
@@ -117,7 +121,7 @@ class QuantileAttack(BaseEstimator):
         # The two quantiles may touch or cross.
         self._least_gap = 0.25 * float(signals.std()) or 1.0
         scores = np.sort(self._standardize(features[held_out], signals[held_out]))
-        warn_if_few_non_members(fpr, len(scores))
+        announce(few_non_members(fpr, len(scores)))
         rank = int(allowed_count(fpr, len(scores) + 1))
         self.threshold_ = float(scores[-rank]) if rank else np.inf
         return self
@@ -156,16 +160,24 @@ class QuantileAttack(BaseEstimator):
         recipe = self.regressor
         if recipe is None:
             recipe = HistGradientBoostingRegressor(loss="quantile")
-        if not any(name.split("__")[-1] == "quantile" for name in recipe.get_params()):
+        options = [p.get_params(deep=False) for p in parts(recipe) if is_estimator(p)]
+        # Under any other loss, the parameter is there but has no effect.
+        modes = [
+            o.get("loss", o.get("strategy", "quantile"))
+            for o in options
+            if "quantile" in o
+        ]
+        if not modes or any(mode != "quantile" for mode in modes):
             raise ValueError(
-                "regressor needs a parameter named quantile, as QuantileRegressor and "
-                'HistGradientBoostingRegressor(loss="quantile") have.'
+                "regressor needs a parameter named quantile that it fits, as "
+                'QuantileRegressor and HistGradientBoostingRegressor(loss="quantile") '
+                "have."
             )
         model = seeded_clone(recipe, rng)
         set_nested(model, "quantile", lambda _: quantile)
         return model
 
-    def _predictions(self, X: Table, y: ArrayLike) -> tuple[Array, Array]:
+    def _predictions(self, X: Table, y: ArrayLike) -> tuple[Prediction, Array]:
         check_trained(self.estimator, "Train it, and wrap it in FrozenEstimator.")
         labels, classes = as_labels(y), np.asarray(self.estimator.classes_)
         check_same_length(X=n_rows(X), y=len(labels))
@@ -174,12 +186,14 @@ class QuantileAttack(BaseEstimator):
                 "y is boolean, but QuantileAttack takes the task's labels, not "
                 "membership. Fit it on known non-members and their labels."
             )
-        return predict_probabilities(self.estimator, X), to_columns(labels, classes)
+        return predict(self.estimator, X), to_columns(labels, classes)
 
-    def _examples(self, X: Table, proba: Array, columns: Array) -> tuple[Array, Array]:
-        is_true = np.equal.outer(columns, np.arange(proba.shape[1]))
+    def _examples(
+        self, X: Table, prediction: Prediction, columns: Array
+    ) -> tuple[Array, Array]:
+        is_true = np.equal.outer(columns, np.arange(prediction.proba.shape[1]))
         features = np.hstack([self._encoder.transform(_numbered_columns(X)), is_true])
-        signals = log_odds(proba[:, None], columns, self._pseudo_count)[:, 0]
+        signals = true_log_odds(prediction, columns, self._pseudo_count)
         return features.astype(float), signals
 
     def _standardize(self, features: Array, signals: Array) -> Array:

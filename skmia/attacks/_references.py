@@ -16,9 +16,10 @@ import numpy as np
 
 from .._outputs import ModelOutputs
 from .._utils.blocks import blocks, column_blocks
+from .._utils.caveats import Caveats, too_low
 from .._utils.memory import allocate, release
+from .._utils.sharing import once
 from .._utils.typing import Array
-from .._utils.warnings import warn
 
 
 @dataclass
@@ -97,10 +98,13 @@ def reference_blocks(
     if outputs.shape[1] < _minimum_models(outputs, needed, online):
         raise ValueError(_too_few_models(outputs, needed, online))
     # Sums of squares stay accurate when taken from a nearby origin.
-    origin = convert(outputs.signals[:, 0].copy())
-    everyone, targets = _sum_sides(outputs, origin, convert), outputs._targets
+    origin, targets = convert(outputs.signals[:, 0].copy()), outputs.targets
+    everyone = once(
+        ("reference sums", convert),
+        [outputs.signals],
+        lambda: _sum_sides(outputs, origin, convert),
+    )
     shape = (-1, 2 if targets.paired else 1, len(targets))
-    is_sparse = np.zeros(len(outputs), dtype=bool)
     for models, signals in column_blocks(targets.signals, multiple_of=shape[1]):
         values = np.subtract(convert(signals), origin, order="C").reshape(shape)
         is_member = targets.membership[:, models].T.reshape(shape)
@@ -109,25 +113,33 @@ def reference_blocks(
         for side in (block.inside, block.outside)[0 if online else 1 :]:
             if not (side.count >= needed).any(axis=-1).all():
                 raise ValueError(_too_few_models(outputs, needed, online))
-            is_sparse |= (side.count < needed).any(axis=(0, 1))
         _borrow_means(block, online)
         yield block
-    if is_sparse.any():
-        warn(
-            f"{is_sparse.sum()} of {len(outputs)} records have fewer than {needed} "
-            "reference models on one side, in or out, and borrow the statistics of "
-            "the other records. Train more models, or use train_size=0.5."
-        )
+
+
+def few_references(outputs: ModelOutputs, needed: int, online: bool = True) -> Caveats:
+    n_in = outputs.membership.sum(axis=1)
+    fewest = outputs.shape[1] - n_in
+    if online:
+        fewest = np.minimum(fewest, n_in)
+    n_short = np.count_nonzero(fewest - (outputs.target is None) < needed)
+    if not n_short:
+        return ()
+    return too_low(
+        f"{n_short} of {len(outputs)} records have fewer than {needed} reference "
+        "models on one side, in or out, and borrow the statistics of the other "
+        "records. Train more models, or use train_size=0.5."
+    )
 
 
 def gather_scores(
     outputs: ModelOutputs, pieces: Iterable[tuple[slice, Array]]
 ) -> Array:
     """Join blocks of targets into one matrix, with each column contiguous."""
-    scores = allocate(outputs._targets.shape, "F")
+    scores = allocate(outputs.targets.shape, "F")
     for models, piece in pieces:
         scores[:, models] = piece
-        release(outputs._targets.proba)
+        release(outputs.targets.proba)
     release(outputs.signals)
     return scores
 

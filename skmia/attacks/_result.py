@@ -7,12 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.blocks import blocks
-from .._utils.random import stream
+from .._utils.caveats import Caveats, joined
 from .._utils.typing import Array, Seed
 from .._utils.validation import check_fraction, check_option
-from ..metrics._roc import check_scores, operating_point, warn_if_few_non_members
+from .._utils.warnings import announce
+from ..metrics._roc import OperatingPoint, check_scores, few_members, operating_point
 from . import _bootstrap
-from ._rules import RULES, NullDistribution, record_thresholds, warn_if_off
+from ._rules import (
+    RULES,
+    NullDistribution,
+    record_caveats,
+    record_thresholds,
+    theory_caveats,
+)
 
 
 @dataclass(frozen=True)
@@ -22,19 +29,24 @@ class _Guesses:
     flagged: Array
     tpr: float
     fpr: float
+    caveats: Caveats = ()
     record_fpr: Array | None = None
 
 
 class AttackResult:
     """An attack's scores, and every figure that follows from them.
 
-    The methods take an FPR and one of four threshold rules:
+    The methods take an FPR and one of five threshold rules:
 
     - `"pooled"`: one empirical threshold over all non-member scores.
     - `"record"`: each record's own empirical threshold, with the TPRs averaged.
       It is stable from 10 / fpr models.
     - `"normal"` and `"t"`: the quantile of the normal or of Student's
       distribution, for standardized LiRA scores only. Read `realized_fpr` too.
+    - `"fitted_t"`: as `"t"`, with the degrees of freedom fitted to the non-members'
+      scores, as Jälkö and others do.
+
+    Where the outputs have units, each row here stands for one unit.
 
     Parameters
     ----------
@@ -52,6 +64,14 @@ class AttackResult:
     scores, is_member : ndarray of shape (n_records, n_targets)
         As given.
 
+    See Also
+    --------
+    skmia.evaluate : Gives the result of a Pipeline that ends in an attack.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
     Examples
     --------
     >>> AttackResult([0.9, 0.4, 0.6, 0.1], [True, True, False, False]).auc
@@ -60,6 +80,9 @@ class AttackResult:
 
     # Set by the attack whose scores have a known distribution for non-members.
     _null: NullDistribution | None = None
+    # Set by the attack, from its outputs.
+    _caveats: Caveats = ()
+    _units: Array | None = None
 
     def __init__(
         self,
@@ -107,9 +130,32 @@ class AttackResult:
         thresholds = np.unique(self.scores)[::-1]
         tpr, fpr = (
             np.r_[0, len(side) - np.searchsorted(side, thresholds)] / len(side)
-            for side in self._sorted_sides()
+            for side in sorted_sides(self)
         )
         return fpr, tpr, np.r_[np.inf, thresholds]
+
+    def caveats(self, fpr: float = 0.01, rule: str = "pooled") -> Caveats:
+        """Return every reason to doubt the TPR, those of the outputs among them.
+
+        Parameters
+        ----------
+        fpr : float, default=0.01
+            The false-positive rate.
+        rule : {"pooled", "record", "normal", "t", "fitted_t"}, default="pooled"
+            How the threshold is set.
+
+        Returns
+        -------
+        tuple of str
+            Empty for a reliable figure. Each has a `direction`: the figure may be
+            "too low", "too high" or "either".
+        """
+        if rule == "pooled":  # spares the matrix of guesses
+            of_rule = pooled_point(self, fpr).caveats
+        else:
+            of_rule = self._apply_rule(fpr, rule).caveats
+        n_members = int(np.count_nonzero(self.is_member))
+        return joined(self._caveats, of_rule, few_members(fpr, n_members))
 
     def tpr(self, fpr: float = 0.01, rule: str = "pooled") -> float:
         """Return the share of members found.
@@ -118,7 +164,7 @@ class AttackResult:
         ----------
         fpr : float, default=0.01
             The false-positive rate.
-        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+        rule : {"pooled", "record", "normal", "t", "fitted_t"}, default="pooled"
             How the threshold is set.
 
         Returns
@@ -126,7 +172,9 @@ class AttackResult:
         float
         """
         if rule == "pooled":  # spares the matrix of guesses
-            return operating_point(self.is_member, self.scores, fpr).tpr
+            point = pooled_point(self, fpr)
+            announce(self._caveats + point.caveats)
+            return point.tpr
         return self._guess(fpr, rule).tpr
 
     def realized_fpr(self, fpr: float = 0.01, rule: str = "pooled") -> float:
@@ -136,7 +184,7 @@ class AttackResult:
         ----------
         fpr : float, default=0.01
             The nominal false-positive rate.
-        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+        rule : {"pooled", "record", "normal", "t", "fitted_t"}, default="pooled"
             How the threshold is set.
 
         Returns
@@ -152,7 +200,7 @@ class AttackResult:
         ----------
         fpr : float, default=0.01
             The false-positive rate.
-        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+        rule : {"pooled", "record", "normal", "t", "fitted_t"}, default="pooled"
             How the threshold is set.
 
         Returns
@@ -169,7 +217,7 @@ class AttackResult:
         ----------
         fpr : float, default=0.01
             The false-positive rate.
-        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+        rule : {"pooled", "record", "normal", "t", "fitted_t"}, default="pooled"
             How the threshold is set. For "record", the result is the rate that
             the record's threshold has on a new model.
 
@@ -192,7 +240,7 @@ class AttackResult:
         ----------
         fpr : float, default=0.01
             The false-positive rate.
-        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+        rule : {"pooled", "record", "normal", "t", "fitted_t"}, default="pooled"
             How the threshold is set.
         prior : float, default=0.01
             The share of members among the people whom the attacker tries.
@@ -224,7 +272,7 @@ class AttackResult:
         ----------
         fpr : float, default=0.01
             The false-positive rate.
-        rule : {"pooled", "record", "normal", "t"}, default="pooled"
+        rule : {"pooled", "record", "normal", "t", "fitted_t"}, default="pooled"
             How the threshold is set.
         confidence : float, default=0.95
             The interval's nominal coverage.
@@ -240,9 +288,7 @@ class AttackResult:
         if fpr == 1 or (fpr == 0 and rule != "pooled"):  # the rule fixes the TPR
             return guesses.tpr, guesses.tpr
         scores, is_member = self.scores, self.is_member
-        resamples = _bootstrap.Resamples.draw(
-            scores.shape, self.paired, stream(random_state)
-        )
+        resamples = _bootstrap.draw_resamples(scores.shape, self.paired, random_state)
         if rule == "pooled":
             rates = _bootstrap.pooled_rates(scores, is_member, fpr, resamples)
         elif rule == "record":
@@ -265,17 +311,24 @@ class AttackResult:
                 f'rule="{rule}" applies to LiRAAttack(statistic="standardized") alone. '
                 'Use rule="pooled" or "record" for these scores.'
             )
-        return self._null.thresholds(rule, fpr, self.is_member)
+        return self._null.thresholds(rule, fpr, self.scores, self.is_member)
 
     def _guess(self, fpr: float, rule: str) -> _Guesses:
+        guesses = self._apply_rule(fpr, rule)
+        announce(self._caveats + guesses.caveats)
+        return guesses
+
+    def _apply_rule(self, fpr: float, rule: str) -> _Guesses:
         check_fraction(fpr, "fpr")
         check_option(rule, "rule", RULES)
         scores, is_member = self.scores, self.is_member
         if fpr == 1:  # no threshold lies below a score of -inf
             return _Guesses(np.ones_like(is_member), 1.0, 1.0)
         if rule == "pooled":
-            point = operating_point(is_member, scores, fpr)
-            return _Guesses(scores > point.threshold, point.tpr, point.fpr)
+            point = pooled_point(self, fpr)
+            return _Guesses(
+                scores > point.threshold, point.tpr, point.fpr, point.caveats
+            )
 
         n_members = int(np.count_nonzero(is_member))
         n_others = is_member.size - n_members
@@ -285,26 +338,21 @@ class AttackResult:
             flagged = scores > thresholds
             tpr = np.nanmean(_row_share(flagged, is_member))
             realized = float(np.nanmean(record_fpr))
-            guesses = _Guesses(flagged, float(tpr), realized, record_fpr)
-        else:
-            flagged = scores > self._theory_thresholds(fpr, rule)
-            hits = np.count_nonzero(flagged & is_member)
-            realized = float((np.count_nonzero(flagged) - hits) / n_others)
-            guesses = _Guesses(flagged, float(hits / n_members), realized)
-            warn_if_few_non_members(fpr, n_others)
-        warn_if_off(rule, fpr, realized, n_others)
-        return guesses
+            caveats = record_caveats(fpr, realized, scores.shape[1])
+            return _Guesses(flagged, float(tpr), realized, caveats, record_fpr)
+        flagged = scores > self._theory_thresholds(fpr, rule)
+        hits = np.count_nonzero(flagged & is_member)
+        realized = float((np.count_nonzero(flagged) - hits) / n_others)
+        caveats = theory_caveats(rule, fpr, realized, n_others)
+        return _Guesses(flagged, float(hits / n_members), realized, caveats)
 
-    def _sorted_sides(self) -> tuple[Array, Array]:
-        members = self.scores.T[self.is_member.T]
-        others = self.scores.T[~self.is_member.T]
-        members.sort()
-        others.sort()
-        return members, others
+    @cached_property
+    def _points(self) -> dict[float, OperatingPoint]:
+        return {}
 
     @cached_property
     def _curve_summary(self) -> tuple[float, float]:
-        members, others = self._sorted_sides()
+        members, others = sorted_sides(self)
         wins, advantage = 0.0, 0.0
         for part in blocks(len(members), 1):
             below = np.searchsorted(others, members[part], "left")
@@ -312,6 +360,21 @@ class AttackResult:
             missed = np.arange(part.start, part.stop) / len(members)
             advantage = max(advantage, (below / len(others) - missed).max())
         return float(wins / len(members) / len(others)), float(advantage)
+
+
+def pooled_point(result: AttackResult, fpr: float) -> OperatingPoint:
+    if check_fraction(fpr, "fpr") not in result._points:
+        result._points[fpr] = operating_point(result.is_member, result.scores, fpr)
+    return result._points[fpr]
+
+
+def sorted_sides(result: AttackResult) -> tuple[Array, Array]:
+    """Return the members' scores and the non-members', each in ascending order."""
+    members = result.scores.T[result.is_member.T]
+    others = result.scores.T[~result.is_member.T]
+    members.sort()
+    others.sort()
+    return members, others
 
 
 def _row_share(flagged: Array, among: Array) -> Array:

@@ -6,10 +6,12 @@ import numpy as np
 from scipy.special import expit
 
 from .._outputs import ModelOutputs
+from .._utils.caveats import Caveats
 from .._utils.typing import Array
+from .._utils.units import sum_by_unit
 from .._utils.validation import check_fraction, check_option
 from ._base import BaseAttack
-from ._references import gather_scores, reference_blocks, snap
+from ._references import few_references, gather_scores, reference_blocks, snap
 
 # Beyond this, the references' mean is lost in the rounding of the target's share.
 MAX_RATIO = 1e12
@@ -46,8 +48,16 @@ class RMIAAttack(BaseAttack):
         self.a = a
         self.fpr = fpr
 
-    def _scores(self, outputs: ModelOutputs) -> Array:
-        return gather_scores(outputs, self._ratios(outputs))
+    def score_records(self, outputs: ModelOutputs) -> Array:
+        """Score each record against each target; see `BaseAttack.score_records`."""
+        ratios = gather_scores(outputs, self._ratios(outputs))
+        if outputs.units is None:
+            return ratios
+        # The evidence of a unit's rows multiplies.
+        return sum_by_unit(np.log(ratios + 1e-9), outputs.units)
+
+    def _caveats(self, outputs: ModelOutputs) -> Caveats:
+        return few_references(outputs, 1, self.online)
 
     def _ratios(self, outputs: ModelOutputs) -> Iterator[tuple[slice, Array]]:
         check_option(self.online, "online", (True, False))
@@ -60,7 +70,7 @@ class RMIAAttack(BaseAttack):
         for block in reference_blocks(
             outputs, needed=1, online=self.online, convert=_probability
         ):
-            signals = outputs._targets.signals[:, block.models]
+            signals = outputs.targets.signals[:, block.models]
             target = _probability(signals.T).reshape(block.values.shape)
             mean_out = np.clip(block.outside.mean + block.origin, 0, 1)
             if self.online:

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 
 from .._outputs import ModelOutputs
 from .._utils.blocks import blocks
+from .._utils.caveats import Caveats, either_way, too_high, too_low
 from .._utils.typing import Array
-from .._utils.warnings import warn
-from ..metrics._roc import MIN_FALSE_POSITIVES, allowed_count
+from ..metrics._roc import MIN_FALSE_POSITIVES, allowed_count, few_non_members
 
-RULES = ("pooled", "record", "normal", "t")
+RULES = ("pooled", "record", "normal", "t", "fitted_t")
+# More non-member scores than this do not change the fitted degrees of freedom.
+MAX_FITTED_SCORES = 500_000
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,15 @@ class NullDistribution:
         left_out = int(outputs.target is None)
         return cls(n_out, left_out, outputs.paired, _size_mismatch(outputs))
 
-    def thresholds(self, rule: str, fpr: float, is_member: Array) -> Array:
+    def thresholds(
+        self, rule: str, fpr: float, scores: Array, is_member: Array
+    ) -> Array:
         if self.mismatch:
             raise ValueError(f'rule="{rule}" {self.mismatch} Use rule="pooled".')
         if rule == "normal":
             return np.full((1, 1), stats.norm.isf(fpr))
+        if rule == "fitted_t":
+            return np.full((1, 1), stats.t.isf(fpr, _fitted_dof(scores[~is_member])))
 
         def student(n_out: Array) -> Array:
             n = np.maximum(n_out, 2)[:, None]
@@ -49,6 +55,16 @@ class NullDistribution:
         if self.paired:
             return without_target
         return np.where(is_member, student(self.n_out), without_target)
+
+
+def _fitted_dof(scores: Array) -> float:
+    """Return the likeliest degrees of freedom, with location 0 and scale 1."""
+    sample = scores[:: math.ceil(len(scores) / MAX_FITTED_SCORES)]
+    best = optimize.minimize_scalar(
+        lambda log_dof: -stats.t.logpdf(sample, math.exp(log_dof)).sum(),
+        bounds=(math.log(0.2), math.log(1e6)),
+    )
+    return math.exp(best.x)
 
 
 def _size_mismatch(outputs: ModelOutputs) -> str | None:
@@ -80,12 +96,6 @@ def record_thresholds(
             'rule="record" needs many target models, and this result has one. Use '
             'rule="pooled".'
         )
-    if fpr > 0 and n_models < 2 * MIN_FALSE_POSITIVES / fpr:
-        warn(
-            f"Per-record thresholds at an FPR of {fpr:g} are stable from "
-            f"{math.ceil(2 * MIN_FALSE_POSITIVES / fpr)} models; got {n_models}. "
-            'Train more, or use rule="pooled" on standardized scores.'
-        )
     thresholds, rates = np.empty((n_records, 1)), np.empty(n_records)
     for rows in blocks(n_records, n_models):
         n_out = n_models - is_member[rows].sum(axis=1, keepdims=True)
@@ -98,20 +108,31 @@ def record_thresholds(
     return thresholds, rates
 
 
-def warn_if_off(rule: str, fpr: float, realized: float, n_others: int) -> None:
-    """Say so when a rule that promises `fpr` delivers another rate."""
-    if rule == "record":
-        if realized < fpr / 2:
-            warn(
-                "Ties or too few models leave per-record thresholds at a realized "
-                f"FPR of {realized:.3g}, under half of the {fpr:g} asked for, so a low "
-                'TPR does not show safety. Use rule="pooled".'
-            )
-        return
-    noise = 3 * math.sqrt(fpr * (1 - fpr) / n_others)
-    if abs(realized - fpr) > noise and not fpr / 1.5 <= realized <= fpr * 1.25:
-        warn(
-            f'rule="{rule}" gives a realized FPR of {realized:.3g}, not {fpr:g}: the '
-            "signals are not Gaussian, or there are too few models. Use "
-            'rule="pooled", or train more.'
+def record_caveats(fpr: float, realized: float, n_models: int) -> Caveats:
+    caveats: Caveats = ()
+    if fpr > 0 and n_models < 2 * MIN_FALSE_POSITIVES / fpr:
+        caveats += either_way(
+            f"Per-record thresholds at an FPR of {fpr:g} are stable from "
+            f"{math.ceil(2 * MIN_FALSE_POSITIVES / fpr)} models; got {n_models}. "
+            'Train more, or use rule="pooled" on standardized scores.'
         )
+    if realized < fpr / 2:
+        caveats += too_low(
+            "Ties or too few models leave per-record thresholds at a realized "
+            f"FPR of {realized:.3g}, under half of the {fpr:g} asked for, so a low "
+            'TPR does not show safety. Use rule="pooled".'
+        )
+    return caveats
+
+
+def theory_caveats(rule: str, fpr: float, realized: float, n_others: int) -> Caveats:
+    """Say so when a rule that promises `fpr` delivers another rate."""
+    caveats = few_non_members(fpr, n_others)
+    noise = 3 * math.sqrt(fpr * (1 - fpr) / n_others)
+    if abs(realized - fpr) <= noise or fpr / 1.5 <= realized <= fpr * 1.25:
+        return caveats
+    return caveats + (too_high if realized > fpr else too_low)(
+        f'rule="{rule}" gives a realized FPR of {realized:.3g}, not {fpr:g}: the '
+        "signals are not Gaussian, or there are too few models. Use "
+        'rule="pooled", or train more.'
+    )

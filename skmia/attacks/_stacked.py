@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from scipy.special import expit, log_expit
-from sklearn.linear_model import LogisticRegression
 
 from .._outputs import ModelOutputs
+from .._utils.caveats import Caveats
 from .._utils.typing import Array
 from ..metrics import prediction_entropy
 from ._crossfit import CrossFittedAttack, Featurizer, Scorer
 from ._lira import LiRAAttack
+from ._logistic import fit_logistic
 from ._metric import modified_entropy_score
-from ._references import reference_blocks, snap
+from ._references import few_references, reference_blocks, snap
 from ._rmia import RMIAAttack
 
 # Prior standard deviations of the weights of (linear terms, products), from
@@ -61,8 +61,11 @@ class StackedAttack(CrossFittedAttack):
             centre=centre,
             unit=unit,
             class_shares=class_shares,
-            has_proba=outputs.proba is not None and outputs._targets.proba is not None,
+            has_proba=outputs.proba is not None and outputs.targets.proba is not None,
         )
+
+    def _caveats(self, outputs: ModelOutputs) -> Caveats:
+        return few_references(outputs, 2)
 
     def _learn(self, features: Array, is_member: Array) -> Scorer:
         mean, spread = features.mean(axis=0), features.std(axis=0)
@@ -91,7 +94,7 @@ def _features(
     has_proba: bool,
 ) -> Iterator[tuple[slice, Array]]:
     """Yield the features of each block of targets; arcsinh tames their tails."""
-    targets, lira = outputs._targets, LiRAAttack()
+    targets, lira = outputs.targets, LiRAAttack()
     unpooled = [LiRAAttack(variance=kind) for kind in ("record", "global")]
     rmia = RMIAAttack()._ratios(outputs) if outputs.signal_name == "log_odds" else None
     for block in reference_blocks(outputs, needed=2):
@@ -124,28 +127,15 @@ def _features(
 
 
 def _fit_quadratic(features: Array, is_member: Array) -> tuple[Array, Array, float]:
-    """Fit under each prior, and keep the one with the most evidence (Laplace's)."""
     n_linear = features.shape[1]
     first, second = np.triu_indices(n_linear)
-    terms = np.hstack([features, features[:, first] * features[:, second]])
-    model = LogisticRegression(solver="newton-cholesky", tol=1e-5, warm_start=True)
-    best, weights = (-np.inf, np.zeros(terms.shape[1]), 0.0), None
-    for linear_scale, product_scale in PRIOR_SCALES:
-        scales = np.r_[1, [linear_scale] * (n_linear - 1), [product_scale] * len(first)]
-        scaled = terms * scales
-        if weights is not None:
-            model.coef_ = (weights / scales)[None]
-        logits = model.fit(scaled, is_member).decision_function(scaled)
-        weights = model.coef_[0] * scales
-        scaled *= np.sqrt(expit(logits) * expit(-logits))[:, None]
-        evidence = (
-            log_expit(np.where(is_member, logits, -logits)).sum()
-            - (model.coef_**2).sum() / 2
-            - np.linalg.slogdet(scaled.T @ scaled + np.eye(len(scales)))[1] / 2
-        )
-        if evidence < best[0]:
-            break
-        best = (evidence, weights, float(model.intercept_[0]))
+    columns = np.ascontiguousarray(features.T)
+    terms = np.vstack([columns, columns[first] * columns[second]]).T
+    priors = (
+        np.r_[1, [linear] * (n_linear - 1), [product] * len(first)]
+        for linear, product in PRIOR_SCALES
+    )
+    weights = fit_logistic(terms, is_member.astype(float), priors)
     quadratic = np.zeros((n_linear, n_linear))
-    quadratic[first, second] = best[1][n_linear:]
-    return best[1][:n_linear], quadratic, best[2]
+    quadratic[first, second] = weights[n_linear:-1]
+    return weights[:n_linear], quadratic, float(weights[-1])

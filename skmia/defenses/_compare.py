@@ -1,27 +1,24 @@
 """Defences side by side, each against shadow models that use it too."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._shadow._design import Design
-from .._shadow._frozen import check_recipe
-from .._shadow._job import Job
-from .._shadow._pool import check_copies
-from .._shadow._training import Trainer
-from .._utils.labels import as_labels
+from .._shadow import HeldOutScore, Plan, Pool, Settings
+from .._utils.caveats import Caveats
 from .._utils.random import resolve_seed
-from .._utils.tables import n_rows
 from .._utils.typing import Estimator, Seed, Table
-from .._utils.validation import check_count, check_fraction, check_same_length
-from .._utils.warnings import collect_caveats, warn
-from ..attacks import AttackResult, StackedAttack
-from ..metrics._roc import operating_point
+from .._utils.units import sum_by_unit
+from .._utils.validation import check_count, check_fraction
+from .._utils.warnings import announce, unannounced
+from ..attacks import StackedAttack
+from ..attacks._rates import measure
+from ..attacks._result import pooled_point
 from ..risk._diagnostics import diagnose
-from ._views import AllViews, Views
+from ._views import ReadViews, Views
 
 
 def compare_defenses(
@@ -32,6 +29,10 @@ def compare_defenses(
     n_models: int = 16,
     fpr: float = 0.01,
     n_queries: int | None = 50,
+    scoring: str | Callable[..., float] | None = None,
+    units: ArrayLike | None = None,
+    params: Mapping[str, Any] | None = None,
+    reseed: bool = True,
     n_jobs: int | None = None,
     verbose: int = 0,
     random_state: Seed = None,
@@ -57,6 +58,15 @@ def compare_defenses(
     n_queries : int or None, default=50
         The label-only attack's budget per record. None leaves it out, as X that is
         not a table requires.
+    scoring : str or callable, optional
+        A scorer, such as "roc_auc" or "balanced_accuracy", for the column `score`.
+        On unbalanced tables, accuracy hides the damage that a defence does.
+    units : array-like of shape (n_records,), optional
+        Whose row each is. Membership is then drawn, attacked and counted by unit.
+    params : dict, optional
+        Passed to each model's `fit`; values with one entry a row are cut to its rows.
+    reseed : bool, default=True
+        False keeps the recipes' own seeds, for an attacker who knows them.
     n_jobs : int, optional
         How many models train at once.
     verbose : int, default=0
@@ -70,15 +80,16 @@ def compare_defenses(
         A row per recipe. On non-members: `accuracy`, where a refusal or a set
         counts as a guess among its classes; `coverage`, the share answered;
         `accuracy_answered`; `set_coverage`, the share of conformal sets that hold
-        the label; and `ece`. Then `entropy_gap`, the strongest `attack`, its `tpr`
+        the label; `ece`; and `score`, if `scoring` is given.
+        Then `entropy_gap`, the strongest `attack`, its `tpr`
         with the 95% interval `tpr_low` to `tpr_high`, and its `realized_fpr`.
 
         Every row given to `fit` is a member; `tpr_trained` leaves out those that
         the defence held out, and is NaN if it chose them among resampled rows.
         `rank` is 1 for the lowest TPR, and missing unless the figure is `reliable`,
-        which one that comes from `tied` scores is not.
+        which one that comes from `tied` scores is not. `attrs["caveats"]` says why.
     """
-    estimators, y = dict(estimators), as_labels(y)
+    estimators = dict(estimators)
     if not estimators:
         raise ValueError('Pass at least one recipe, as in {"plain": estimator}.')
     if check_count(n_models, "n_models", 6) % 2:
@@ -86,24 +97,37 @@ def compare_defenses(
             f"Models come in pairs, so n_models must be even; got {n_models}."
         )
     check_fraction(fpr, "fpr", closed=False)
-    check_same_length(X=n_rows(X), y=len(y))
-    estimators = {name: check_recipe(recipe) for name, recipe in estimators.items()}
-    with collect_caveats() as doubts:
-        check_copies(X, y)
-    for doubt in doubts:
-        warn(doubt)
-    design, rows = Design(len(y), 0.5, resolve_seed(random_state)), {}
-    for name, estimator in estimators.items():
-        query = AllViews.of(estimator, X, y, n_queries)
-        trainer = Trainer(Job(estimator, X, y, design, query), n_jobs, verbose)
-        views = Views.split(estimator, query, design, trainer.answers(n_models))
-        rows[name] = _utility(views) | _leakage(name, views, fpr)
+    pool = Pool.of(X, y, units, params)
+    settings = Settings(
+        n_models=n_models,
+        reseed=reseed,
+        n_jobs=n_jobs,
+        verbose=verbose,
+        random_state=resolve_seed(random_state),
+        inspections=[
+            ReadViews(n_queries),
+            *([HeldOutScore(scoring)] if scoring else []),
+        ],
+    )
+    plans = {
+        name: Plan.of(recipe, pool, settings) for name, recipe in estimators.items()
+    }
+    if any(plan.job.query.classes is None for plan in plans.values()):
+        raise ValueError("compare_defenses takes classifiers; got a regressor.")
+    rows, caveats = {}, pool.caveats
+    for name, plan in plans.items():
+        run = plan.run()
+        views = Views.of(estimators[name], run)
+        score = {"score": run.inspected["score"].mean()} if scoring else {}
+        leakage, doubts = _leakage(views, fpr)
+        rows[name] = _utility(views) | score | leakage
+        caveats += tuple(c.about(name) for c in doubts if c not in pool.caveats)
+    announce(caveats)
     table = pd.DataFrame(rows.values(), index=pd.Index(rows, name="defense"))
-    table["reliable"] &= not doubts
     table["rank"] = (
         table["tpr"].where(table["reliable"]).rank(method="min").astype("Int64")
     )
-    table.attrs = {"fpr": fpr}
+    table.attrs = {"fpr": fpr, "caveats": caveats}
     return table
 
 
@@ -125,27 +149,24 @@ def _utility(views: Views) -> dict[str, float]:
     }
 
 
-def _leakage(name: str, views: Views, fpr: float) -> dict[str, Any]:
-    with collect_caveats():  # only the strongest attack's caveats matter
-        results: dict[str, AttackResult] = {
-            view: StackedAttack().evaluate(outputs)
-            for view, outputs in views.attacked.items()
-        }
-        attack = max(results, key=lambda view: results[view].tpr(fpr))
-    result = results[attack]
-    with collect_caveats() as caveats:
-        point = operating_point(result.is_member, result.scores, fpr)
-        low, high = result.tpr_interval(fpr)
-    for caveat in caveats:
-        warn(f"{name}: {caveat}")
-    is_found = result.scores[views.is_trained] > point.threshold
-    return {
+def _leakage(views: Views, fpr: float) -> tuple[dict[str, Any], Caveats]:
+    with unannounced():
+        results = {v: StackedAttack().evaluate(o) for v, o in views.attacked.items()}
+    attack = max(results, key=lambda view: pooled_point(results[view], fpr).tpr)
+    result, units = results[attack], views.attacked[attack].units
+    point, rate = pooled_point(result, fpr), measure(result, fpr)
+    is_trained = views.is_trained
+    if units is not None:
+        is_trained = sum_by_unit(is_trained, units) > 0
+    is_found = result.scores[is_trained] > point.threshold
+    columns = {
         "attack": attack,
-        "tpr": point.tpr,
-        "tpr_low": low,
-        "tpr_high": high,
+        "tpr": rate.tpr,
+        "tpr_low": rate.low,
+        "tpr_high": rate.high,
         "tpr_trained": is_found.mean() if is_found.size else np.nan,
-        "realized_fpr": point.fpr,
+        "realized_fpr": rate.realized_fpr,
         "tied": point.beyond_ties is not None,
-        "reliable": not caveats,
+        "reliable": not rate.caveats,
     }
+    return columns, rate.caveats

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from .._estimators.delegation import DelegatingClassifier
-from .._shadow import ShadowModels
-from .._shadow._frozen import check_recipe
+from .._outputs import with_records
+from .._shadow import Pool, Settings, check_recipe, run_shadows
 from .._utils.labels import classification_labels
 from .._utils.random import resolve_seed
 from .._utils.tables import check_positions, n_rows, take_rows
@@ -103,17 +103,18 @@ class RiskFilter(DelegatingClassifier):
         return self._adopt(model)
 
     def _audit(self, X: Table, y: Array, rows: Array, seed: int) -> pd.DataFrame:
-        shadows = ShadowModels(
-            self.estimator,
+        settings = Settings(
             n_models=self.n_models,
             n_jobs=self.n_jobs,
             random_state=seed,
         )
         try:
-            outputs = shadows.fit_transform(take_rows(X, rows), y[rows])
+            outputs = run_shadows(
+                self.estimator, Pool(X, y).take(rows), settings
+            ).outputs
         except ShadowFitError as error:
             # scikit-learn promises a TypeError for cells of the wrong type.
             if isinstance(error.__cause__, TypeError):
                 raise TypeError(str(error)) from error
             raise
-        return privacy_risk_scores(outputs._replace(records=rows), fpr=self.fpr)
+        return privacy_risk_scores(with_records(outputs, rows), fpr=self.fpr)

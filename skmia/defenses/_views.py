@@ -1,16 +1,15 @@
 """Everything that an attacker can get from a defended model, from one training."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from .._estimators.pipeline import input_of_last_step, is_sampler, last_step
 from .._estimators.recipes import parts
-from .._outputs import ModelOutputs
-from .._shadow._design import Design
-from .._shadow._query import Query
-from .._utils.typing import Array, Estimator, Signal, Table
+from .._outputs import ModelOutputs, replaced
+from .._shadow import Pool, Run
+from .._utils.typing import Answers, Array, Estimator, Table
 from ..signals import RobustnessRadius, disagreement
 from ._base import is_uniform
 
@@ -32,36 +31,21 @@ def _in_set(model: Estimator, X: Table, y: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class AllViews(Query):
-    """Asks for the probabilities, then a column per extra, then who was trained on."""
+class ReadViews:
+    """An inspection, since each view is attacked alone and not as an extra."""
 
-    extras: tuple[tuple[str, Signal], ...] = ()
+    n_queries: int | None
 
-    @classmethod
-    def of(
-        cls, estimator: Estimator, X: Table, y: Array, n_queries: int | None
-    ) -> Self:
-        query = cls.prepare(estimator, X, y, None, None)
-        if query.classes is None:
-            raise ValueError("compare_defenses takes classifiers; got a regressor.")
-        extras: dict[str, Signal] = {}
-        if n_queries is not None:
-            extras["labels"] = RobustnessRadius(n_queries=n_queries)
-        if hasattr(last_step(estimator), "sample_proba"):
-            extras["disagreement"] = disagreement
-        if hasattr(last_step(estimator), "predict_set"):
-            extras["in_set"] = _in_set
-        return replace(query, extras=tuple(extras.items()))
-
-    @property
-    def answer_shape(self) -> tuple[int, ...]:
-        n_records, n_classes = super().answer_shape
-        return n_records, n_classes + len(self.extras) + 1
-
-    def ask_shadow(self, model: Estimator, rows: Array) -> Array:
-        extras = [signal(model, self.X, self.y) for _, signal in self.extras]
-        proba = Query.ask(self, model)
-        return np.column_stack([proba, *extras, _trained_on(model, rows, len(self.y))])
+    def __call__(self, model: Estimator, pool: Pool, rows: Array) -> Answers:
+        X, y = pool.X, pool.y
+        views = {"is_trained": _trained_on(model, rows, len(pool))}
+        if self.n_queries is not None:
+            views["labels"] = RobustnessRadius(n_queries=self.n_queries)(model, X, y)
+        if hasattr(last_step(model), "sample_proba"):
+            views["disagreement"] = disagreement(model, X, y)
+        if hasattr(last_step(model), "predict_set"):
+            views["in_set"] = _in_set(model, X, y)
+        return views
 
 
 @dataclass(frozen=True)
@@ -74,31 +58,27 @@ class Views:
     in_set: Array | None
 
     @classmethod
-    def split(
-        cls, estimator: Estimator, query: AllViews, design: Design, answers: Array
-    ) -> Self:
-        n_classes = answers.shape[2] - len(query.extras) - 1
-        released = query.outputs(answers[..., :n_classes], design)
-        signals = {
-            name: answers[..., n_classes + position].T
-            for position, (name, _) in enumerate(query.extras)
+    def of(cls, estimator: Estimator, run: Run) -> Self:
+        released, found = run.outputs, {k: v.T for k, v in run.inspected.items()}
+        signals: Answers = {
+            name: found[name] for name in ("labels", "disagreement") if name in found
         }
-        in_set = signals.pop("in_set", None)
         is_refused = np.zeros_like(released.membership)
         if any(
             hasattr(p, "abstains") or hasattr(p, "predict_set")
             for p in parts(estimator)
         ):
-            is_refused = is_uniform(np.moveaxis(answers[..., :n_classes], 0, 1))
+            is_refused = is_uniform(np.asarray(released.proba))
         attacked = {"probabilities": released}
         if is_refused.any():
             signals["refusals"] = is_refused.astype(float)
             # Where confident answers are refused, a refusal says "very confident".
-            attacked["refusals as confidence"] = released._replace(
-                signals=np.where(is_refused, released.signals.max(), released.signals)
+            attacked["refusals as confidence"] = replaced(
+                released,
+                signals=np.where(is_refused, released.signals.max(), released.signals),
             )
         for name, values in signals.items():
-            attacked[name] = released._replace(
-                signals=values, proba=None, signal_name=name
+            attacked[name] = replaced(
+                released, signals=values, proba=None, signal_name=name
             )
-        return cls(attacked, is_refused, answers[..., -1].T > 0, in_set)
+        return cls(attacked, is_refused, found["is_trained"] > 0, found.get("in_set"))

@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._utils.blocks import blocks
+from .._utils.caveats import Caveats, either_way, too_low
 from .._utils.typing import Array
 from .._utils.validation import check_both_sides, check_fraction, check_membership
-from .._utils.warnings import warn
+from .._utils.warnings import announce
 
 # With fewer false positives than this, a threshold is mostly luck.
 MIN_FALSE_POSITIVES = 5
+# With fewer members than these bounds on 1 / fpr, finding none says nothing.
+MIN_MEMBERS = (20, 100)
 
 
 def tpr_at_fpr(is_member: ArrayLike, scores: ArrayLike, fpr: float = 0.01) -> float:
@@ -39,7 +42,9 @@ def tpr_at_fpr(is_member: ArrayLike, scores: ArrayLike, fpr: float = 0.01) -> fl
     >>> tpr_at_fpr([0] * 50 + [1] * 4, [*range(50), 10, 40, 45, 60], fpr=0.1)
     0.5
     """
-    return operating_point(*check_scores(is_member, scores), fpr).tpr
+    point = operating_point(*check_scores(is_member, scores), fpr)
+    announce(point.caveats)
+    return point.tpr
 
 
 def check_scores(is_member: ArrayLike, scores: ArrayLike) -> tuple[Array, Array]:
@@ -72,6 +77,7 @@ class OperatingPoint:
     fpr: float
     # The next (fpr, tpr) on the curve, where ties keep `fpr` far from its target.
     beyond_ties: tuple[float, float] | None = None
+    caveats: Caveats = ()
 
 
 def operating_point(is_member: Array, scores: Array, fpr: float) -> OperatingPoint:
@@ -87,18 +93,18 @@ def operating_point(is_member: Array, scores: Array, fpr: float) -> OperatingPoi
     tpr = float(np.count_nonzero(members > threshold) / n_members)
     n_flagged = int(np.count_nonzero(others > threshold))
     realized = n_flagged / n_others
-    warn_if_few_non_members(fpr, n_others)
+    caveats = few_non_members(fpr, n_others)
     if n_flagged >= allowed / 2 or tpr == 1:
-        return OperatingPoint(threshold, tpr, realized)
+        return OperatingPoint(threshold, tpr, realized, None, caveats)
     next_fpr = float(np.count_nonzero(others >= threshold) / n_others)
     next_tpr = float(np.count_nonzero(members >= threshold) / n_members)
-    warn(
+    caveats += too_low(
         f"Tied scores leave the realized FPR at {realized:.3g}, under half of the "
         f"{fpr:g} asked for, so the TPR of {tpr:.3g} does not show safety. The nearest "
         f"attainable point above is a TPR of {next_tpr:.3g} at an FPR of "
         f"{next_fpr:.3g}."
     )
-    return OperatingPoint(threshold, tpr, realized, (next_fpr, next_tpr))
+    return OperatingPoint(threshold, tpr, realized, (next_fpr, next_tpr), caveats)
 
 
 def upper_tail_cut(is_member: Array, scores: Array, n_others: int) -> float:
@@ -130,10 +136,21 @@ def _upper_tail(is_member: Array, scores: Array, n_others: int) -> tuple[Array, 
         depth *= 4
 
 
-def warn_if_few_non_members(fpr: float, n_others: int) -> None:
-    if fpr > 0 and allowed_count(fpr, n_others) < MIN_FALSE_POSITIVES:
-        warn(
-            f"An FPR of {fpr:g} cannot be measured reliably on {n_others} non-member "
-            f"scores: it needs {math.ceil(MIN_FALSE_POSITIVES / fpr)}. Add records or "
-            "target models, or raise fpr."
-        )
+def few_non_members(fpr: float, n_others: int) -> Caveats:
+    if fpr == 0 or allowed_count(fpr, n_others) >= MIN_FALSE_POSITIVES:
+        return ()
+    return either_way(
+        f"An FPR of {fpr:g} cannot be measured reliably on {n_others} non-member "
+        f"scores: it needs {math.ceil(MIN_FALSE_POSITIVES / fpr)}. Add records or "
+        "target models, or raise fpr."
+    )
+
+
+def few_members(fpr: float, n_members: int) -> Caveats:
+    needed = int(np.clip(round(1 / max(fpr, 1e-9)), *MIN_MEMBERS))
+    if n_members >= needed or fpr == 1:
+        return ()
+    return either_way(
+        f"A TPR cannot be measured reliably on {n_members} members: it needs "
+        f"{needed}. Pass all the training rows, or audit the recipe with more models."
+    )

@@ -118,7 +118,7 @@ class MembershipHistogramDisplay(Display):
         cls, outputs: ModelOutputs, *, metric: str = "entropy", ax: Any = None
     ) -> Self:
         """Plot the predictions of the named target, or of the first 64 models."""
-        targets = check_outputs(outputs, cls)._targets
+        targets = check_outputs(outputs, cls).targets
         if targets.proba is None:
             raise ValueError("These outputs hold no probabilities to plot.")
         return cls.from_predictions(

@@ -38,7 +38,7 @@ class RecordFPRDisplay(Display):
         cls, outputs: ModelOutputs, *, fpr: float = 0.01, ax: Any = None
     ) -> Self:
         """Run both forms of LiRA, with every shadow model the target in turn."""
-        references = check_outputs(outputs, cls)._references
+        references = check_outputs(outputs, cls).references
         naive, post_processed = (
             LiRAAttack(statistic=statistic).evaluate(references).record_fpr(fpr)
             for statistic in ("ratio", "standardized")

@@ -8,8 +8,9 @@ import numpy as np
 
 from .._outputs import ModelOutputs, check_outputs
 from .._utils.typing import Array, Estimator
-from .._utils.warnings import collect_caveats
+from .._utils.warnings import unannounced
 from ..attacks import AttackResult, LiRAAttack
+from ..attacks._result import sorted_sides
 from ..metrics._roc import MIN_FALSE_POSITIVES
 from ._base import GUIDE, Display, as_percent, literal
 
@@ -46,7 +47,7 @@ class AttackROCDisplay(Display):
         ax: Any = None,
     ) -> Self:
         """Plot an attack's pooled curve; the band covers the reliable, low FPRs."""
-        members, others = result._sorted_sides()
+        members, others = sorted_sides(result)
         n = len(others)
         allowed = np.unique(np.geomspace(1, n, 400).astype(int))[:-1]
         found = len(members) - np.searchsorted(
@@ -57,7 +58,7 @@ class AttackROCDisplay(Display):
         if band and n > 4 * MIN_FALSE_POSITIVES:
             last = min(0.5, MAX_FALSE_POSITIVES / n)
             points = np.geomspace(MIN_FALSE_POSITIVES / n, last, 9)
-            with collect_caveats():  # the steps of the curve show the ties
+            with unannounced():  # the steps of the curve show the ties
                 limits = np.transpose([(p, *result.tpr_interval(p)) for p in points])
         return cls(fpr, tpr, limits, name).plot(ax)
 

@@ -7,11 +7,12 @@ from scipy import sparse
 
 from .._estimators.probabilities import (
     find_pseudo_count,
-    log_odds,
-    predict_probabilities,
+    predict,
+    true_log_odds,
 )
 from .._estimators.recipes import seeded_clone
-from .._shadow._frozen import check_recipe
+from .._shadow import check_recipe
+from .._utils.caveats import too_low
 from .._utils.labels import classification_labels, to_columns
 from .._utils.random import stream
 from .._utils.tables import is_polars, n_rows, take_rows
@@ -22,7 +23,7 @@ from .._utils.validation import (
     check_option,
     check_same_length,
 )
-from .._utils.warnings import warn
+from .._utils.warnings import announce
 from ._epsilon import epsilon_lower_bound
 
 
@@ -73,7 +74,7 @@ def audit_epsilon(
     check_option(canaries, "canaries", ("auto", "directions", "labels"))
     check_fraction(delta, "delta")
     check_fraction(confidence, "confidence", closed=False)
-    check_recipe(estimator)
+    announce(check_recipe(estimator)[1])
     y, classes = classification_labels(y)
     check_same_length(X=n_rows(X), y=len(y))
     rng, columns = stream(random_state), to_columns(y, classes)
@@ -94,12 +95,15 @@ def audit_epsilon(
     model = seeded_clone(estimator, rng)
     model.fit(take_rows(X, rows), classes[columns[rows]])
 
-    proba = predict_probabilities(model, take_rows(X, planted), classes)
-    scores = log_odds(proba[:, None], columns[planted], find_pseudo_count(proba))[:, 0]
+    prediction = predict(model, take_rows(X, planted), classes)
+    proba = prediction.proba
+    scores = true_log_odds(prediction, columns[planted], find_pseudo_count(proba))
     if has_directions and not np.ptp(proba, axis=0).any():
-        warn(
-            "The model answers all canaries alike, so the bound is 0. If it drops "
-            'unknown columns, pass canaries="labels".'
+        announce(
+            too_low(
+                "The model answers all canaries alike, so the bound is 0. If it drops "
+                'unknown columns, pass canaries="labels".'
+            )
         )
     # Some labels are likelier than others, member or not.
     for column in np.unique(columns[planted]):

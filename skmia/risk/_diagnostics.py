@@ -13,7 +13,7 @@ NAMES = ("accuracy", "ece", "accuracy_gap", "ece_gap", "confidence_gap", "entrop
 
 def diagnose(outputs: ModelOutputs) -> dict[str, float]:
     """Return accuracy and ECE on non-members, and the gaps, or else NaN."""
-    targets = outputs._targets
+    targets = outputs.targets
     if targets.proba is None or targets.labels is None:
         return dict.fromkeys(NAMES, np.nan)
     proba, labels = targets.proba[:, :MAX_TARGETS], targets.labels

@@ -1,19 +1,20 @@
 """Leakage among some of the records, which the overall figure hides."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._outputs import ModelOutputs, check_outputs
-from .._utils.memory import release
+from .._outputs import ModelOutputs, check_outputs, replaced
+from .._utils.caveats import Caveats, either_way, joined
 from .._utils.typing import Array
 from .._utils.validation import check_fraction
-from .._utils.warnings import collect_caveats, warn
+from .._utils.warnings import announce, unannounced
 from ..attacks import AttackResult, StackedAttack
+from ..attacks._rates import Rate, measure, part_of, row_of_each_record, shared_caveats
 from ._records import mean_posterior
 
 MIN_MODELS_TO_HALVE = 12
@@ -30,7 +31,7 @@ def leakage_by_group(
         The attack, such as `report.results["stacked"]`.
     groups : array-like of shape (n_records,)
         The class, or any other column, in the order of the audited records.
-        Missing values form a group.
+        Missing values form a group. A unit counts in each group that it has a row in.
     fpr : float, default=0.01
         The false-positive rate. Each group has its own threshold.
 
@@ -38,18 +39,13 @@ def leakage_by_group(
     -------
     DataFrame
         A row per group: `n_records`, `tpr` with its 95% interval `tpr_low` to
-        `tpr_high`, `realized_fpr`, and whether the figure is `reliable`.
+        `tpr_high`, `realized_fpr`, and whether the figure is `reliable`. Its
+        `attrs["caveats"]` says why not.
     """
     column = groups if isinstance(groups, pd.Series) else pd.Series(groups)
-    if len(column) != len(result.scores):
-        raise ValueError(
-            f"groups has {len(column)} values for {len(result.scores)} audited "
-            "records. Pass one per record: training rows, then test rows, for a "
-            "trained model, and groups[outputs.records] if only some were audited."
-        )
-    codes, names = pd.factorize(column, sort=True, use_na_sentinel=False)
-    subsets = [codes == code for code in range(len(names))]
-    return _measure(result, subsets, pd.Index(list(names), name=column.name), fpr)
+    table = group_table(result, measure_groups(result, column, fpr), column.name)
+    announce(table.attrs["caveats"])
+    return table
 
 
 def most_exposed(
@@ -75,13 +71,16 @@ def most_exposed(
         A row per share, with the columns of `leakage_by_group`.
     """
     outputs = check_outputs(outputs, most_exposed)
-    return exposure_table(outputs, StackedAttack().evaluate(outputs), shares, fpr)
+    with unannounced():
+        table = exposure_table(outputs, StackedAttack().evaluate(outputs), shares, fpr)
+    announce(table.attrs["caveats"])
+    return table
 
 
 def exposure_table(
     outputs: ModelOutputs, result: AttackResult, shares: Sequence[float], fpr: float
 ) -> pd.DataFrame:
-    choosers = outputs._references
+    choosers = outputs.references
     if outputs.target is None:
         if outputs.shape[1] < MIN_MODELS_TO_HALVE:
             raise ValueError(
@@ -90,42 +89,88 @@ def exposure_table(
             )
         half = outputs.shape[1] // 4 * 2
         choosers = outputs.first_models(half)
-        result = _part(result, np.s_[:, half:])
-    order = np.argsort(-mean_posterior(StackedAttack().evaluate(choosers)))
+        result = part_of(result, np.s_[:, half:])
+    # Extras would cost a second learner, and hardly change who comes first.
+    order = np.argsort(
+        -mean_posterior(StackedAttack().evaluate(replaced(choosers, extras={})))
+    )
     sizes = [math.ceil(check_fraction(s, "shares") * len(order) - 1e-9) for s in shares]
-    subsets = [order[:size] for size in sizes]
-    return _measure(result, subsets, pd.Index(shares, name="share"), fpr)
+    groups = [
+        measure_group(result, s, order[:n], fpr)
+        for s, n in zip(shares, sizes, strict=True)
+    ]
+    return group_table(result, groups, "share")
 
 
-def _part(result: AttackResult, key: Any) -> AttackResult:
-    part = AttackResult(result.scores[key], result.is_member[key], paired=result.paired)
-    release(result.scores)
-    return part
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Some rows of a result, with the TPR at their own threshold."""
+
+    name: Hashable
+    rows: Array
+    rate: Rate
 
 
-def _measure(
-    result: AttackResult, subsets: list[Array], index: pd.Index, fpr: float
-) -> pd.DataFrame:
-    check_fraction(fpr, "fpr", closed=False)
-    rows, doubts = [], []
-    for name, subset in zip(index, subsets, strict=True):
-        is_member, figures = result.is_member[subset], [np.nan] * 4
-        with collect_caveats() as caveats:
-            if is_member.all() or not is_member.any():
-                caveats.append("It needs both members and non-members.")
-            else:
-                part = _part(result, subset)
-                figures = [
-                    part.tpr(fpr),
-                    *part.tpr_interval(fpr),
-                    part.realized_fpr(fpr),
-                ]
-        rows.append([len(is_member), *figures, not caveats])
-        doubts += [f"{name!r}: {caveat}" for caveat in caveats[:1]]
-    if doubts:
-        warn(
-            f"{len(doubts)} of {len(rows)} groups have reliable=False. The first is "
-            + doubts[0]
+def measure_groups(result: AttackResult, column: pd.Series, fpr: float) -> list[Group]:
+    rows = row_of_each_record(result)
+    if len(column) == len(result.scores):
+        rows = np.arange(len(column))
+    elif len(column) != len(rows):
+        raise ValueError(
+            f"groups has {len(column)} values for {len(rows)} audited records. Pass "
+            "one per record: training rows, then test rows, for a trained model, and "
+            "groups[outputs.records] if only some were audited."
         )
-    columns = ["n_records", "tpr", "tpr_low", "tpr_high", "realized_fpr", "reliable"]
-    return pd.DataFrame(rows, index=index, columns=columns)
+    codes, names = pd.factorize(column, sort=True, use_na_sentinel=False)
+    return [
+        measure_group(result, name, np.unique(rows[codes == code]), fpr)
+        for code, name in enumerate(names)
+    ]
+
+
+def measure_group(
+    result: AttackResult, name: Hashable, rows: Array, fpr: float
+) -> Group:
+    check_fraction(fpr, "fpr", closed=False)
+    is_member = result.is_member[rows]
+    if is_member.any() and not is_member.all():
+        return Group(name, rows, measure(part_of(result, rows), fpr))
+    one_sided = either_way("It needs both members and non-members.")
+    caveats = joined(shared_caveats(result), one_sided)
+    return Group(name, rows, Rate(np.nan, np.nan, np.nan, np.nan, caveats))
+
+
+def group_table(
+    result: AttackResult, groups: list[Group], name: Hashable
+) -> pd.DataFrame:
+    table = pd.DataFrame(
+        [
+            [
+                len(g.rows),
+                g.rate.tpr,
+                g.rate.low,
+                g.rate.high,
+                g.rate.realized_fpr,
+                not g.rate.caveats,
+            ]
+            for g in groups
+        ],
+        index=pd.Index([group.name for group in groups], name=name),
+        columns=["n_records", "tpr", "tpr_low", "tpr_high", "realized_fpr", "reliable"],
+    )
+    table.attrs["caveats"] = _caveats(shared_caveats(result), groups)
+    return table
+
+
+def _caveats(shared: Caveats, groups: list[Group]) -> Caveats:
+    """Give the doubts about all groups, and one line on those about single ones."""
+    own = [
+        caveat.about(repr(group.name))
+        for group in groups
+        for caveat in [c for c in group.rate.caveats if c not in shared][:1]
+    ]
+    if not own:
+        return shared
+    return shared + either_way(
+        f"{len(own)} of {len(groups)} groups have reliable=False. The first is {own[0]}"
+    )

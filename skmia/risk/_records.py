@@ -6,12 +6,13 @@ from scipy import stats
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
-from .._outputs import ModelOutputs, check_outputs
+from .._outputs import ModelOutputs, check_outputs, merge_units
 from .._utils.blocks import blocks
+from .._utils.caveats import either_way
 from .._utils.memory import release
 from .._utils.typing import Array
 from .._utils.validation import check_fraction
-from .._utils.warnings import warn
+from .._utils.warnings import announce, unannounced
 from ..attacks import AttackResult, LiRAAttack, StackedAttack
 from ..attacks._bootstrap import wilson
 from ..attacks._lira import VARIANCE_FLOOR
@@ -21,6 +22,7 @@ from ..metrics._roc import operating_point
 # cover at least 95% unless one of them dwarfs the other.
 _Z_EACH = 0.85 * stats.norm.ppf(0.975)
 _CALIBRATION_FOLDS = 5
+_MIN_TO_CALIBRATE = 10 * _CALIBRATION_FOLDS
 
 
 def privacy_risk_scores(
@@ -41,7 +43,8 @@ def privacy_risk_scores(
     Returns
     -------
     DataFrame
-        A row per record, indexed by its row number in the pool:
+        A row per record, indexed by its row number in the pool. With units, a row
+        per unit, indexed by its first row's number:
 
         - `tpr`: how often standardized LiRA finds it in a shadow model that trained
           on it, with a 95% interval from `tpr_low` to `tpr_high`.
@@ -52,9 +55,14 @@ def privacy_risk_scores(
           that trained on the record.
         - `rank`: 1 for the highest posterior.
         - `is_member`: for a trained model only.
+
+        Its `attrs["caveats"]` holds every reason to doubt it.
     """
     outputs = check_outputs(outputs, privacy_risk_scores)
-    return risk_table(outputs, StackedAttack().evaluate(outputs), fpr, prior)
+    with unannounced():
+        table = risk_table(outputs, StackedAttack().evaluate(outputs), fpr, prior)
+    announce(table.attrs["caveats"])
+    return table
 
 
 def risk_table(
@@ -62,20 +70,27 @@ def risk_table(
 ) -> pd.DataFrame:
     check_fraction(fpr, "fpr", closed=False)
     prior_log_odds = logit(check_fraction(prior, "prior", closed=False))
+    outputs, caveats = merge_units(outputs), stacked.caveats(fpr)
     table = pd.DataFrame(
-        _record_tprs(outputs._references, fpr) | _effect_sizes(outputs),
+        _record_tprs(outputs.references, fpr) | _effect_sizes(outputs),
         index=pd.Index(outputs.records, name="record"),
     )
     if outputs.target is None:
         table["posterior"] = mean_posterior(stacked, prior_log_odds)
     else:
-        is_member = stacked.is_member[:, 0]
-        evidence = _recalibrate(stacked.scores[:, 0], is_member)
+        evidence, is_member = stacked.scores[:, 0], stacked.is_member[:, 0]
+        if min(is_member.sum(), (~is_member).sum()) >= _MIN_TO_CALIBRATE:
+            evidence = _recalibrate(evidence, is_member)
+        else:
+            caveats += either_way(
+                f"With fewer than {_MIN_TO_CALIBRATE} members or non-members, the "
+                "posteriors are calibrated on the shadow models only. Add records."
+            )
         table["posterior"] = expit(evidence + prior_log_odds)
         table["is_member"] = is_member
     rank = table["posterior"].rank(method="min", ascending=False, na_option="bottom")
     table["rank"] = rank.astype(int)
-    table.attrs = {"fpr": fpr, "prior": prior}
+    table.attrs = {"fpr": fpr, "prior": prior, "caveats": caveats}
     release(outputs.signals)
     return table
 
@@ -90,7 +105,7 @@ def mean_posterior(stacked: AttackResult, prior_log_odds: float = 0.0) -> Array:
 
 
 def _record_tprs(outputs: ModelOutputs, fpr: float) -> dict[str, Array]:
-    scores, is_member = LiRAAttack().transform(outputs), outputs.membership
+    scores, is_member = LiRAAttack().score_records(outputs), outputs.membership
     threshold = operating_point(is_member, scores, fpr).threshold
     n_in = _or_nan(is_member.sum(axis=1))
     n_out = np.maximum((~is_member).sum(axis=1), 2)
@@ -100,11 +115,10 @@ def _record_tprs(outputs: ModelOutputs, fpr: float) -> dict[str, Array]:
     def share_above(height: Array) -> Array:
         return ((scores > height[:, None]) & is_member).sum(axis=1) / n_in
 
-    pull = _Z_EACH**2 / n_in
     return {
         "tpr": share_above(np.full(len(scores), threshold)),
-        "tpr_low": wilson(share_above(threshold + error), pull)[0],
-        "tpr_high": wilson(share_above(threshold - error), pull)[1],
+        "tpr_low": wilson(share_above(threshold + error), n_in, _Z_EACH)[0],
+        "tpr_high": wilson(share_above(threshold - error), n_in, _Z_EACH)[1],
     }
 
 
@@ -132,12 +146,6 @@ def _recalibrate(scores: Array, is_member: Array) -> Array:
 
     A target that trained on more rows than its references answers differently.
     """
-    if min(is_member.sum(), (~is_member).sum()) < 10 * _CALIBRATION_FOLDS:
-        warn(
-            f"With fewer than {10 * _CALIBRATION_FOLDS} members or non-members, the "
-            "posteriors are calibrated on the shadow models only. Add records."
-        )
-        return scores
     fold = np.argsort(np.argsort(scores, kind="stable")) % _CALIBRATION_FOLDS
     features = np.column_stack([scores, np.arcsinh(scores)])
     evidence = np.empty(len(scores))

@@ -23,5 +23,5 @@ def find_signal(signal: str | Signal | None) -> Signal | None:
     return _BY_NAME[signal]
 
 
-def name_of(signal: Signal | None) -> str:
+def name_of(signal: object) -> str:
     return getattr(signal, "__name__", type(signal).__name__)

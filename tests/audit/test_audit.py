@@ -109,7 +109,7 @@ def test_clear_errors(table):
 
 
 def test_headline_is_the_stack_unless_another_is_stronger_beyond_doubt():
-    figures = AuditReport(gaussian_outputs(200, 8), fpr=0.1)._figures
+    figures = AuditReport(gaussian_outputs(200, 8), fpr=0.1)._summary.figures
     stacked = figures["stacked"].tpr
     figures["rmia"] = replace(
         figures["rmia"], tpr=stacked + 0.02, tpr_low=stacked - 0.01

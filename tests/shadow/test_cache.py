@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from skmia import ShadowModels
-from skmia._shadow._cache import read_answer
+from skmia._shadow._cache import read_answers
 from skmia._shadow._design import Design
 from skmia._shadow._identity import digest
 from tests.recipes import FIXTURES
@@ -91,7 +91,8 @@ def test_any_change_trains_anew(run, table):
         {"signal": lambda model, X, y: X[:, 0]},
         {"signal": lambda model, X, y: X[:, 1]},
     ):
-        assert [run(**change)[1], run(**change)[1]] == [4, 0], change
+        n_checked = int("lambda" in repr(change))
+        assert [run(**change)[1], run(**change)[1]] == [4, n_checked], change
 
 
 def test_edited_code_checkpoints_and_library_versions_change_the_key(
@@ -131,7 +132,10 @@ def test_it_holds_neither_features_nor_pickles(run, tmp_path, table):
     content = b"".join(p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())
     assert not any(value.tobytes() in content for value in table[0][:, 0])
     assert pickle.dumps(0)[:2] + b"\x95" not in content
-    assert all(read_answer(path).shape == (300, 2) for path in tmp_path.rglob("*.npz"))
+    assert all(
+        read_answers(path, "proba")["proba"].shape == (300, 2)
+        for path in tmp_path.rglob("*.npz")
+    )
 
 
 def test_a_failed_write_is_a_clear_error_and_loses_nothing(run, tmp_path):
@@ -178,9 +182,8 @@ def test_a_killed_run_without_a_seed_resumes(tmp_path, name):
     process.communicate()
     n_stored = len(list(tmp_path.rglob("*.npz")))
     assert 5 <= n_stored < 30
-    assert (
-        start(tmp_path, "resumed.npy").communicate()[0].count(b"fit") == 30 - n_stored
-    )
+    n_fits = start(tmp_path, "resumed.npy").communicate()[0].count(b"fit")
+    assert n_fits == 30 - n_stored + 1  # the one that checks the script's own class
     assert_array_equal(np.load(tmp_path / "resumed.npy"), uncached(tmp_path))
 
 
@@ -193,7 +196,8 @@ def test_two_processes_share_the_folder(tmp_path):
 
 
 def test_format_version_1_opens_and_its_model_numbers_keep_their_meaning():
-    assert read_answer(FIXTURES / "cache-v1.npz").tolist() == [[0.25, 0.75], [1, 0]]
+    answers = read_answers(FIXTURES / "cache-v1.npz", "proba")
+    assert answers["proba"].tolist() == [[0.25, 0.75], [1, 0]]
     design = Design(n_pool=6, train_size=0.5, seed=0)
     assert design.training_rows(3).tolist() == [3, 5, 4]
     assert design.untrained(FOREST, 3).random_state == 2019346102

@@ -14,8 +14,7 @@ from skmia import (
     audit_model,
     make_leakage_scorer,
 )
-from skmia._shadow._pool import check_copies, check_shift
-from skmia._utils.warnings import collect_caveats
+from skmia._shadow import Pool, Split
 from skmia.defenses import compare_defenses
 from skmia.exceptions import ReliabilityWarning
 
@@ -29,10 +28,12 @@ FORMS = [
 ]
 
 
-def caveats(check, *arguments):
-    with collect_caveats() as found:
-        check(*arguments)
-    return found
+def copies(X, y):
+    return Pool.of(X, y).caveats
+
+
+def shift(X, y, is_member):
+    return Split(Pool.of(X, y), is_member).caveats
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -61,28 +62,28 @@ def test_twins_in_real_coarse_tables_are_no_copies(adult):
         rows = rng.permutation(len(adult.data))[: rng.choice([300, 5000])]
         X, y = adult.data.iloc[rows, columns], np.asarray(adult.target)[rows]
         n_coarse += X.duplicated().mean() > 0.1
-        assert not caveats(check_copies, X, y)
-        assert not caveats(check_copies, pd.get_dummies(X), y)
+        assert not copies(X, y)
+        assert not copies(pd.get_dummies(X), y)
     assert n_coarse >= 10
 
 
 def test_one_common_row_is_no_copy(table):
     X, y = table
     X[:150] = 0
-    assert not caveats(check_copies, X, y)
+    assert not copies(X, y)
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_shift_names_its_column(table, form):
     (X, y), is_member = table, np.arange(300) < 150
-    assert not caveats(check_shift, form(X), y, is_member)
+    assert not shift(form(X), y, is_member)
     X[150:, 4] += 3
-    assert "most of all in column 4." in caveats(check_shift, form(X), y, is_member)[0]
+    assert "most of all in column 4." in shift(form(X), y, is_member)[0]
 
 
 def test_a_shift_in_the_labels_is_found_without_any_column():
     y, texts = np.r_[["a"] * 170, ["b"] * 130], [f"text {n}" for n in range(300)]
-    assert "the labels" in caveats(check_shift, texts, y, np.arange(300) < 150)[0]
+    assert "the labels" in shift(texts, y, np.arange(300) < 150)[0]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -100,7 +101,7 @@ def test_random_splits_of_awkward_columns_show_no_shift(seed):
             "empty": np.nan,
         }
     )
-    assert not caveats(check_shift, X, rng.integers(2, size=400), np.arange(400) < 250)
+    assert not shift(X, rng.integers(2, size=400), np.arange(400) < 250)
 
 
 def test_a_shift_reaches_the_report_and_the_scorer():
@@ -127,5 +128,5 @@ def test_a_shift_reaches_the_report_and_the_scorer():
 )
 def test_rows_of_any_form_pass(row):
     X, y = [row(n) for n in range(100)], np.arange(100) % 2
-    assert not caveats(check_shift, X, y, np.arange(100) < 50)
-    assert not caveats(check_copies, X, y)
+    assert not shift(X, y, np.arange(100) < 50)
+    assert not copies(X, y)

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
-from .._estimators.recipes import children
+from .._estimators.recipes import children, clone
 from .._temperature import TemperatureScaler
+from .._utils.caveats import Caveats, too_low
 from .._utils.typing import Estimator
-from .._utils.warnings import warn
 
 
-def check_recipe(estimator: Estimator) -> Estimator:
-    """Return an untrained clone, which is far cheaper to send to workers."""
+def check_recipe(estimator: Estimator) -> tuple[Estimator, Caveats]:
+    """Return an untrained clone, which is cheap to send to workers, and its doubts."""
     try:
         recipe = clone(estimator)
     except (TypeError, RuntimeError) as error:
@@ -23,6 +23,13 @@ def check_recipe(estimator: Estimator) -> Estimator:
             f"({error}). Pass a scikit-learn estimator; for a trained model, pass it "
             "as shadow_estimator."
         ) from error
+    if hasattr(recipe, "__sklearn_tags__") and get_tags(recipe).input_tags.pairwise:
+        raise ValueError(
+            "A precomputed kernel or distance matrix is not supported, since its "
+            "columns stand for training rows. Pass the rows themselves, and the "
+            "kernel or metric as a name or a function."
+        )
+    caveats: Caveats = ()
     for frozen, predicts in _frozen_parts(estimator, predicts=True):
         name = type(frozen.estimator).__name__
         if predicts:
@@ -32,12 +39,12 @@ def check_recipe(estimator: Estimator) -> Estimator:
                 "estimator without FrozenEstimator. To audit the trained model, call "
                 "audit_model, with that unfrozen recipe as shadow_estimator."
             )
-        warn(
+        caveats += too_low(
             f"FrozenEstimator({name}) is the same in every shadow model, so the audit "
             "cannot see what it learned. If it was fitted on these records, unfreeze "
             "it."
         )
-    return recipe
+    return recipe, caveats
 
 
 def _frozen_parts(value: Any, predicts: bool) -> Iterator[tuple[Any, bool]]:

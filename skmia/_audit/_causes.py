@@ -1,0 +1,98 @@
+"""Why records are exposed in this run, and what to change in the model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._outputs import ModelOutputs
+from .._utils.typing import Array
+from ..attacks import AttackResult
+from ..attacks._rates import row_of_each_record
+from ..attacks._result import pooled_point
+from ._words import printable
+
+# A class is rare below this share of what an even split would give it.
+RARE_CLASS = 0.4
+# A cause is named if its records are found this many times as often as the others,
+# and by this many standard errors more.
+MIN_RATIO, MIN_ERRORS = 1.25, 3
+MAX_COLUMNS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A trait, and the TPR at the audit's one threshold with it and without it."""
+
+    cause: str
+    n_records: int
+    tpr: float
+    tpr_of_others: float
+    share_of_found: float
+
+
+def find_causes(outputs: ModelOutputs, result: AttackResult, fpr: float) -> list[Cause]:
+    n_in = result.is_member.sum(axis=1)
+    is_found = (result.scores > pooled_point(result, fpr).threshold) & result.is_member
+    rows, causes = row_of_each_record(result), []
+    found = is_found.sum(axis=1) / np.maximum(n_in, 1)
+    for text, has_trait in _traits(outputs, found[rows]).items():
+        has = np.bincount(rows, has_trait) > 0
+        among, others = found[has & (n_in > 0)], found[~has & (n_in > 0)]
+        if min(len(among), len(others)) < 3:
+            continue
+        error = np.sqrt(found[n_in > 0].var() * (1 / len(among) + 1 / len(others)))
+        tpr, usual = float(among.mean()), float(others.mean())
+        if tpr > max(MIN_RATIO * usual, usual + MIN_ERRORS * error):
+            share = float(among.sum() / found.sum())
+            causes.append(Cause(text, int(has.sum()), tpr, usual, share))
+    return sorted(causes, key=lambda cause: -cause.share_of_found)
+
+
+def _traits(outputs: ModelOutputs, found: Array) -> dict[str, Array]:
+    traits = {}
+    if outputs.labels is not None:
+        sizes = np.bincount(outputs.labels)
+        traits["a rare class"] = (
+            sizes[outputs.labels] < RARE_CLASS * sizes[sizes > 0].mean()
+        )
+    if outputs.signal_name in ("log_odds", "robustness_radius"):
+        # Models that never saw a record can only go by its neighbours.
+        is_out = ~outputs.membership[:, :64]
+        is_wrong = (outputs.signals[:, :64] < 0) & is_out
+        traits["a label that its neighbours contradict"] = (
+            is_wrong.sum(axis=1) > is_out.sum(axis=1) / 2
+        )
+    if outputs.rare_in is not None and (is_rare := outputs.rare_in >= 0).any():
+        names = outputs.provenance["rare_columns"]
+        totals = np.bincount(outputs.rare_in[is_rare], found[is_rare])
+        worst = [i for i in np.argsort(-totals)[:MAX_COLUMNS_NAMED] if totals[i] > 0]
+        columns = ", ".join(printable(names[position]) for position in worst)
+        traits[f"a rare value, mostly in {columns}"] = is_rare
+    return traits
+
+
+def advise(provenance: dict[str, Any], causes: list[Cause]) -> list[str]:
+    """Say how this model could memorize less, by its own parameters' names."""
+    changes = [
+        f"{name} from {start} to {values[len(values) // 2]}"
+        for name, start, values in provenance.get("levers", [])
+    ]
+    advice = [
+        f"Make the model memorize less: change {', or '.join(changes)}."
+        if changes
+        else "Make the model memorize less: shallower trees, larger leaves, more "
+        "regularization, fewer epochs."
+    ]
+    if provenance.get("access") == "model" and provenance.get("share_stored"):
+        advice = ["The model holds training rows. Release its answers, not its file."]
+    if any(cause.cause.startswith("a rare value") for cause in causes):
+        advice.append(
+            "Merge rare categories, cap extreme numbers, and drop identifiers."
+        )
+    if any(cause.cause == "a rare class" for cause in causes):
+        advice.append("Add records of the rare class, or merge it with another.")
+    advice.append(
+        "LeakageSearchCV (skmia protect) finds the most useful settings within a limit."
+    )
+    return advice

@@ -1,0 +1,68 @@
+"""The report's pictures, as PNG files in base64."""
+
+import base64
+import io
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from .. import plotting
+from .._outputs import ModelOutputs
+from .._utils.memory import release
+from ..attacks import AttackResult, LiRAAttack
+
+
+def draw_pictures(
+    outputs: ModelOutputs,
+    curves: dict[str, AttackResult],
+    risk: pd.DataFrame,
+    fpr: float,
+) -> dict[str, str]:
+    def roc(ax: Any) -> None:
+        for name, result in curves.items():
+            plotting.AttackROCDisplay.from_result(result, name=name, ax=ax)
+            release(result.scores)
+
+    drawings: dict[str, Callable[[Any], object]] = {"roc": roc}
+    if outputs.shape[1]:
+        drawings["risk"] = plotting.RecordRiskDisplay(risk).plot
+        drawings["record_fpr"] = lambda ax: plotting.RecordFPRDisplay.from_outputs(
+            outputs, fpr=fpr, ax=ax
+        )
+        drawings["models"] = lambda ax: plotting.ModelCountDisplay.from_outputs(
+            outputs, LiRAAttack(statistic="ratio", fpr=fpr), name="lira", ax=ax
+        )
+    if outputs.targets.proba is not None:
+        drawings["entropy"] = lambda ax: (
+            plotting.MembershipHistogramDisplay.from_outputs(outputs, ax=ax)
+        )
+        drawings["reliability"] = lambda ax: _reliability(outputs.targets, ax)
+    with matplotlib.style.context("default"):  # the user's may ask for LaTeX
+        return {name: _png(draw) for name, draw in drawings.items()}
+
+
+def _reliability(targets: ModelOutputs, ax: Any) -> None:
+    records, models = np.nonzero(~targets.membership[:, :8])
+    proba, labels = np.asarray(targets.proba), np.asarray(targets.labels)
+    plotting.ReliabilityDisplay.from_predictions(
+        labels[records], proba[records, models], ax=ax
+    )
+
+
+def _png(draw: Callable[[Any], object]) -> str:
+    figure, content = Figure(figsize=(4.8, 3.6)), io.BytesIO()
+    # Fixed margins, since finding them takes as long as drawing.
+    figure.subplots_adjust(left=0.17, right=0.95, bottom=0.14, top=0.96)
+    draw(figure.subplots())
+    figure.savefig(
+        content,
+        format="png",
+        dpi=160,
+        metadata={"Software": None},
+        pil_kwargs={"compress_level": 3},
+    )
+    return base64.b64encode(content.getvalue()).decode()

@@ -1,0 +1,237 @@
+"""Everything that a report says. Text, JSON and HTML only read it."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any, Self
+
+import pandas as pd
+
+from .._outputs import ModelOutputs
+from .._utils.sharing import Store, sharing
+from .._utils.typing import Estimator
+from .._utils.warnings import unannounced
+from .._version import __version__
+from ..attacks import AttackResult
+from ..attacks._rates import theory_rates
+from ..risk._diagnostics import diagnose
+from ..risk._groups import (
+    MIN_MODELS_TO_HALVE,
+    Group,
+    exposure_table,
+    group_table,
+    measure_groups,
+)
+from ..risk._records import risk_table
+from ._attacker import describe_attacker, list_notes
+from ._causes import Cause, advise, find_causes
+from ._figures import (
+    POST_PROCESSED,
+    STACKED,
+    Figure,
+    choose_headline,
+    figure_of,
+    run_attacks,
+)
+from ._worst import WorstGroup, find_worst
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """The figures are computed at once, and each further part when first read."""
+
+    outputs: ModelOutputs
+    fpr: float
+    group_columns: pd.DataFrame
+    results: dict[str, AttackResult]
+    figures: dict[str, Figure]
+    _store: Store = field(default_factory=dict)
+
+    @classmethod
+    def compute(
+        cls,
+        outputs: ModelOutputs,
+        fpr: float,
+        group_columns: pd.DataFrame,
+        attacks: dict[str, Estimator],
+        results: dict[str, AttackResult] | None = None,
+    ) -> Self:
+        store: Store = {}
+        with sharing(store):
+            results = results or run_attacks(outputs, attacks)
+            figures = {name: figure_of(name, r, fpr) for name, r in results.items()}
+        return cls(outputs, fpr, group_columns, results, figures, store)
+
+    @property
+    def is_recipe(self) -> bool:
+        return self.outputs.target is None
+
+    @property
+    def has_references(self) -> bool:
+        return self.outputs.shape[1] > 0
+
+    @property
+    def n_models(self) -> int:
+        return self.outputs.shape[1] + self.provenance.get("n_redrawn", 0)
+
+    @property
+    def n_units(self) -> int:
+        return len(self.result.scores)
+
+    @property
+    def counted(self) -> str:
+        """What a row of a result stands for."""
+        return "records" if self.outputs.units is None else "units"
+
+    @cached_property
+    def counts(self) -> str:
+        parts = [f"{len(self.outputs):,} records", f"{self.n_models:,} shadow models"]
+        if self.outputs.units is not None:
+            parts[0] += f" of {self.n_units:,} units"
+        return ", ".join(parts)
+
+    @cached_property
+    def n_members(self) -> int | None:
+        return None if self.is_recipe else int(self.result.is_member.sum())
+
+    @cached_property
+    def n_false_alarms(self) -> int:
+        return int(self.fpr * (~self.result.is_member).sum())
+
+    @cached_property
+    def headline(self) -> Figure:
+        return choose_headline(self.figures)
+
+    @property
+    def result(self) -> AttackResult:
+        return self.results[self.headline.attack]
+
+    @cached_property
+    def attacker(self) -> str:
+        return describe_attacker(self.outputs)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        return list_notes(self.outputs)
+
+    @cached_property
+    def caveats(self) -> list[str]:
+        attacks: dict[Any, list[str]] = {}
+        for figure in self.figures.values():
+            for caveat in figure.caveats:
+                attacks.setdefault(caveat, []).append(figure.attack)
+        return [
+            caveat
+            if len(names) == len(self.figures)
+            else caveat.about(", ".join(names))
+            for caveat, names in attacks.items()
+        ]
+
+    @cached_property
+    def diagnostics(self) -> dict[str, float]:
+        return diagnose(self.outputs)
+
+    @cached_property
+    def attack_table(self) -> pd.DataFrame:
+        rows = [asdict(f) | {"reliable": f.reliable} for f in self.figures.values()]
+        return (
+            pd.DataFrame(rows)
+            .set_index("attack")
+            .drop(columns=["caveats", "threshold"])
+        )
+
+    @cached_property
+    def theory(self) -> dict[str, float]:
+        result = self.results.get(POST_PROCESSED)
+        return {} if result is None else theory_rates(result, self.fpr)
+
+    @cached_property
+    def risk(self) -> pd.DataFrame:
+        with self._computing():
+            evidence = self.results.get(STACKED, self.result)
+            return risk_table(self.outputs, evidence, self.fpr, prior=0.5)
+
+    @cached_property
+    def most_exposed(self) -> pd.DataFrame | None:
+        if self.outputs.shape[1] < (MIN_MODELS_TO_HALVE if self.is_recipe else 1):
+            return None
+        with self._computing():
+            return exposure_table(self.outputs, self.result, (0.01, 0.1), self.fpr)
+
+    @cached_property
+    def _classes(self) -> list[Group] | None:
+        if self.outputs.classes is None:
+            return None
+        return self._measure(pd.Series(self.outputs.classes[self.outputs.labels]))
+
+    @cached_property
+    def _own_groups(self) -> dict[str, list[Group]]:
+        return {str(k): self._measure(c) for k, c in self.group_columns.items()}
+
+    @cached_property
+    def groups(self) -> dict[str, list[Group]]:
+        """The classes, and the groups of each of the user's columns."""
+        name = "true class" if "class" in self._own_groups else "class"
+        return ({name: self._classes} if self._classes else {}) | self._own_groups
+
+    @cached_property
+    def by_class(self) -> pd.DataFrame | None:
+        if self._classes is None:
+            return None
+        return group_table(self.result, self._classes, "class")
+
+    @cached_property
+    def by_group(self) -> dict[str, pd.DataFrame]:
+        return {k: group_table(self.result, g, k) for k, g in self._own_groups.items()}
+
+    @cached_property
+    def worst(self) -> WorstGroup | None:
+        with self._computing():
+            return find_worst(self.result, self.groups, self.fpr)
+
+    @property
+    def leaks(self) -> bool:
+        lows = [self.headline.tpr_low, self.worst.tpr_low if self.worst else 0]
+        return max(lows) > self.fpr
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        return find_causes(self.outputs, self.result, self.fpr) if self.leaks else []
+
+    @cached_property
+    def advice(self) -> list[str]:
+        return advise(self.provenance, self.causes) if self.leaks else []
+
+    @cached_property
+    def attributes(self) -> dict[str, pd.DataFrame]:
+        stored = self.outputs.provenance.get("attributes", {})
+        return {k: pd.DataFrame.from_dict(v, orient="index") for k, v in stored.items()}
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        unknown = dict.fromkeys(["estimator", "seed", "data_fingerprint"])
+        versions = {"skmia": __version__, "python": platform.python_version()}
+        versions |= {name: version(name) for name in ("scikit-learn", "numpy", "scipy")}
+        facts = self.outputs.provenance
+        return unknown | facts | {"versions": versions | facts.get("versions", {})}
+
+    @cached_property
+    def pictures(self) -> dict[str, str]:
+        from ._pictures import draw_pictures  # it loads matplotlib
+
+        shown = (self.headline.attack, POST_PROCESSED)
+        curves = {name: self.results[name] for name in shown if name in self.results}
+        with self._computing():
+            return draw_pictures(self.outputs, curves, self.risk, self.fpr)
+
+    def _measure(self, column: pd.Series) -> list[Group]:
+        with self._computing():
+            return measure_groups(self.result, column, self.fpr)
+
+    @contextmanager
+    def _computing(self) -> Iterator[None]:
+        with sharing(self._store), unannounced():
+            yield

@@ -1,0 +1,85 @@
+"""Outputs made from other outputs, for the rest of the package."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._utils.caveats import joined
+from .._utils.sharing import once
+from .._utils.typing import Array
+from .._utils.units import mean_by_unit
+from ._container import ModelOutputs
+from ._target import target_caveats
+
+
+def replaced(outputs: ModelOutputs, **fields: Any) -> ModelOutputs:
+    """Change fields without any check; the caveats stay."""
+    return outputs._replace(**fields)
+
+
+def with_caveats(outputs: ModelOutputs, caveats: Iterable[str]) -> ModelOutputs:
+    caveats = joined(outputs._caveats, caveats)
+    return _in_every_part(outputs, _caveats=caveats)
+
+
+def with_provenance(outputs: ModelOutputs, **facts: Any) -> ModelOutputs:
+    """Add facts that JSON can hold. None may be a record's value or a unit's label."""
+    return _in_every_part(
+        outputs, _provenance=tuple((outputs.provenance | facts).items())
+    )
+
+
+def with_records(outputs: ModelOutputs, records: Array) -> ModelOutputs:
+    return _in_every_part(outputs, records=records)
+
+
+def with_target_signals(outputs: ModelOutputs, signals: Array) -> ModelOutputs:
+    """Put in the target's exact signals, where its probabilities had lost them."""
+    outputs = outputs._replace(
+        target=outputs.targets._replace(signals=signals[:, None])
+    )
+    return outputs._replace(_target_caveats=target_caveats(outputs))
+
+
+def unit_membership(outputs: ModelOutputs) -> Array:
+    """Return whether each target trained on each unit, or else on each record."""
+    membership = outputs.targets.membership
+    if outputs.units is None:
+        return membership
+    return np.asfortranarray(membership[outputs.result_rows])
+
+
+def merge_units(outputs: ModelOutputs) -> ModelOutputs:
+    """Make each unit one record, with the mean of its rows' signals and extras."""
+    units = outputs.units
+    if units is None:
+        return outputs
+
+    def mean(values: Array) -> Array:
+        return once("unit means", [values, units], lambda: _frozen_mean(values, units))
+
+    parts = {"target": outputs.target, "redrawn": outputs.redrawn}
+    rows = outputs.result_rows
+    return outputs._replace(
+        signals=mean(outputs.signals),
+        extras={name: mean(values) for name, values in outputs.extras.items()},
+        membership=np.asfortranarray(outputs.membership[rows]),
+        records=outputs.records[rows],
+        **dict.fromkeys(["proba", "labels", "classes", "units", "rare_in"]),
+        **{name: merge_units(part) for name, part in parts.items() if part is not None},
+    )
+
+
+def _frozen_mean(values: Array, units: Array) -> Array:
+    means = np.asfortranarray(mean_by_unit(values, units))
+    means.flags.writeable = False
+    return means
+
+
+def _in_every_part(outputs: ModelOutputs, **fields: Any) -> ModelOutputs:
+    parts = {"target": outputs.target, "redrawn": outputs.redrawn}
+    return outputs._replace(
+        **fields,
+        **{name: p._replace(**fields) for name, p in parts.items() if p is not None},
+    )

@@ -1,0 +1,157 @@
+"""Signs that a trained model is unlike its references, or its members mislabelled.
+
+Each of them reads as little leakage, and would pass a release gate.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from .._utils.caveats import Caveats, too_low
+from .._utils.typing import Array
+from .._utils.units import mean_by_unit
+
+# In standard errors of the AUC: chance goes this far once in 4,000 audits.
+BEYOND_DOUBT = 3.5
+# Of its references' advantage. It is low, since a target may have trained on far
+# fewer or more rows than they did.
+LEAST_SHARE = 0.25
+# Matching references stay below this distance, and wrong ones lie above it.
+MAX_DISTANCE = 1.3
+# Models with few parameters scatter widely, so the target must also stand out from
+# its references' own distances, at this level.
+DISTANCE_LEVEL = 0.02
+MAX_REFERENCES, MIN_REFERENCES = 32, 4
+
+
+@dataclass(frozen=True)
+class _Expected:
+    """What the references lead one to expect of some models; NaN where unknown."""
+
+    signals: Array
+    is_member: Array
+    mean_in: Array
+    mean_out: Array
+
+    def deviations(self) -> Array:
+        return self.signals - np.where(self.is_member, self.mean_in, self.mean_out)
+
+    def evidence(self, variance: Array) -> Array:
+        middle, gap = (self.mean_in + self.mean_out) / 2, self.mean_in - self.mean_out
+        return np.nan_to_num((self.signals - middle) * gap / variance)
+
+
+def target_caveats(outputs: Any) -> Caveats:
+    is_member = outputs.target.membership
+    if outputs.shape[1] < MIN_REFERENCES or is_member.all() or not is_member.any():
+        return ()
+    target, references = _expectations(outputs)
+    return _leaks_too_little(outputs, target, references) or _is_unlike(
+        outputs, target, references
+    )
+
+
+def reference_distance(outputs: Any) -> float:
+    """Return how far the target lies from its references; 1 is as far as they do."""
+    target, references = map(_distances, _expectations(outputs))
+    return _ratio(float(target[0]), float(np.median(references)))
+
+
+def _expectations(outputs: Any) -> tuple[_Expected, _Expected]:
+    """Compare the target with all references, and each of those with the others."""
+    signals = outputs.signals[:, :MAX_REFERENCES]
+    membership = outputs.membership[:, :MAX_REFERENCES]
+    of_all, of_others = [], []
+    for side in (membership, ~membership):
+        own = np.stack([signals * side, side])
+        everyone = own.sum(axis=2, keepdims=True)
+        if outputs.paired:
+            own = (own[..., 0::2] + own[..., 1::2]).repeat(2, axis=2)
+        of_all.append(_mean(*everyone))
+        of_others.append(_mean(*(everyone - own)))
+    target = _Expected(outputs.target.signals, outputs.target.membership, *of_all)
+    return target, _Expected(signals, membership, *of_others)
+
+
+def _mean(total: Array, count: Array) -> Array:
+    return total / np.where(count > 0, count, np.nan)
+
+
+def _distances(models: _Expected) -> Array:
+    """Return each model's typical deviation from what is expected of it."""
+    distances = []
+    for deviations in np.abs(models.deviations()).T:
+        known = deviations[~np.isnan(deviations)]
+        # Where most answers never vary, as in a deep tree, the median says nothing.
+        varying = known[known > 1e-9 * known.max(initial=0)]
+        if len(varying) > 0.6 * len(known):
+            distances.append(np.median(known))
+        else:
+            distances.append(known.mean() if len(known) else 0.0)
+    return np.array(distances)
+
+
+def _ratio(distance: float, usual: float) -> float:
+    return (distance + 1e-9) / (usual + 1e-9)
+
+
+def _is_unlike(outputs: Any, target: _Expected, references: _Expected) -> Caveats:
+    own, usual = float(_distances(target)[0]), _distances(references)
+    distance = _ratio(own, float(np.median(usual)))
+    # The two of a pair deviate alike, and count as one.
+    n = max(3, len(usual) // 2 if outputs.paired else len(usual))
+    scatter = np.log(usual + 1e-9).std() * math.sqrt((n + 1) / (n - 1))
+    chance = stats.t.isf(DISTANCE_LEVEL, n - 1) * scatter
+    if distance <= MAX_DISTANCE or math.log(distance) <= chance:
+        return ()
+    advice = (
+        "Pass the recipe that trained it as shadow_estimator, with its number of "
+        "trees or epochs and its params; FunctionClassifier takes a whole script."
+    )
+    if outputs.target.train_fraction < 0.6 * outputs.train_fraction:
+        advice = "They train on more rows than it did: pass fewer test rows. " + advice
+    return too_low(
+        f"The references are not like the model: its answers lie {distance:.1f} times "
+        f"as far from theirs as their own do, so the figure may be too low. {advice}"
+    )
+
+
+def _leaks_too_little(
+    outputs: Any, target: _Expected, references: _Expected
+) -> Caveats:
+    variance = (np.nan_to_num(references.deviations()) ** 2).mean(1, keepdims=True)
+    variance += float(np.median(variance) or variance.mean() or 1.0)
+    auc, usual = (_auc(outputs, models, variance) for models in (target, references))
+    is_member = target.is_member[outputs.result_rows]
+    n_members, n = int(is_member.sum()), len(is_member)
+    error = math.sqrt((n + 1) / (12 * n_members * (n - n_members)))
+    advantage = auc - 0.5 + BEYOND_DOUBT * error
+    if advantage < 0:
+        return too_low(
+            f"The model treats the non-members as its members (AUC {auc:.2f}), so "
+            "the figure says nothing. Check that the training and test rows are not "
+            "swapped."
+        )
+    if advantage < LEAST_SHARE * (usual - 0.5):
+        return too_low(
+            f"The model leaks far less than its references (AUC {auc:.2f} against "
+            f"{usual:.2f}), so the figure may be too low. Check that the training "
+            "rows are all of those that it trained on, and that the references follow "
+            "its recipe."
+        )
+    return ()
+
+
+def _auc(outputs: Any, models: _Expected, variance: Array) -> float:
+    scores = models.evidence(variance)[:, :8]
+    is_member = models.is_member[outputs.result_rows, :8]
+    if outputs.units is not None:
+        scores = mean_by_unit(scores, outputs.units)
+    n_members, n_others = is_member.sum(), (~is_member).sum()
+    if not n_members or not n_others:
+        return 0.5
+    ranks = stats.rankdata(scores.round(9), axis=None)[is_member.ravel()]
+    return float((ranks.mean() - (n_members + 1) / 2) / n_others)

@@ -1,0 +1,83 @@
+"""The one function that runs shadow models, for every caller."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._outputs import ModelOutputs, with_caveats
+from .._utils.caveats import Caveats, joined
+from .._utils.random import resolve_seed
+from .._utils.typing import Answers, Estimator
+from ._auto import choose_n_models
+from ._cache import Cache
+from ._design import Design
+from ._facts import with_facts
+from ._job import Job
+from ._pool import Pool
+from ._query import INSPECTED, Query, with_prefix
+from ._recipe import check_recipe
+from ._settings import Settings
+from ._training import Trainer
+
+
+@dataclass(frozen=True)
+class Run:
+    outputs: ModelOutputs
+    seed: int
+    # What inspections found, with the shadow models on the first axis.
+    inspected: Answers
+    inspected_target: Answers | None = None
+
+
+def run_shadows(estimator: Estimator, pool: Pool, settings: Settings) -> Run:
+    return Plan.of(estimator, pool, settings).run()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run that has been checked, and not yet trained."""
+
+    job: Job
+    settings: Settings
+    caveats: Caveats
+
+    @classmethod
+    def of(cls, estimator: Estimator, pool: Pool, settings: Settings) -> "Plan":
+        design = _design(pool, settings)
+        recipe, caveats = check_recipe(estimator)
+        query = Query.prepare(recipe, pool, settings)
+        job = Job(recipe, pool, design, query, settings.inspections)
+        return cls(job, settings, joined(caveats, pool.caveats))
+
+    def run(self) -> Run:
+        job, settings, cache = self.job, self.settings, None
+        if settings.cache_dir is not None:
+            seed = None if settings.random_state is None else job.design.seed
+            cache = Cache(settings.cache_dir, job, settings, seed)
+            job = replace(job, design=replace(job.design, seed=cache.seed))
+        trainer = Trainer(job, settings, cache)
+
+        def train(n_models: int) -> ModelOutputs:
+            return trainer.answers(n_models).outputs(job.query, job.design)
+
+        n_models = settings.n_models
+        if n_models == "auto":
+            n_models = choose_n_models(train, settings)
+        sheet = trainer.answers(int(n_models))
+        outputs = with_caveats(sheet.outputs(job.query, job.design), self.caveats)
+        outputs = with_facts(outputs, job, settings)
+        return Run(outputs, job.design.seed, with_prefix(sheet.from_all(), INSPECTED))
+
+
+def _design(pool: Pool, settings: Settings) -> Design:
+    train_size, seed = float(settings.train_size), resolve_seed(settings.random_state)
+    design = Design(len(pool), train_size, seed, pool.units, bool(settings.reseed))
+    if not 0 < design.n_train < pool.n_units:
+        kind = "rows" if pool.units is None else "units"
+        raise ValueError(
+            f"train_size={train_size} takes {design.n_train} of {pool.n_units} {kind}. "
+            f"A model needs both members and non-members: add {kind}."
+        )
+    if settings.coin_flips:
+        return replace(design, chances=np.full(pool.n_units, train_size))
+    return design

@@ -1,0 +1,147 @@
+"""A trained model's members and non-members, and signs that they are no fair sample.
+
+Every attack assumes that they are, and gives a plausible figure when they are not.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+from .._outputs import check_units
+from .._utils.caveats import Caveats, either_way, too_low
+from .._utils.copies import share_with_twin
+from .._utils.labels import as_labels
+from .._utils.random import stream
+from .._utils.tables import digest_hashes, n_rows, sample_columns, stack_rows, take_rows
+from .._utils.typing import Array, Table
+from .._utils.units import first_rows
+from .._utils.validation import check_same_length
+from ._pool import Pool
+
+MAX_SHIFT_ROWS, MAX_SHIFT_COLUMNS = 3000, 200
+# A shift must be both large enough to move a TPR, and beyond chance. At this AUC, the
+# rows alone let an attacker find about 1.7% of the members at an FPR of 1%.
+NOTICEABLE_SHIFT_AUC, SHIFT_LEVEL = 0.56, 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """A pool of the training rows and then the test rows."""
+
+    pool: Pool
+    is_member: Array
+
+    @classmethod
+    def of(
+        cls,
+        train: tuple[Table, ArrayLike],
+        test: tuple[Table, ArrayLike],
+        units: ArrayLike | None = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> Self:
+        y_train, y_test = as_labels(train[1], "y_train"), as_labels(test[1], "y_test")
+        check_same_length(X_train=n_rows(train[0]), y_train=len(y_train))
+        check_same_length(X_test=n_rows(test[0]), y_test=len(y_test))
+        if not len(y_train) or not len(y_test):
+            raise ValueError(
+                f"An audit needs members and non-members; got {len(y_train)} training "
+                f"rows and {len(y_test)} test rows."
+            )
+        if isinstance(y_train[0], str) != isinstance(y_test[0], str):
+            raise ValueError(
+                f"y_train holds labels like {y_train[:1].tolist()[0]!r} and y_test "
+                f"like {y_test[:1].tolist()[0]!r}. Give both the same type."
+            )
+        X, y = stack_rows(train[0], test[0]), np.concatenate([y_train, y_test])
+        pool, is_member = Pool.of(X, y, units, params), np.arange(len(y)) < len(y_train)
+        check_units(pool.units, is_member[:, None])
+        return cls(pool, is_member)
+
+    @property
+    def fingerprint(self) -> str:
+        sides = (self.is_member, ~self.is_member)
+        return digest_hashes(*(h[side] for side in sides for h in self.pool.hashes))
+
+    @cached_property
+    def caveats(self) -> Caveats:
+        return _overlap(self.pool, self.is_member) + _shift(self.pool, self.is_member)
+
+
+def _overlap(pool: Pool, is_member: Array) -> Caveats:
+    hashes = pool.hashes[0]
+    share = _excess_overlap(hashes[is_member], hashes[~is_member])
+    if share > 0.5:
+        raise ValueError(
+            "The test rows are training rows, so there are no non-members and the "
+            "audit would read no leak. Pass rows that the model has not seen; in a "
+            "search, use a cv with held-out folds and return_train_score=False."
+        )
+    if share <= 0.002:
+        return ()
+    return too_low(
+        f"At least {share:.1%} of the test rows are also training rows. They count "
+        "as non-members, which understates the leak: drop them from the test rows."
+    )
+
+
+def _excess_overlap(train: Array, test: Array) -> float:
+    """Return the share of test rows found among the training rows, beyond chance.
+
+    Both are row hashes. Coarse tables repeat rows by themselves: a fresh row
+    matches a training row about as often as one training row matches another.
+    """
+    if len(train) == len(test) and np.array_equal(np.sort(train), np.sort(test)):
+        return 1.0
+    by_chance = share_with_twin(train)
+    noise = 3 * np.sqrt(by_chance * (1 - by_chance) * (1 / len(test) + 2 / len(train)))
+    return max(0.0, float(np.isin(test, train).mean() - by_chance - noise))
+
+
+def _shift(pool: Pool, is_member: Array) -> Caveats:
+    """Try to tell the sides apart without the model; an attack could do the same."""
+    rows = np.arange(len(pool))
+    if pool.units is not None:  # a unit's other rows would give its side away
+        rows = stream(0).permutation(rows)
+        rows = np.sort(rows[first_rows(pool.units[rows])])
+    sides = [rows[is_member[rows]], rows[~is_member[rows]]]
+    if min(map(len, sides)) < 20:
+        return ()
+    rows = np.concatenate([stream(0).permutation(s)[:MAX_SHIFT_ROWS] for s in sides])
+    table = sample_columns(take_rows(pool.X, rows), MAX_SHIFT_COLUMNS)
+    columns = [("the labels", pd.Series(pool.y[rows]))]
+    columns += [(f"column {name!r}", column) for name, column in table.items()]
+    ranks, is_member = np.column_stack([_ranks(c) for _, c in columns]), is_member[rows]
+    scores = cross_val_predict(
+        HistGradientBoostingClassifier(max_iter=30, max_depth=3, random_state=0),
+        ranks,
+        is_member,
+        cv=StratifiedKFold(3, shuffle=True, random_state=0),
+        method="decision_function",
+    )
+    train, test = scores[is_member], scores[~is_member]
+    result = stats.mannwhitneyu(train, test, alternative="greater")
+    auc = result.statistic / (len(train) * len(test))
+    if auc <= NOTICEABLE_SHIFT_AUC or result.pvalue >= SHIFT_LEVEL:
+        return ()
+    gaps = stats.ks_2samp(ranks[is_member], ranks[~is_member], method="asymp")
+    return either_way(
+        "The training and test rows differ in distribution, most of all in "
+        f"{columns[gaps.statistic.argmax()][0]}. They can be told apart without "
+        f"the model (AUC {auc:.2f}), which fakes or hides leakage. Use test rows "
+        "from the same population and period."
+    )
+
+
+def _ranks(column: pd.Series) -> Array:
+    column = column.infer_objects()
+    if column.dtype.kind not in "biufmM":
+        column = column.astype(str)
+    return column.rank().to_numpy(dtype=float, na_value=0)

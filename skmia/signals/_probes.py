@@ -1,0 +1,42 @@
+"""How a run calls its probes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from .._utils.typing import Answers, Array, Estimator, Probe, Table
+from .._utils.validation import check_finite
+from ._registry import name_of
+
+# Takes a model, and the positions of the records whose numbers are wanted.
+PreparedProbe: TypeAlias = Callable[[Estimator, Array | slice], Answers]
+
+
+def prepare_probe(probe: Probe, X: Table, y: Array) -> PreparedProbe:
+    return _AskedAboutAll(probe, X, y)
+
+
+@dataclass(frozen=True, eq=False)
+class _AskedAboutAll:
+    """A record's numbers may depend on the other rows, so the probe sees them all."""
+
+    probe: Probe
+    X: Table
+    y: Array
+
+    def __call__(self, model: Estimator, only: Array | slice) -> Answers:
+        given, answers = self.probe(model, self.X, self.y), {}
+        if not isinstance(given, Mapping):
+            given = {name_of(self.probe): given}
+        for name, values in given.items():
+            values = np.asarray(values, dtype=np.float64)
+            if values.shape != self.y.shape:
+                raise ValueError(
+                    f"The probe's {name!r} must be one number per record, "
+                    f"{self.y.shape}; got shape {values.shape}."
+                )
+            check_finite(values, f"The probe's {name!r}")
+            answers[str(name)] = values[only]
+        return answers
