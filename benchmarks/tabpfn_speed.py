@@ -14,6 +14,7 @@ import argparse
 import os
 import runpy
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -34,15 +35,16 @@ from skmia.datasets import fetch_adult, fetch_german_credit
 
 from common import in_turns
 
+FREE_NETWORK = Path(__file__).with_name("free_network")
 FIXTURES = Path(__file__).parents[1] / "tests" / "fixtures"
 save_v2 = runpy.run_path(str(FIXTURES / "v2_checkpoint.py"))["save_v2"]
 warnings.filterwarnings("ignore", "Running on CPU")
 
 
-def stamped(model, X, y):
+def stamped(start, model, X, y):
     """A signal: who finished and when, and then the other rows' probabilities."""
     proba = model.predict_proba(X)[2:, 0]
-    return np.r_[os.getpid(), time.time(), proba]
+    return np.r_[os.getpid(), time.time() - start, proba]
 
 
 @dataclass
@@ -54,11 +56,12 @@ class Run:
 
 
 def run(recipe, data, n_models, read_load, **options):
+    start = time.time()
+    signal = partial(stamped, start)
     shadows = ShadowModels(
-        recipe, n_models=n_models, signal=stamped, random_state=0, **options
+        recipe, n_models=n_models, signal=signal, random_state=0, **options
     )
     with sampling(read_load) as samples:
-        start = time.time()
         signals = shadows.fit_transform(*data).signals
         elapsed = time.time() - start
     pids, times = signals[:2]
@@ -71,7 +74,7 @@ def run(recipe, data, n_models, read_load, **options):
         np.ptp(np.interp([first, last], np.sort(own), np.arange(len(own))))
         for own in by_worker
     )
-    loads = [load for when, load in samples if first < when <= last]
+    loads = [load for when, load in samples if first < when - start <= last]
     return Run(
         elapsed / n_models, (last - first) / n_steady, np.mean(loads), signals[2:]
     )
@@ -125,7 +128,8 @@ def gpu_load(devices):
 
 
 def workers(arguments, folder):
-    free = save_v2(folder, emsize=4, nhead=1, nlayers=0)
+    sys.path.append(str(FREE_NETWORK))  # which the holder inherits
+    free = runpy.run_path(str(FREE_NETWORK / "sitecustomize.py"))["save"](folder)
     recipe = TabPFNClassifier(
         model_path=free, device="cpu", inference_precision=torch.float32
     )
@@ -134,6 +138,7 @@ def workers(arguments, folder):
         run(recipe, data, n * arguments.count(48), HolderLoad(), batch_size=8, n_jobs=n)
         for n in (1, 2)
     )
+    sys.path.remove(str(FREE_NETWORK))
     for name, case in {"one worker": one, "two workers": two}.items():
         each = case.steady_seconds_each
         print(
