@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Pinned for development only. It goes in first, so that no extra picks another build.
 TORCH := torch==2.13.0
 
-.PHONY: demo test lint doc test-lowest test-wheel
+.PHONY: demo test lint doc test-lowest test-wheel test-gpu
 
 demo: .venv/.core
 	$(BIN)/skmia audit breast-cancer
@@ -28,6 +28,15 @@ test-lowest:
 
 test-wheel:
 	.ci/check_install
+
+# It installs and downloads nothing. First run `make lint`, and call fetch_adult() and
+# fetch_german_credit() once, or set SKMIA_DATA.
+test-gpu:
+	$(BIN)/python -c "import sys, torch; \
+		sys.exit(0 if torch.cuda.is_available() else 'torch sees no GPU.')"
+	SKMIA_REQUIRE_DATA=1 $(BIN)/pytest -q tests -k "cuda or gpu or test_datasets"
+	$(BIN)/python benchmarks/speed.py networks --device cuda
+	$(BIN)/python benchmarks/tabpfn_speed.py credit adult
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,32 +1,47 @@
-"""The real tabpfn package, on a small checkpoint of its architecture."""
+"""Whole runs of the real tabpfn package, on small checkpoints of its architectures."""
 
 import os
+import signal
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-from joblib import Parallel, delayed
 from joblib.externals.loky import get_reusable_executor
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skmia import ShadowModels, TemperatureScaler
-from skmia._shadow._design import Design
+from skmia._engines import EngineFault
 from skmia.exceptions import ShadowFitError
-from tests.recipes import FIXTURES, tiny_tabpfn
+from tests.recipes import encoded, tiny_tabpfn
 
 torch = pytest.importorskip("torch")
+tabpfn = pytest.importorskip("tabpfn")
+psutil = pytest.importorskip("psutil")
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture
+def table(table):
+    return table[0][:100], table[1][:100]
 
 
 def run(estimator, X, y, **options):
     options = {"n_models": 4, "random_state": 0} | options
     return ShadowModels(estimator, **options).fit_transform(X, y)
+
+
+def holders(parent=None):
+    children = psutil.Process(parent).children()
+    living = (child for child in children if child.status() != psutil.STATUS_ZOMBIE)
+    return [child for child in living if "tabpfn.holder" in " ".join(child.cmdline())]
 
 
 def test_the_checkpoint_has_learned():
@@ -35,99 +50,147 @@ def test_the_checkpoint_has_learned():
     assert roc_auc_score(y[1::2], proba[:, 1]) > 0.97
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
-def test_outputs_equal_the_stock_loop(credit, device):
-    X, y = credit.data[:200], credit.target[:200]
-    outputs = run(tiny_tabpfn(device=device), X, y)
-    design = Design(200, 0.5, seed=0)
-    for model in range(4):
-        rows = design.training_rows(model)
-        stock = design.untrained(tiny_tabpfn(device=device), model)
-        expected = stock.fit(X.iloc[rows], y.iloc[rows]).predict_proba(X)
-        assert_allclose(outputs.proba[:, model], expected, atol=1e-4)
+@pytest.mark.parametrize("fit_mode", ["fit_preprocessors", "fit_with_cache"])
+def test_the_default_loop_equals_the_stock_one(table, fit_mode):
+    recipe = tiny_tabpfn(fit_mode=fit_mode, inference_precision="auto")
+    assert_array_equal(
+        run(recipe, *table).proba, run(recipe, *table, batch_size=None).proba
+    )
 
 
-@pytest.mark.parametrize("n_jobs", [None, 2])
-def test_weights_are_built_once_per_worker(table, n_jobs):
+def test_weights_are_built_once_a_run_and_leave_nothing_set(table):
     def uses_of_this_network(model, X, y):
+        assert "TABPFN_MODEL_CACHE_SIZE" not in os.environ
         network = model[-1].estimator_.model_
         network.uses = getattr(network, "uses", 0) + 1
         return np.full(len(y), network.uses)
 
-    # joblib would replace an earlier test's workers midway, once torch has grown them.
-    Parallel(2)(delayed(int)() for _ in range(2))
-    get_reusable_executor(reuse=True).shutdown()
     recipe = make_pipeline(StandardScaler(), TemperatureScaler(tiny_tabpfn(), cv=2))
-    outputs = run(
-        recipe, *table, n_models=6, signal=uses_of_this_network, n_jobs=n_jobs
-    )
-    assert np.count_nonzero(outputs.signals[0] == 1) <= (n_jobs or 1)
-    assert "TABPFN_MODEL_CACHE_SIZE" not in os.environ
+    for batch_size, uses in [("auto", [1, 2]), ("auto", [1, 2]), (None, [1, 1])]:
+        options = {"signal": uses_of_this_network, "batch_size": batch_size}
+        assert_array_equal(run(recipe, *table, n_models=2, **options).signals[0], uses)
 
 
-def test_a_bad_checkpoint_is_one_message_before_any_fit(table, tmp_path):
+def test_a_regressor_shares_its_weights_too(table):
+    recipe = tabpfn.TabPFNRegressor(**tiny_tabpfn_options())
+    X, y = table[0][:, 1:], table[0][:, 0]
+    ours, stock = (run(recipe, X, y, n_models=2, batch_size=b) for b in (8, None))
+    assert_array_equal(ours.signals, stock.signals)
+
+
+def tiny_tabpfn_options():
+    names = ("model_path", "device", "n_estimators", "inference_precision")
+    return {name: getattr(tiny_tabpfn(), name) for name in names}
+
+
+@pytest.mark.parametrize("batch_size", ["auto", 8, None])
+def test_a_bad_checkpoint_is_one_message_before_any_fit(table, tmp_path, batch_size):
     path = tmp_path / "broken-v3.5.ckpt"
     path.write_text("not a checkpoint")
-    with pytest.raises(ShadowFitError, match="(?s)could not load.*broken.*v2 weights"):
-        run(tiny_tabpfn(model_path=str(path)), *table, n_jobs=2)
+    with pytest.raises(ShadowFitError, match="(?s)^TabPFN could not.*broken.*v2 weig"):
+        run(tiny_tabpfn(model_path=str(path)), *table, n_jobs=2, batch_size=batch_size)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
-@pytest.mark.parametrize("in_pipeline", [False, True])
-def test_batched_prediction_equals_the_plain_loop(credit, device, in_pipeline):
-    from skmia._shadow._job import Job
-
-    X, y = credit.data[:201], credit.target[:201]
-    recipe = tiny_tabpfn(device=device, n_estimators=2)
-    if in_pipeline:
-        X, recipe = X.select_dtypes("number"), make_pipeline(StandardScaler(), recipe)
-    sizes, together = [], Job._together
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            Job, "_together", lambda j, m: sizes.append(len(m)) or together(j, m)
-        )
-        batched = run(recipe, X, y, n_models=6, batch_size=3, records=range(50))
-    assert sizes == [6]
-    plain = run(recipe, X, y, n_models=6, batch_size=None)
-    assert_allclose(batched.proba, plain.proba[:50], atol=1e-4)
+def test_verbose_says_why_the_stock_loop_runs(table, capsys):
+    recipe = tiny_tabpfn(fit_mode="fit_with_cache")
+    run(recipe, *table, n_models=2, batch_size=8, verbose=1)
+    assert "key-value cache" in "".join(capsys.readouterr())
 
 
-def test_batches_with_unequal_classes_fall_back(table):
-    X, y = table[0][:100], np.r_[2, table[1][1:100]]
-    batched = run(tiny_tabpfn(), X, y, n_models=8, batch_size=4)
-    assert_allclose(
-        batched.proba, run(tiny_tabpfn(), X, y, n_models=8).proba, atol=1e-4
-    )
+@pytest.mark.parametrize("device", ["cpu", pytest.param("auto", marks=gpu, id="gpu")])
+def test_workers_and_holders_equal_the_stock_loop(credit, device):
+    X, y = credit.data.iloc[:101, :8], credit.target[:101]
+    recipe = encoded(tiny_tabpfn(device=device, n_estimators=2))
+    options = {"batch_size": 8, "n_jobs": 2} if device == "cpu" else {}
+    with config_context(transform_output="pandas"):
+        ours = run(recipe, X, y, records=range(50), **options)
+        stock = run(recipe, X, y, records=range(50), batch_size=None)
+    assert_allclose(ours.proba, stock.proba, rtol=0, atol=1e-5)
+    assert not holders()
 
 
-@pytest.mark.parametrize("kind", ["cpu", pytest.param("cuda", marks=gpu)])
-def test_each_worker_keeps_to_a_device_of_its_own(table, kind):
-    if kind == "cuda" and torch.cuda.device_count() < 2:
-        pytest.skip("needs two GPUs")
+@gpu
+def test_each_gpu_gets_a_holder_by_default(table):
+    caller = os.getpid()
 
     def whereabouts(model, X, y):
-        return np.r_[os.getpid(), np.full(len(y) - 1, int(model.device[-1]))]
+        model.predict_proba(X)
+        facts = [os.getpid(), torch.cuda.is_initialized(), len(holders(caller))]
+        return np.resize(facts, len(y))
 
-    recipe = tiny_tabpfn(device=[f"{kind}:0", f"{kind}:1"])
-    pids, devices = run(recipe, *table, n_models=8, signal=whereabouts).signals[:2]
-    assert os.getpid() not in pids
-    assert (
-        len({*zip(pids, devices, strict=True)}) == len(set(pids)) == len(set(devices))
-    )
+    for device, n_gpus in {"auto": torch.cuda.device_count(), "cuda": 1}.items():
+        outputs = run(tiny_tabpfn(device=device), *table, signal=whereabouts)
+        pids, has_context, n_holders = outputs.signals[:3]
+        assert caller not in pids
+        assert not has_context.any()
+        assert_array_equal(n_holders, n_gpus)
 
 
-def test_the_reproduction_command_takes_tabpfn(credit, tmp_path):
-    script = FIXTURES.parents[1] / "benchmarks" / "reproduce.py"
-    options = (
-        f"tabpfn german-credit --n-models 6 --n-rows 200 --device cpu --out {tmp_path}"
-    )
-    checkpoint = ["--checkpoint", tiny_tabpfn().model_path]
-    run = subprocess.run(
-        [sys.executable, script, *options.split(), *checkpoint],
-        capture_output=True,
-        text=True,
-    )
-    assert run.returncode == 0, run.stderr
-    folder = tmp_path / "tabpfn-german-credit"
-    assert len(list(folder.glob("*.png"))) == 4
-    assert pd.read_csv(folder / "tpr.csv")["naive"].between(0, 1).all()
+def test_a_dead_worker_is_an_error_and_ends_the_holder(table):
+    def dies(model, X, y):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    with pytest.raises(Exception, match="(?i)worker"):
+        run(tiny_tabpfn(), *table, batch_size=8, n_jobs=2, signal=dies)
+    assert not holders()
+    get_reusable_executor(reuse=True).shutdown()
+
+
+def test_a_dead_holder_is_an_error_at_once_and_finished_models_stay(table, tmp_path):
+    deaths = []
+
+    def kills_after_two(model, X, y):
+        if len(list(tmp_path.rglob("*.npz"))) >= 2 and not deaths:
+            assert len(holders()) == 2
+            holders()[0].kill()
+            deaths.append(time.monotonic())
+        return model.predict_proba(X)[:, 0]
+
+    recipe = tiny_tabpfn(device=["cpu:0", "cpu:1"])
+    options = {"batch_size": 8, "signal": kills_after_two, "cache_dir": tmp_path}
+    with pytest.raises(EngineFault, match="holder.*died"):
+        run(recipe, *table, n_models=40, **options)
+    assert time.monotonic() - deaths[0] < 5
+    assert len(list(tmp_path.rglob("*.npz"))) >= 2
+    assert not holders()
+
+
+SCRIPT = """
+import sys, time
+from sklearn.datasets import make_classification
+from tabpfn import TabPFNClassifier
+from skmia import ShadowModels
+
+def waits(model, X, y):
+    print(model.model_.channel.folder, flush=True)
+    time.sleep(60)
+
+recipe = TabPFNClassifier(model_path=sys.argv[1], device="cpu", n_estimators=1)
+ShadowModels(recipe, batch_size=8, signal=waits).fit(*make_classification())
+"""
+
+
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
+def test_an_interrupted_run_leaves_no_process_and_no_socket(ending):
+    command = [sys.executable, "-c", SCRIPT, tiny_tabpfn().model_path]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as caller:
+        try:
+            folder = Path(caller.stdout.readline().strip())
+            (holder,) = holders(caller.pid)
+            assert (folder / "socket").exists()
+            caller.send_signal(getattr(signal, ending))
+            caller.wait(10)
+        finally:
+            caller.kill()
+    deadline = time.monotonic() + 30
+    while has_work(holder) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not has_work(holder)
+    assert not folder.exists()
+
+
+def has_work(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

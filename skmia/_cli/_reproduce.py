@@ -1,0 +1,113 @@
+"""`skmia reproduce`: the paper's experiment, for any recipe."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.base import is_regressor
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from .._engines import is_pretrained
+from .._estimators.recipes import parts
+from .._reproduce import DATA_SETS, Experiment, Findings, load_rows
+from .._utils.typing import Array, Estimator
+from ..neural import NeuralClassifier
+from ._console import note
+from ._models import make_recipe
+
+PAPER_SIZE = 10_000
+
+
+def add_reproduce(commands: Any) -> None:
+    text = "run the experiment of arXiv 2605.25819, and write its tables and plots"
+    add = commands.add_parser(
+        "reproduce", help=text, description=text, allow_abbrev=False
+    ).add_argument
+    add("data", metavar="DATA", choices=list(DATA_SETS), help=" or ".join(DATA_SETS))
+    add(
+        "--model",
+        metavar="NAME",
+        help="network, or any that audit takes (default: forest; with --paper, tabpfn)",
+    )
+    add("--paper", action="store_true", help="follow the authors' protocol")
+    add("--n-models", metavar="M", type=int, help="default 4096; with --paper, 10000")
+    add("--n-rows", metavar="N", type=int, help="default 1000; with --paper, 10000")
+    add("--checkpoint", metavar="FILE", help="TabPFN's weights (default: download v2)")
+    add("--device", help="of TabPFN or the network: cpu, cuda or auto (default)")
+    add("--seed", metavar="S", type=int, default=0, help="default 0")
+    add("--n-jobs", metavar="N", type=int, help="models at once (default: all cores)")
+    add(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        default=Path("results"),
+        help="for the results, and the models to resume from (default: results)",
+    )
+
+
+def reproduce(options: Namespace) -> Findings:
+    name = options.model or ("tabpfn" if options.paper else "forest")
+    n_models = _count(options, "n_models", 4096, least=16)
+    n_rows = _count(options, "n_rows", 1000, least=200)
+    if options.seed < 0:
+        raise ValueError(f"--seed must be 0 or more; got {options.seed}.")
+    if n_models % 2 and not options.paper:
+        raise ValueError("--n-models must be even, since models come in pairs.")
+    recipe = _recipe(name, options)
+    n_jobs = _n_jobs(options.n_jobs, recipe)
+    X, y = load_rows(options.data, n_rows, paper=options.paper, seed=options.seed)
+    label = [name.replace(":", "."), options.data] + ["paper"] * options.paper
+    folder = options.out / "-".join(label)
+    folder.mkdir(exist_ok=True)
+    note(f"{name} on {len(y):,} rows of {options.data}. The same command resumes.")
+    experiment = Experiment(
+        recipe,
+        n_models,
+        paper=options.paper,
+        seed=options.seed,
+        n_jobs=n_jobs,
+        cache_dir=options.out / "cache",
+    )
+    findings = experiment.run(_one_hot(X) if name == "network" else X, y, note)
+    findings.save(folder)
+    note(f"wrote the tables and plots in {folder}")
+    return findings
+
+
+def _count(options: Namespace, name: str, default: int, least: int) -> int:
+    value = getattr(options, name)
+    if value is None:
+        return PAPER_SIZE if options.paper else default
+    if value < least:
+        flag = name.replace("_", "-")
+        raise ValueError(f"--{flag} must be at least {least}; got {value}.")
+    return int(value)
+
+
+def _recipe(name: str, options: Namespace) -> Estimator:
+    if name == "network" and options.checkpoint is None:
+        return NeuralClassifier(device=options.device or "auto")
+    recipe = make_recipe(name, options.checkpoint, options.device)
+    if is_regressor(recipe):
+        raise ValueError(f"{name} gives a regressor, and these tables have classes.")
+    return recipe
+
+
+def _n_jobs(n_jobs: int | None, recipe: Estimator) -> int | None:
+    if n_jobs == 0:
+        raise ValueError("--n-jobs cannot be 0. Use 1 or more, or -1 for all cores.")
+    # These are faster as their engines run them, above all on a GPU.
+    knows_best = isinstance(recipe, NeuralClassifier) or any(
+        map(is_pretrained, parts(recipe))
+    )
+    return -1 if n_jobs is None and not knows_best else n_jobs
+
+
+def _one_hot(X: pd.DataFrame) -> Array:
+    """Encode once, so that all the networks have one width and train as one stack."""
+    return make_column_transformer(
+        (StandardScaler(), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(sparse_output=False),
+    ).fit_transform(X)

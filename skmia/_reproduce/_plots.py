@@ -1,0 +1,32 @@
+"""The experiment's plots."""
+
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ._rates import FPRS, RECORD_FPRS, TPRS
+
+
+def save_plots(
+    rates: pd.DataFrame, thresholds: pd.DataFrame, sds: pd.DataFrame, folder: Path
+) -> None:
+    figures = {
+        "tpr": _by_fpr(rates[TPRS], "TPR", show_nominal=False),
+        "record-fpr": _by_fpr(rates[RECORD_FPRS], "Record FPR"),
+        "thresholds": _by_fpr(thresholds.filter(like="FPR"), "Realized FPR"),
+        "sd": Figure(layout="constrained"),
+    }
+    sds.plot(ax=figures["sd"].subplots(), marker="o", ylabel="Empirical over true sd")
+    for name, figure in figures.items():
+        figure.savefig(folder / f"{name}.png")
+
+
+def _by_fpr(table: pd.DataFrame, ylabel: str, *, show_nominal: bool = True) -> Figure:
+    figure = Figure(figsize=(11, 3.3), layout="constrained")
+    for ax, fpr in zip(figure.subplots(1, len(FPRS)), FPRS, strict=True):
+        table.loc[fpr].plot(ax=ax, logx=True, marker="o", legend=fpr == FPRS[0])
+        if show_nominal:
+            ax.axhline(fpr, color="0.4", linestyle="--")
+        ax.set(title=f"FPR {fpr:.1%}", xlabel="Models", ylabel=ylabel, ylim=0)
+    return figure
