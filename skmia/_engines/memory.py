@@ -2,9 +2,13 @@
 
 import sys
 
+# Only torch's GPU allocator has an error class. Its CPU allocator, the CUDA driver,
+# cuBLAS and cuDNN raise a RuntimeError.
+MESSAGES = ("allocate memory", "out of memory", "_STATUS_ALLOC_FAILED")
+
 
 def is_out_of_memory(error: BaseException) -> bool:
-    on_gpu = getattr(sys.modules.get("torch"), "OutOfMemoryError", ())
-    # On a CPU, torch raises a plain RuntimeError.
-    on_cpu = isinstance(error, RuntimeError) and "allocate memory" in str(error)
-    return on_cpu or isinstance(error, (on_gpu, MemoryError))
+    from_allocator = getattr(sys.modules.get("torch"), "OutOfMemoryError", ())
+    if isinstance(error, (from_allocator, MemoryError)):
+        return True
+    return isinstance(error, RuntimeError) and any(m in str(error) for m in MESSAGES)

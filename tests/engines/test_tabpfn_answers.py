@@ -1,8 +1,12 @@
 """Holders answer as the stock loop does. The tests of a device share one holder."""
 
+import io
 import os
+import pickle
+import socket
 import stat
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, replace
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client
 
@@ -49,7 +53,12 @@ def running(make):
     ]
     engine, reasons = choose_engine(Request(recipes, batch_size=8))
     assert not reasons
-    with engine.started(1) as worker:
+    with ExitStack() as run:
+        socket.setdefaulttimeout(0.001)  # a user's, which the holders must not inherit
+        try:
+            worker = run.enter_context(engine.started(1))
+        finally:
+            socket.setdefaulttimeout(None)
         yield worker
 
 
@@ -134,6 +143,27 @@ def test_with_embeddings_as_the_signal(held, make, rows):
     assert_as_stock(held, make(), *rows, embeddings, atol=1e-4)
 
 
+def test_a_fitted_shadow_answers_again_and_shows_what_it_stores(held, make, rows):
+    def probes(model):
+        stored = []
+
+        class Walker(pickle.Pickler):
+            def reducer_override(self, value):
+                if isinstance(value, np.ndarray) and value.shape[:1] == (60,):
+                    stored.append(np.nan_to_num(value.reshape(60, -1)))
+                return NotImplemented
+
+        Walker(io.BytesIO()).dump(model)
+        assert stored
+        copied = pickle.loads(pickle.dumps(model))
+        answers = [
+            m.predict_proba(rows[0][n : n + 60]) for n, m in enumerate((model, copied))
+        ]
+        return np.hstack([*answers, *stored])
+
+    assert_as_stock(held, make(n_estimators=2), *rows, probes)
+
+
 def add_noise(model):
     for weights in model.model_.parameters():
         weights.data *= 1.1
@@ -149,7 +179,38 @@ def drop_a_layer(model):
     model.model_.blocks = model.model_.blocks[:1]
 
 
-@pytest.mark.parametrize("change", [add_noise, prune, drop_a_layer])
+def shrink_through_apply(model):
+    def shrink(layer):
+        if isinstance(layer, torch.nn.Linear):
+            layer.weight.data *= 0.8
+
+    model.model_.apply(shrink)
+
+
+def reseed_the_columns(model):
+    model.model_.seed += 1
+
+
+def set_a_seed(model):
+    model.model_.seed = 5
+
+
+def hook_a_layer(model):
+    model.model_.output_projection.register_forward_hook(lambda _, __, out: out / 2)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        add_noise,
+        prune,
+        drop_a_layer,
+        shrink_through_apply,
+        reseed_the_columns,
+        set_a_seed,
+        hook_a_layer,
+    ],
+)
 def test_a_recipe_that_changes_the_network_gets_a_real_one(held, make, rows, change):
     def ask(model):
         change(model)
@@ -172,13 +233,23 @@ def test_a_fault_of_the_recipe_comes_in_its_own_words(held, make, rows):
 
 
 def test_the_row_limit_is_the_real_devices(held, make, device):
-    X = np.random.default_rng(0).normal(size=(2002, 2))
-    shadow = (make(n_estimators=1), X, X[:, 0] > 0)
+    X = np.random.default_rng(0).normal(size=(20_002, 2))
+
+    def fit(engine, n_rows, **options):
+        recipe, part = make(n_estimators=1, **options), X[: 2 * n_rows]
+        return answer(
+            engine, recipe, part, part[:, 0] > 0, lambda m: m.n_train_samples_
+        )
+
     if device == "cpu":
         with pytest.raises(RuntimeError, match="CPU with more than 1000"):
-            answer(held, *shadow)
-    else:
-        assert_as_stock(held, *shadow)
+            fit(held, 1001)
+        held = replace(held, holders_on_gpu=True)
+    for config in (None, asdict(make().get_inference_config())):
+        assert fit(held, 1001, inference_config=config) == 1001
+    assert held.channel.note("needs-real-network") is None
+    with pytest.raises(ValueError, match="10,?000"):
+        fit(held, 10_001)
 
 
 def test_the_channel_is_private(held, make, rows):

@@ -1,18 +1,15 @@
 """The holder's passes: their size, and what happens when memory runs out."""
 
-import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from skmia._engines import Engine, EngineFault, Shadow
-from tests.recipes import tiny_tabpfn
+from skmia._engines import EngineFault
+from skmia._engines.memory import is_out_of_memory
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("tabpfn")
 
 from skmia._engines.tabpfn.network import Call, Network, Source  # noqa: E402
-from skmia._engines.tabpfn.stand_in import stand_in_specs  # noqa: E402
-from skmia._engines.tabpfn.weights import load_specs  # noqa: E402
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -80,19 +77,14 @@ def test_then_memory_is_saved_if_allowed_and_then_it_is_an_error(checkpoints):
         network.run(call)
 
 
-def test_for_a_gpu_a_worker_keeps_the_models_row_limit_and_not_the_cpus(checkpoints):
-    source = Source(checkpoints["v2"], torch.float32, "auto")
-    real = load_specs(source.path, "classifier", [torch.device("cpu")], "auto")
-    recipe = tiny_tabpfn(model_path=stand_in_specs(real, source, None, on_cpu=False))
-
-    def fit(n_rows):
-        X = np.arange(2.0 * n_rows).reshape(-1, 2)
-        shadow = Shadow(recipe, X, X[:, 0] % 4, lambda model: model.n_train_samples_)
-        return Engine().answer([shadow])[0]
-
-    assert fit(1001) == 1001
-    with pytest.raises(ValueError, match="10,?000"):
-        fit(10_001)
+def test_a_real_failure_to_allocate_is_told_from_other_errors():
+    with pytest.raises(RuntimeError) as too_large:
+        torch.empty(2**60, dtype=torch.uint8)
+    with pytest.raises(RuntimeError) as mismatch:
+        torch.ones(2) + torch.ones(3)
+    assert is_out_of_memory(too_large.value)
+    assert not is_out_of_memory(mismatch.value)
+    assert is_out_of_memory(RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED"))
 
 
 @gpu

@@ -45,9 +45,11 @@ class Channel:
         return str(self.folder / "socket")
 
     def listen(self) -> socket.socket:
-        return socket.create_server(
+        listener = socket.create_server(
             self.address, family=socket.AF_UNIX, backlog=socket.SOMAXCONN
         )
+        listener.setblocking(True)  # whatever default timeout the user has set
+        return listener
 
     def ask(self, question: Any) -> Any:
         with Client(self.address, "AF_UNIX", self.key) as connection:

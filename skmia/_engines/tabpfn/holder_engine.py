@@ -14,6 +14,7 @@ from .loop import TabPFNLoop
 from .recipe import (
     checked_config,
     has_tabpfn,
+    is_gpu,
     is_stock,
     obstacle_to_sharing,
     parts_with_files,
@@ -44,7 +45,7 @@ class HolderEngine(Engine):
         reason = obstacle_to_sharing(request.recipe)
         if reason is None:
             choices = {_devices(part) for part in _tabpfns(request.recipe)}
-            on_gpu = any(_is_gpu(device) for choice in choices for device in choice)
+            on_gpu = any(is_gpu(device) for choice in choices for device in choice)
             if request.batch_size == "auto" and not on_gpu:
                 return None  # the network is most of a CPU's work
             reason = _obstacle(request, choices)
@@ -54,7 +55,7 @@ class HolderEngine(Engine):
 
     @property
     def default_n_jobs(self) -> int | None:
-        if not _is_gpu(self.devices[0]):
+        if not is_gpu(self.devices[0]):
             return None
         spare_cores = max(2, cpu_count() - len(self.devices))
         return min(spare_cores, MOST_WORKERS_PER_GPU * len(self.devices))
@@ -75,10 +76,6 @@ class HolderEngine(Engine):
 
 def _tabpfns(recipe: Estimator) -> list[Estimator]:
     return [part for part in parts(recipe) if is_stock(part)]
-
-
-def _is_gpu(device: str) -> bool:
-    return device.startswith("cuda")
 
 
 def _devices(part: Estimator) -> tuple[str, ...]:
@@ -104,7 +101,7 @@ def _obstacle(request: Request, choices: set[tuple[str, ...]]) -> str | None:
     for name in sorted(searched_options(request.recipe) & FIXED_OPTIONS):
         return f"a search sets {name}"
     for part in _tabpfns(request.recipe):
-        if reason := _obstacle_in(part, _is_gpu(devices[0])):
+        if reason := _obstacle_in(part, is_gpu(devices[0])):
             return reason
     return None
 

@@ -42,6 +42,10 @@ def has_tabpfn(recipe: Estimator) -> bool:
     return any(is_stock(p) or _may_train_weights(p) for p in parts(recipe))
 
 
+def is_gpu(device: str) -> bool:
+    return device.startswith("cuda")
+
+
 def checkpoints(part: Estimator) -> list[Any]:
     return part.model_path if isinstance(part.model_path, list) else [part.model_path]
 

@@ -30,13 +30,26 @@ class _LentSpecs(ModelSpecs):
         return str, (self.path,)
 
     def state(self) -> list[object]:
-        """Return what training, pruning or adding layers would change."""
-        layers = [(type(layer), layer.training) for layer in self.model.modules()]
+        """Return what training, pruning, a hook or a new setting would change."""
+        layers = [_outline(layer) for layer in self.model.modules()]
         weights = [
             (p.dtype, p.requires_grad, p.grad is None, p.detach().sum().item())
             for p in self.model.parameters()
         ]
         return [layers, weights]
+
+
+def _outline(layer: Any) -> tuple[object, ...]:
+    attributes = vars(layer)
+    # torch keeps a layer's hooks and buffers in dicts.
+    sizes = [len(value) for value in attributes.values() if isinstance(value, dict)]
+    # A forward pass changes private flags of its own.
+    settings = {
+        name: value
+        for name, value in attributes.items()
+        if isinstance(value, int | float | str) and not name.startswith("_")
+    }
+    return type(layer), sizes, settings
 
 
 class Networks:

@@ -1,9 +1,7 @@
 """What a worker's TabPFN has in place of its network. Needs tabpfn."""
 
-import sys
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import torch
 from tabpfn import ModelSpecs
@@ -39,6 +37,8 @@ class StandIn(Architecture):
         self.budget = (
             DEFAULT_ESTIMATOR_BATCH_BUDGET if is_v2 else real.estimator_batch_budget
         )
+        self.training = False
+        self.own_attributes = set(vars(self)) | {"own_attributes"}
 
     @property
     def embedding_dim(self) -> int:
@@ -62,13 +62,13 @@ class StandIn(Architecture):
         task_type: Any = None,
         **others: Any,
     ) -> Any:
-        precision = self.source.precision
-        dtype = precision if isinstance(precision, torch.dtype) else torch.float32
         is_plain = not others and torch.is_inference_mode_enabled()
-        if not is_plain or x.dtype != dtype or x.device.type != "cpu":
+        if not is_plain or x.dtype != self._dtype or x.device.type != "cpu":
             self._refuse("calls the network in a way of its own")
         if self.weight.item() != _UNTOUCHED:
             self._refuse("changes the weights")
+        if self.training or set(vars(self)) != self.own_attributes:
+            self._refuse("changes the network's settings")
         return self._ask(
             Call(
                 x,
@@ -81,7 +81,20 @@ class StandIn(Architecture):
         )
 
     def parameters(self, recurse: bool = True) -> Iterator[torch.nn.Parameter]:
-        yield self.weight
+        yield self.weight  # tabpfn itself stops here
+        self._refuse("reads the weights")
+
+    def type(self, dst_type: torch.dtype | str) -> Self:
+        if dst_type != self._dtype:  # which the holder has applied
+            self._refuse("changes the precision")
+        return self
+
+    def train(self, mode: bool = True) -> Self:
+        self.training = mode
+        return self
+
+    def named_children(self) -> NoReturn:
+        self._refuse("reads the network's layers")
 
     def named_modules(self, *args: Any, **kwargs: Any) -> NoReturn:
         self._refuse("reads the network's layers")
@@ -91,6 +104,11 @@ class StandIn(Architecture):
 
     def load_state_dict(self, *args: Any, **kwargs: Any) -> NoReturn:
         self._refuse("changes the weights")
+
+    @property
+    def _dtype(self) -> torch.dtype:
+        precision = self.source.precision
+        return precision if isinstance(precision, torch.dtype) else torch.float32
 
     def _ask(self, call: Call) -> Any:
         try:
@@ -113,11 +131,6 @@ class StandIn(Architecture):
         raise RuntimeError(f"The recipe {reason}.")
 
 
-def stand_in_specs(
-    real: ModelSpecs, source: Source, channel: Channel, *, on_cpu: bool
-) -> ModelSpecs:
-    config = real.inference_config
-    if not on_cpu:  # the worker believes that it is; the model's own limit stays
-        config = replace(config, MAX_CPU_SAMPLES=sys.maxsize)
-    stand_in = StandIn(real.model, source, channel).eval()
-    return ModelSpecs(stand_in, real.architecture_config, config)
+def stand_in_specs(real: ModelSpecs, source: Source, channel: Channel) -> ModelSpecs:
+    stand_in = StandIn(real.model, source, channel)
+    return ModelSpecs(stand_in, real.architecture_config, real.inference_config)

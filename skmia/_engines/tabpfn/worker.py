@@ -1,6 +1,7 @@
 """Run the user's recipe around stand-ins. Needs tabpfn."""
 
 import copy
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import Any
 import torch
 from sklearn.base import clone
 from tabpfn import ModelSpecs
+from tabpfn.inference_config import InferenceConfig
 from tabpfn.model_loading import resolve_model_path, resolve_model_version
 
 from ..._utils.typing import Answers, Estimator
@@ -18,7 +20,7 @@ from ..base import Engine, EngineFault, Shadow
 from .channel import FAULT, NEEDS_REAL_NETWORK, Channel
 from .network import Source
 from .processes import running_holders
-from .recipe import checkpoints, parts_with_files, replace_checkpoints
+from .recipe import checkpoints, is_gpu, parts_with_files, replace_checkpoints
 from .stand_in import stand_in_specs
 from .weights import load_specs
 
@@ -27,6 +29,7 @@ from .weights import load_specs
 class StandInWorker(Engine):
     channel: Channel
     specs: dict[tuple[Any, ...], ModelSpecs]
+    holders_on_gpu: bool
 
     def answer(self, shadows: Sequence[Shadow]) -> list[Answers]:
         return [self._answer(shadow) for shadow in shadows]
@@ -75,6 +78,9 @@ class StandInWorker(Engine):
             part.set_params(device="cpu")
             if part.inference_precision == "autocast":  # which not every CPU has
                 part.set_params(inference_precision="auto")
+            if self.holders_on_gpu:
+                config = _without_cpu_limit(part.inference_config)
+                part.set_params(inference_config=config)
         return model
 
     def _specs_for(self, part: Estimator, path: Any) -> ModelSpecs:
@@ -91,13 +97,19 @@ def served_worker(
         for part in parts_with_files(recipe)
         for path in checkpoints(part)
     }
-    on_cpu = all(device.startswith("cpu") for device in devices)
     with running_holders(devices, list(set(sources.values())), max_tables) as channel:
         specs = {
-            key: stand_in_specs(_on_cpu(source), source, channel, on_cpu=on_cpu)
+            key: stand_in_specs(_on_cpu(source), source, channel)
             for key, source in sources.items()
         }
-        yield StandInWorker(channel, specs)
+        yield StandInWorker(channel, specs, is_gpu(devices[0]))
+
+
+def _without_cpu_limit(config: Any) -> Any:
+    """A worker believes that it is on a CPU. The model's own row limit stays."""
+    if isinstance(config, InferenceConfig):
+        return replace(config, MAX_CPU_SAMPLES=sys.maxsize)
+    return (config or {}) | {"MAX_CPU_SAMPLES": sys.maxsize}
 
 
 def _key(part: Estimator, path: Any) -> tuple[Any, ...]:
