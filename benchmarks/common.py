@@ -9,8 +9,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import OrdinalEncoder
 
+from skmia._reproduce import one_hot
 from skmia.datasets import fetch_adult
 from skmia.exceptions import ReliabilityWarning
 
@@ -23,14 +24,6 @@ MODELS = {
     "boosting": HistGradientBoostingClassifier(),
     "mlp": MLPClassifier((64,)),
 }
-
-
-def one_hot(X):
-    """Encode once, outside the models, so that only the model's leak is measured."""
-    return make_column_transformer(
-        (StandardScaler(), make_column_selector(dtype_include="number")),
-        remainder=OneHotEncoder(sparse_output=False),
-    ).fit_transform(X)
 
 
 def ordinal(X):

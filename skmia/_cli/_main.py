@@ -15,6 +15,7 @@ from ..exceptions import ReliabilityWarning
 from . import _commands
 from ._console import note
 from ._parser import make_parser
+from ._reproduce import reproduce
 
 DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -43,6 +44,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(options: Namespace) -> int:
     if options.out is not None:
         _check_writable(options.out)
+    if options.command == "reproduce":
+        print(reproduce(options))
+        return DONE
     command = getattr(_commands, options.command.replace("-", "_"))
     report, shown = command(options)
     # A terminal that lacks a letter of a class name must not lose the result.

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from .._utils.validation import check_count, check_fraction
 from .._version import __version__
+from ._reproduce import add_reproduce
 
 
 class _Parser(argparse.ArgumentParser):
@@ -90,6 +91,7 @@ def make_parser() -> argparse.ArgumentParser:
             type=fraction,
             help="exit 1 if the headline TPR is above this, or is unreliable",
         )
+    add_reproduce(commands)
     return parser
 
 

@@ -4,15 +4,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from sklearn.base import is_regressor
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from .._engines import is_pretrained
 from .._estimators.recipes import parts
-from .._reproduce import DATA_SETS, Experiment, Findings, load_rows
-from .._utils.typing import Array, Estimator
+from .._reproduce import DATA_SETS, Experiment, Findings, load_rows, one_hot
+from .._utils.typing import Estimator
 from ..neural import NeuralClassifier
 from ._console import note
 from ._models import make_recipe
@@ -61,8 +58,10 @@ def reproduce(options: Namespace) -> Findings:
     label = [name.replace(":", "."), options.data] + ["paper"] * options.paper
     folder = options.out / "-".join(label)
     folder.mkdir(exist_ok=True)
-    note(f"{name} on {len(y):,} rows of {options.data}. The same command resumes.")
+    title = _title(name, len(y), options)
+    note(f"{title}. The same command resumes.")
     experiment = Experiment(
+        title,
         recipe,
         n_models,
         paper=options.paper,
@@ -70,10 +69,21 @@ def reproduce(options: Namespace) -> Findings:
         n_jobs=n_jobs,
         cache_dir=options.out / "cache",
     )
-    findings = experiment.run(_one_hot(X) if name == "network" else X, y, note)
+    # Encoded once, all the networks have one width, and so train as one stack.
+    findings = experiment.run(one_hot(X) if name == "network" else X, y, note)
     findings.save(folder)
     note(f"wrote the tables and plots in {folder}")
     return findings
+
+
+def _title(name: str, n_rows: int, options: Namespace) -> str:
+    if options.checkpoint is not None:
+        name += f" with the weights in {Path(options.checkpoint).name}"
+    protocol = "the authors'" if options.paper else "skmia's"
+    return (
+        f"{name} on {n_rows:,} rows of {options.data}, by {protocol} protocol, "
+        f"with seed {options.seed}"
+    )
 
 
 def _count(options: Namespace, name: str, default: int, least: int) -> int:
@@ -87,7 +97,9 @@ def _count(options: Namespace, name: str, default: int, least: int) -> int:
 
 
 def _recipe(name: str, options: Namespace) -> Estimator:
-    if name == "network" and options.checkpoint is None:
+    if name == "network":
+        if options.checkpoint is not None:
+            raise ValueError("--checkpoint goes with --model tabpfn.")
         return NeuralClassifier(device=options.device or "auto")
     recipe = make_recipe(name, options.checkpoint, options.device)
     if is_regressor(recipe):
@@ -103,11 +115,3 @@ def _n_jobs(n_jobs: int | None, recipe: Estimator) -> int | None:
         map(is_pretrained, parts(recipe))
     )
     return -1 if n_jobs is None and not knows_best else n_jobs
-
-
-def _one_hot(X: pd.DataFrame) -> Array:
-    """Encode once, so that all the networks have one width and train as one stack."""
-    return make_column_transformer(
-        (StandardScaler(), make_column_selector(dtype_include="number")),
-        remainder=OneHotEncoder(sparse_output=False),
-    ).fit_transform(X)

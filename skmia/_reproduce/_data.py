@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from .._utils.typing import Array
 from ..datasets import fetch_adult, fetch_german_credit
@@ -17,6 +19,14 @@ def load_rows(
     if paper and name == "adult":
         X, y = _as_the_authors(X, y, np.random.default_rng(seed))
     return X[:n_rows].reset_index(drop=True), np.asarray(y[:n_rows])
+
+
+def one_hot(X: pd.DataFrame) -> Array:
+    """Encode once, outside the models, so that only the model's leak is measured."""
+    return make_column_transformer(
+        (StandardScaler(), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(sparse_output=False),
+    ).fit_transform(X)
 
 
 def _as_the_authors(

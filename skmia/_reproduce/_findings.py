@@ -12,6 +12,7 @@ class Findings:
     thresholds: pd.DataFrame
     sds: pd.DataFrame
     caveats: tuple[str, ...]
+    title: str
 
     def __str__(self) -> str:
         total = self.rates.index.get_level_values("n_models").max()
@@ -22,7 +23,7 @@ class Findings:
             "Thresholds from theory, in percent": _in_percent(self.thresholds, total),
             "Empirical over true sd": self.sds.to_string(float_format="%.2f"),
         }
-        sections = [f"{title}\n{table}" for title, table in tables.items()]
+        sections = [self.title, *(f"{name}\n{text}" for name, text in tables.items())]
         if self.caveats:
             sections.append("\n- ".join(["Caveats", *self.caveats]))
         return "\n\n".join(sections)

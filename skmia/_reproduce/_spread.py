@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.stats import chi2
 
 from .._outputs import ModelOutputs
 from .._utils.typing import Array
@@ -17,7 +18,7 @@ def sd_table(runs: Sequence[ModelOutputs], seed: int) -> pd.DataFrame:
 
     A real model has no analytic sd. The widest pool, corrected, stands in for it.
     """
-    sds = np.array([_out_sd(run.signals, run.membership) for run in runs])
+    sds = np.array([_median_unbiased_sd(run) for run in runs])
     fresh = np.where(sds[0] > 0, sds[0], np.nan) / np.sqrt(1 - FRACTIONS[0])
     rng = np.random.default_rng(seed)
     columns = {
@@ -30,6 +31,13 @@ def sd_table(runs: Sequence[ModelOutputs], seed: int) -> pd.DataFrame:
 
 def _out_sd(signals: Array, membership: Array) -> Array:
     return pd.DataFrame(signals).mask(membership).std(axis=1).to_numpy()
+
+
+def _median_unbiased_sd(run: ModelOutputs) -> Array:
+    """A narrow pool leaves few non-member signals, whose sd is mostly too small."""
+    dof = (~run.membership).sum(axis=1) - 1.0
+    dof[dof < 1] = np.nan
+    return _out_sd(run.signals, run.membership) / np.sqrt(chi2.median(dof) / dof)
 
 
 def _mean_model_ratio(fraction: float, rng: np.random.Generator) -> float:

@@ -59,11 +59,13 @@ def test_the_default_loop_equals_the_stock_one(table, fit_mode):
 
 
 def test_weights_are_built_once_a_run_and_leave_nothing_set(table):
+    networks = []
+
     def uses_of_this_network(model, X, y):
         assert "TABPFN_MODEL_CACHE_SIZE" not in os.environ
         network = model[-1].estimator_.model_
-        network.uses = getattr(network, "uses", 0) + 1
-        return np.full(len(y), network.uses)
+        networks.append(network)
+        return np.full(len(y), networks.count(network))
 
     recipe = make_pipeline(StandardScaler(), TemperatureScaler(tiny_tabpfn(), cv=2))
     for batch_size, uses in [("auto", [1, 2]), ("auto", [1, 2]), (None, [1, 1])]:

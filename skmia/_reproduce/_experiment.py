@@ -1,0 +1,64 @@
+"""Train the experiment's shadow models: five short runs, and then the long one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .._outputs import ModelOutputs
+from .._shadow import ShadowModels
+from .._utils.typing import Array, Estimator, Table
+from ._findings import Findings
+from ._rates import rate_tables
+from ._spread import FRACTIONS, sd_table
+
+MOST_MODELS_FOR_SD = 128
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """`paper` follows the authors' protocol wherever skmia's own differs."""
+
+    title: str
+    recipe: Estimator
+    n_models: int
+    paper: bool
+    seed: int
+    n_jobs: int | None
+    cache_dir: Path
+
+    def run(self, X: Table, y: Array, say: Callable[[str], None]) -> Findings:
+        n_runs, n_train = len(FRACTIONS) + 1, round(FRACTIONS[0] * len(y))
+        short_runs = []
+        for number, fraction in enumerate(FRACTIONS, start=1):
+            say(f"run {number} of {n_runs}: a model gets {fraction:.0%} of the pool")
+            short_runs.append(self._short_run(X, y, n_train, fraction))
+        say(f"run {n_runs} of {n_runs}: {self.n_models:,} models on the whole pool")
+        outputs = self._outputs(X, y, n_models=self.n_models)
+        rates, thresholds, caveats = rate_tables(outputs, paper=self.paper)
+        sds = sd_table(short_runs, self.seed)
+        return Findings(rates, thresholds, sds, tuple(caveats), self.title)
+
+    def _short_run(
+        self, X: Table, y: Array, n_train: int, fraction: float
+    ) -> ModelOutputs:
+        """Shrink the pool around a fixed number of training rows."""
+        n_pool = min(round(n_train / fraction), len(y))
+        n_pairs = min(self.n_models, MOST_MODELS_FOR_SD) // 2
+        return self._outputs(
+            X[:n_pool],
+            y[:n_pool],
+            n_models=2 * n_pairs,
+            train_size=fraction,
+            records=range(n_train),
+        )
+
+    def _outputs(self, X: Table, y: Array, **design: Any) -> ModelOutputs:
+        return ShadowModels(
+            self.recipe,
+            n_jobs=self.n_jobs,
+            cache_dir=self.cache_dir,
+            verbose=1,
+            random_state=self.seed,
+            **design,
+        ).fit_transform(X, y)
