@@ -15,6 +15,8 @@ from ..exceptions import ReliabilityWarning
 FPRS = (0.1, 0.01, 0.001)
 FEWEST_MODELS = 16
 TPRS = ["naive", "post-processed", "per record"]
+# A record's own threshold is one of few scores, so it realizes less than it may.
+OWN_FPR = "per record, realized FPR"
 RECORD_FPRS = ["naive FPR, 95th percentile", "post-processed FPR, 95th percentile"]
 
 
@@ -40,7 +42,7 @@ def rate_tables(
 
 
 def _empirical(outputs: ModelOutputs, paper: bool) -> pd.DataFrame:
-    table = pd.DataFrame(np.nan, index=FPRS, columns=TPRS + RECORD_FPRS)
+    table = pd.DataFrame(np.nan, index=FPRS, columns=[*TPRS, OWN_FPR, *RECORD_FPRS])
     variance = "record" if paper else "moderated"
     for name, statistic in {"naive": "ratio", "post-processed": "standardized"}.items():
         result = LiRAAttack(statistic=statistic, variance=variance).evaluate(outputs)
@@ -51,6 +53,7 @@ def _empirical(outputs: ModelOutputs, paper: bool) -> pd.DataFrame:
             # With fewer models, a record's own threshold is infinite.
             if statistic == "standardized" and (outputs.shape[1] / 2 + 1) * fpr >= 1:
                 table.loc[fpr, "per record"] = result.tpr(fpr, "record")
+                table.loc[fpr, OWN_FPR] = result.realized_fpr(fpr, "record")
     return table
 
 

@@ -1,0 +1,105 @@
+"""`skmia reproduce`, as users run it."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.usefixtures("credit")
+
+RECIPE = """
+import os, signal
+from pathlib import Path
+from sklearn.tree import DecisionTreeClassifier
+
+class Tree(DecisionTreeClassifier):
+    def fit(self, X, y):
+        with open("fits", "a") as log:
+            print(len(y), self.random_state, file=log)
+        if Path("fits").read_text().count("\\n") == int(os.getenv("FATAL_FIT", 0)):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().fit(X.select_dtypes("number"), y)
+
+    def predict_proba(self, X):
+        return super().predict_proba(X.select_dtypes("number"))
+
+def make():
+    return Tree(min_samples_leaf=3, max_features=3, random_state=7)
+"""
+LINE = "reproduce german-credit --model logged:make --n-rows 300 --n-jobs 1"
+TABLES = ["sd.csv", "summary.txt", "thresholds.csv", "tpr.csv"]
+
+
+@pytest.fixture
+def new_fits(skmia, monkeypatch):
+    """Give the size and the seed of each fit since the last call."""
+    Path("logged.py").write_text(RECIPE)
+    monkeypatch.syspath_prepend(Path.cwd())
+
+    def read():
+        fits = np.loadtxt("fits", dtype=int, ndmin=2)
+        Path("fits").unlink()
+        return fits
+
+    return read
+
+
+def test_a_killed_run_resumes_to_identical_figures(skmia, new_fits, monkeypatch):
+    line = f"{LINE} --n-models 32"
+    whole = skmia(f"{line} --out whole")
+    sizes, seeds = new_fits().T
+    assert whole.status == 0
+    assert sizes.tolist() == [30] * 5 * 32 + [150] * 32
+    assert len(set(seeds[-32:])) == 32
+    assert "32/32" in whole.err
+
+    with monkeypatch.context() as patch:
+        patch.setenv("FATAL_FIT", str(5 * 32 + 21))
+        command = [sys.executable, "-m", "skmia", *line.split()]
+        assert subprocess.run(command).returncode == -signal.SIGKILL
+    new_fits()
+    assert skmia(line).out == whole.out
+    assert len(new_fits()) == 12
+
+    first, second = (Path(o, "logged.make-german-credit") for o in ("whole", "results"))
+    for name in TABLES:
+        assert (first / name).read_bytes() == (second / name).read_bytes()
+    assert (first / "summary.txt").read_text() == whole.out
+    plots = {path.stem for path in first.glob("*.png")}
+    assert plots == {"tpr", "record-fpr", "thresholds", "sd"}
+
+
+def test_the_authors_flip_coins_and_keep_the_seed(skmia, new_fits):
+    assert "authors' protocol" in skmia(f"{LINE} --paper --n-models 33").out
+    sizes, seeds = new_fits().T
+    assert set(seeds) == {7}
+    assert sizes[-33:].mean() == pytest.approx(150, abs=5)
+    assert sizes[-33:].std() == pytest.approx(np.sqrt(300) / 2, rel=0.35)
+    table = pd.read_csv("results/logged.make-german-credit-paper/thresholds.csv")
+    assert table["fitted_t TPR"].notna().all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("iris", "invalid choice"),
+        ("adult --n-models 8", "--n-models must be at least 16"),
+        ("adult --n-models 17", "must be even"),
+        ("adult --n-rows 50", "--n-rows must be at least 200"),
+        ("adult --seed -1", "--seed must be 0 or more"),
+        ("adult --n-jobs 0", "--n-jobs cannot be 0"),
+        ("adult --model tree", "There is no model 'tree'"),
+        ("adult --model sklearn.linear_model:Ridge", "gives a regressor"),
+        ("adult --model network --checkpoint a.ckpt", "goes with --model tabpfn"),
+        ("adult --paper --checkpoint a.ckpt", "there is no file"),
+    ],
+)
+def test_bad_input_is_refused_before_any_training(skmia, arguments, message):
+    run = skmia(f"reproduce {arguments}")
+    assert (run.status, run.out) == (2, "")
+    assert message in run.err
+    assert not Path("results/cache").exists()
