@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from .._outputs import ModelOutputs
-from .._shadow import ShadowModels
+from .._shadow import Pool, Settings, run_shadows
 from .._utils.typing import Array, Estimator, Table
 from ._findings import Findings
 from ._rates import rate_tables
@@ -34,7 +34,7 @@ class Experiment:
             say(f"run {number} of {n_runs}: a model gets {fraction:.0%} of the pool")
             short_runs.append(self._short_run(X, y, n_train, fraction))
         say(f"run {n_runs} of {n_runs}: {self.n_models:,} models on the whole pool")
-        outputs = self._outputs(X, y, n_models=self.n_models)
+        outputs = self._outputs(X, y, n_models=self.n_models, coin_flips=self.paper)
         rates, thresholds, caveats = rate_tables(outputs, paper=self.paper)
         sds = sd_table(short_runs, self.seed)
         return Findings(rates, thresholds, sds, tuple(caveats), self.title)
@@ -54,11 +54,12 @@ class Experiment:
         )
 
     def _outputs(self, X: Table, y: Array, **design: Any) -> ModelOutputs:
-        return ShadowModels(
-            self.recipe,
+        settings = Settings(
+            reseed=not self.paper,
             n_jobs=self.n_jobs,
             cache_dir=self.cache_dir,
             verbose=1,
             random_state=self.seed,
             **design,
-        ).fit_transform(X, y)
+        )
+        return run_shadows(self.recipe, Pool.of(X, y), settings).outputs
