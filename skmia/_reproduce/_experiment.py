@@ -7,6 +7,7 @@ from typing import Any
 
 from .._outputs import ModelOutputs
 from .._shadow import Pool, Settings, run_shadows
+from .._utils.caveats import joined
 from .._utils.typing import Array, Estimator, Table
 from ._findings import Findings
 from ._rates import rate_tables
@@ -37,7 +38,9 @@ class Experiment:
         outputs = self._outputs(X, y, n_models=self.n_models, coin_flips=self.paper)
         rates, thresholds, caveats = rate_tables(outputs, paper=self.paper)
         sds = sd_table(short_runs, self.seed)
-        return Findings(rates, thresholds, sds, tuple(caveats), self.title)
+        of_sds = joined(*(run.caveats for run in short_runs))
+        caveats += tuple(c.about("The sds") for c in of_sds if c not in caveats)
+        return Findings(rates, thresholds, sds, caveats, self.title)
 
     def _short_run(
         self, X: Table, y: Array, n_train: int, fraction: float

@@ -18,9 +18,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 class Tree(DecisionTreeClassifier):
     def fit(self, X, y):
-        with open("fits", "a") as log:
+        path = Path(os.environ["LOG"])  # named here, it would be in the cache's key
+        with path.open("a") as log:
             print(len(y), self.random_state, file=log)
-        if Path("fits").read_text().count("\\n") == int(os.getenv("FATAL_FIT", 0)):
+        if path.read_text().count("\\n") == int(os.getenv("FATAL_FIT", 0)):
             os.kill(os.getpid(), signal.SIGKILL)
         return super().fit(X.select_dtypes("number"), y)
 
@@ -38,6 +39,7 @@ TABLES = ["sd.csv", "summary.txt", "thresholds.csv", "tpr.csv"]
 def new_fits(skmia, monkeypatch):
     """Give the size and the seed of each fit since the last call."""
     Path("logged.py").write_text(RECIPE)
+    monkeypatch.setenv("LOG", "fits")
     monkeypatch.syspath_prepend(Path.cwd())
 
     def read():
@@ -63,7 +65,7 @@ def test_a_killed_run_resumes_to_identical_figures(skmia, new_fits, monkeypatch)
         assert subprocess.run(command).returncode == -signal.SIGKILL
     new_fits()
     assert skmia(line).out == whole.out
-    assert len(new_fits()) == 12
+    assert len(new_fits()) == 12 + 6  # each run checks one stored model of users' code
 
     first, second = (Path(o, "logged.make-german-credit") for o in ("whole", "results"))
     for name in TABLES:
