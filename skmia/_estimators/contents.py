@@ -32,8 +32,7 @@ def is_table(value: object) -> bool:
     """Tell arrays, frames, sparse matrices and tensors."""
     tensor = getattr(sys.modules.get("torch"), "Tensor", ())
     return (
-        isinstance(value, np.ndarray | pd.DataFrame | pd.Series)
-        or isinstance(value, tensor)
+        isinstance(value, (np.ndarray, pd.DataFrame, pd.Series, tensor))
         or sparse.issparse(value)
         or is_polars(value)
     )

@@ -11,7 +11,7 @@ from .._utils.random import stream
 from .._utils.tables import n_rows
 from .._utils.typing import Array, Estimator, Table
 from .._utils.validation import check_count, check_same_length
-from ._paths import Paths
+from ._cells import Cells
 
 CELLS_PER_CALL = 4_000_000
 
@@ -53,7 +53,7 @@ class RobustnessRadius:
 
     def __call__(self, model: Estimator, X: Table, y: ArrayLike) -> Array:
         n_steps = check_count(self.n_queries, "n_queries", 2) - 1
-        y, paths, rng = as_labels(y), Paths(X), stream(self.random_state)
+        y, cells, rng = as_labels(y), Cells(X), stream(self.random_state)
         check_same_length(X=n_rows(X), y=len(y))
         classes = pd.factorize(y)[0]
         if classes.max() == 0:
@@ -63,12 +63,12 @@ class RobustnessRadius:
             )
         is_right = np.ravel(model.predict(X)) == y
         n_unchanged = np.zeros(len(y))
-        batch = max(1, CELLS_PER_CALL // paths.n_columns)
+        batch = max(1, CELLS_PER_CALL // cells.n_columns)
         for first in range(0, len(y) * n_steps, batch):
             queries = np.arange(first, min(first + batch, len(y) * n_steps))
             start, step = np.divmod(queries, n_steps)
             end = _destinations(classes, start, is_right[start], rng)
-            rows = paths.rows(start, end, (step + 0.5) / n_steps, rng)
+            rows = cells.on_the_way(start, end, (step + 0.5) / n_steps, rng)
             is_unchanged = (np.ravel(model.predict(rows)) == y[start]) == is_right[
                 start
             ]
