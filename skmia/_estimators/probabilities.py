@@ -177,6 +177,9 @@ def log_odds(proba: Array, labels: Array, pseudo_count: float) -> Array:
 
 def log_odds_of_logits(logits: Array, labels: Array) -> Array:
     """Return the true class's log-odds, with records first and classes last."""
+    if logits.shape[-1] == 2:
+        margins = logits[..., 1] - logits[..., 0]
+        return (margins.T * np.where(labels == 1, 1, -1)).T
     is_true = np.equal.outer(labels, np.arange(logits.shape[-1]))
     is_true = is_true.reshape(len(labels), *[1] * (logits.ndim - 2), -1)
     true = np.where(is_true, logits, -np.inf).max(axis=-1)

@@ -9,10 +9,10 @@ from sklearn.base import is_regressor
 from .._estimators.probabilities import log_odds_of_logits, predict
 from .._utils.labels import classification_labels, to_columns
 from .._utils.tables import check_positions, take_rows
-from .._utils.typing import Answers, Array, Estimator, Signal, Table
+from .._utils.typing import Answers, Array, Estimator, PreparedProbe, Signal, Table
 from .._utils.validation import check_finite
 from ..signals import RobustnessRadius
-from ..signals._probes import PreparedProbe, prepare_probe
+from ..signals._probes import prepare_probe
 from ..signals._registry import find_signal
 from ._pool import Pool
 from ._settings import Settings

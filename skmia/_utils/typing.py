@@ -20,3 +20,5 @@ Signal: TypeAlias = Callable[[Estimator, Table, Array], ArrayLike]
 Probe: TypeAlias = Callable[
     [Estimator, Table, Array], Mapping[str, ArrayLike] | ArrayLike
 ]
+# Takes a model, and the positions of the records whose numbers are wanted.
+PreparedProbe: TypeAlias = Callable[[Estimator, Array | slice], Answers]

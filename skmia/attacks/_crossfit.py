@@ -1,7 +1,7 @@
 """Attacks that learn their score, never from the membership that they guess."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -10,63 +10,65 @@ from .._outputs import ModelOutputs
 from .._utils.random import stream
 from .._utils.sharing import sharing
 from .._utils.typing import Array
+from .._utils.units import number_units
 from .._utils.validation import check_both_sides, check_count
-from ._base import BaseAttack
 from ._references import gather_scores, snap
 
 # More pairs of a record and a model than this add time, but no strength.
 MAX_TRAINING_CELLS = 40_000
 
 # Yields blocks of targets, each with features of shape (records, targets, features).
+# It describes any subset of the records in one same way.
 Featurizer: TypeAlias = Callable[[ModelOutputs], Iterator[tuple[slice, Array]]]
 Scorer: TypeAlias = Callable[[Array], Array]
+# Fits on rows of features and their membership, and returns what scores other rows.
+Learner: TypeAlias = Callable[[Array, Array], Scorer]
 
 
-class CrossFittedAttack(BaseAttack):
+@dataclass(frozen=True)
+class CrossFit:
     """Each fold of records is scored by what was learned from the other folds.
 
     A named target is scored by what was learned from its references alone.
     """
 
-    n_folds: int
+    featurize: Featurizer
+    folds: list[Array]
+    scorers: list[Scorer]
 
-    @abstractmethod
-    def _featurizer(self, outputs: ModelOutputs) -> Featurizer:
-        """Return what describes any subset of these outputs in one same way."""
-
-    @abstractmethod
-    def _learn(self, features: Array, is_member: Array) -> Scorer:
-        """Fit on rows of features, and return what scores other such rows."""
-
-    def score_records(self, outputs: ModelOutputs) -> Array:
-        """Score each record against each target; see `BaseAttack.score_records`."""
-        n_folds = check_count(self.n_folds, "n_folds", 2)
-        if len(outputs) < n_folds:
+    @classmethod
+    def learn(
+        cls, outputs: ModelOutputs, featurize: Featurizer, learn: Learner, n_folds: int
+    ) -> "CrossFit":
+        n_units = len(outputs.result_rows)
+        if n_units < check_count(n_folds, "n_folds", 2):
             raise ValueError(
                 f"Cross-fitting needs at least n_folds={n_folds} records; got "
-                f"{len(outputs)}."
+                f"{n_units}."
             )
-        featurize = self._featurizer(outputs)
         # By content, so that the order of the records is irrelevant.
         order = np.lexsort(outputs.signals[:, :8].T)
+        folds = training_rows = [order]
         if outputs.target is None:
-            folds = [order[fold::n_folds] for fold in range(n_folds)]
-            lessons = [order[np.isin(order, fold, invert=True)] for fold in folds]
-        else:
-            folds = lessons = [order]
-        scorers = [
-            self._learn(*_examples(outputs.references, rows, featurize))
-            for rows in lessons
-        ]
+            units = order if outputs.units is None else outputs.units[order]
+            fold_of = number_units(units) % n_folds
+            folds = [order[fold_of == fold] for fold in range(n_folds)]
+            training_rows = [order[fold_of != fold] for fold in range(n_folds)]
+        references = outputs.references
+        scorers = [learn(*_examples(references, r, featurize)) for r in training_rows]
+        return cls(featurize, folds, scorers)
 
-        def score(features: Array) -> Array:
-            scores = np.empty(features.shape[:2])
-            for rows, scorer in zip(folds, scorers, strict=True):
-                flat = features[rows].reshape(-1, features.shape[2])
-                scores[rows] = scorer(flat).reshape(len(rows), -1)
-            return snap(scores)
+    def score(self, outputs: ModelOutputs) -> Array:
+        """Score the targets of any outputs on the same records."""
+        blocks = self.featurize(outputs)
+        return gather_scores(outputs, ((m, self._score(f)) for m, f in blocks))
 
-        return gather_scores(outputs, ((m, score(f)) for m, f in featurize(outputs)))
+    def _score(self, features: Array) -> Array:
+        scores = np.empty(features.shape[:2])
+        for rows, scorer in zip(self.folds, self.scorers, strict=True):
+            flat = features[rows].reshape(-1, features.shape[2])
+            scores[rows] = scorer(flat).reshape(len(rows), -1)
+        return snap(scores)
 
 
 def _examples(

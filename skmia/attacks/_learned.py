@@ -12,10 +12,11 @@ from .._outputs import ModelOutputs
 from .._utils.blocks import blocks
 from .._utils.random import stream
 from .._utils.typing import Array, Estimator, Seed
-from ._crossfit import CrossFittedAttack, Featurizer, Scorer
+from ._base import BaseAttack
+from ._crossfit import CrossFit, Featurizer, Scorer
 
 
-class LearnedAttack(CrossFittedAttack):
+class LearnedAttack(BaseAttack):
     """Train a classifier to tell members' outputs from non-members'.
 
     It sees the signal, the probabilities and the true class, where the outputs
@@ -56,6 +57,13 @@ class LearnedAttack(CrossFittedAttack):
         self.n_folds = n_folds
         self.fpr = fpr
         self.random_state = random_state
+
+    def score_records(self, outputs: ModelOutputs) -> Array:
+        """Score each record against each target; see `BaseAttack.score_records`."""
+        featurize = self._featurizer(outputs)
+        return CrossFit.learn(outputs, featurize, self._learn, self.n_folds).score(
+            outputs
+        )
 
     def _featurizer(self, outputs: ModelOutputs) -> Featurizer:
         has_proba = outputs.proba is not None and outputs.targets.proba is not None

@@ -111,7 +111,8 @@ class LiRAAttack(BaseAttack):
         z *= 1 / np.sqrt(variance)
         if self.online:
             groups, records = _members_score_lower(block, variance)
-            z[groups, :, records] *= -1
+            # Named targets all share one group of references.
+            z[groups if len(variance) == len(z) else slice(None), :, records] *= -1
         return z
 
     def _ratio(self, block: Block) -> Array:
@@ -120,9 +121,7 @@ class LiRAAttack(BaseAttack):
             variance = self._variance(out.scatter, out.dof, RATIO_PRIOR)
             return -log_ndtr((out.mean - block.values) / np.sqrt(variance))
         if self.variance == "moderated":
-            var_in = var_out = self._variance(
-                inside.scatter + out.scatter, inside.dof + out.dof, RATIO_PRIOR
-            )
+            var_in = var_out = self._shared_variance(block)
         else:
             var_in, var_out = (self._variance(s.scatter, s.dof) for s in (inside, out))
         return 0.5 * (
@@ -130,6 +129,11 @@ class LiRAAttack(BaseAttack):
             - (block.values - inside.mean) ** 2 / var_in
             + np.log(var_out / var_in)
         )
+
+    def _shared_variance(self, block: Block) -> Array:
+        inside, out = block.inside, block.outside
+        scatter, dof = inside.scatter + out.scatter, inside.dof + out.dof
+        return self._variance(scatter, dof, RATIO_PRIOR)
 
     def _variance(self, scatter: Array, dof: Array, prior: float = 0.0) -> Array:
         own = scatter * (1 / np.maximum(dof, 1))

@@ -1,35 +1,29 @@
 """One attack that combines the others."""
 
-from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
-from .._outputs import ModelOutputs
+from .._outputs import ModelOutputs, merge_units, replaced
 from .._utils.caveats import Caveats
 from .._utils.typing import Array
-from ..metrics import prediction_entropy
-from ._crossfit import CrossFittedAttack, Featurizer, Scorer
-from ._lira import LiRAAttack
-from ._logistic import fit_logistic
-from ._metric import modified_entropy_score
-from ._references import few_references, reference_blocks, snap
-from ._rmia import RMIAAttack
-
-# Prior standard deviations of the weights of (linear terms, products), from
-# cautious to bold. The first feature is free, so that with little to learn from,
-# the attack falls back on the single attack that needs the fewest models.
-PRIOR_SCALES = ((0.05, 0.005), (0.15, 0.02), (0.5, 0.08))
+from .._utils.units import mean_by_unit, sum_by_unit
+from ._base import BaseAttack
+from ._crossfit import CrossFit
+from ._features import EARLIER, Features
+from ._learners import learn_stack
+from ._references import few_references
 
 
-class StackedAttack(CrossFittedAttack):
-    """Combine LiRA, RMIA and the metric scores into one attack.
+class StackedAttack(BaseAttack):
+    """Combine LiRA, RMIA, the metric scores and any extras into one attack.
 
     A logistic regression with pairwise products weighs those scores, given each
-    record's reference statistics. Each fold of records is scored with weights
-    learned from the other folds, and a named target with weights learned from its
-    references, so its TPR is not the luckiest of many tries. The score is the
-    log-odds of membership at equal priors.
+    record's reference statistics. A second one adds what probes found. Each fold of
+    records is scored with weights learned from the other folds, and a named target
+    with weights learned from its references, so its TPR is not the luckiest of many
+    tries. The score is the log-odds of membership at equal priors.
+
+    Redrawn references, and units, each add a stage that starts from the scores of
+    the one before.
 
     Parameters
     ----------
@@ -42,100 +36,73 @@ class StackedAttack(CrossFittedAttack):
     ----------
     threshold_ : float
         Scores above it are guessed to be members.
+
+    See Also
+    --------
+    LiRAAttack, RMIAAttack : The strongest of its parts.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/attacker>`.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> membership = rng.random((300, 32)) < 0.5
+    >>> signals = rng.normal(size=(300, 32)) + 2 * membership
+    >>> outputs = ModelOutputs.from_signals(signals, membership)
+    >>> round(StackedAttack().score(outputs), 1)
+    0.4
     """
 
     def __init__(self, *, n_folds: int = 4, fpr: float = 0.01) -> None:
         self.n_folds = n_folds
         self.fpr = fpr
 
-    def _featurizer(self, outputs: ModelOutputs) -> Featurizer:
-        centre, unit = 0.0, 1.0
-        if outputs.signal_name != "log_odds":
-            sample = outputs.signals[:, :8]
-            centre, unit = float(np.median(sample)), float(sample.std()) or 1.0
-        class_shares = None
-        if outputs.labels is not None:
-            class_shares = np.bincount(outputs.labels) / len(outputs)
-        return partial(
-            _features,
-            centre=centre,
-            unit=unit,
-            class_shares=class_shares,
-            has_proba=outputs.proba is not None and outputs.targets.proba is not None,
-        )
+    def score_records(self, outputs: ModelOutputs) -> Array:
+        """Score each record against each target; see `BaseAttack.score_records`."""
+        if outputs.redrawn is not None:
+            outputs = self._against_redrawn(outputs, outputs.redrawn)
+        if outputs.units is not None:
+            outputs = self._by_unit(outputs, outputs.units)
+        return self._learn(outputs).score(outputs)
 
     def _caveats(self, outputs: ModelOutputs) -> Caveats:
         return few_references(outputs, 2)
 
-    def _learn(self, features: Array, is_member: Array) -> Scorer:
-        mean, spread = features.mean(axis=0), features.std(axis=0)
-        spread[spread < 1e-9] = np.inf
-        standard = (features - mean) / spread
-        low, high = standard.min(axis=0), standard.max(axis=0)
-        linear, quadratic, intercept = _fit_quadratic(standard, is_member)
-        intercept -= np.log(is_member.sum() / (~is_member).sum())
+    def _learn(self, outputs: ModelOutputs) -> CrossFit:
+        features = Features.of(outputs)
+        learn = partial(learn_stack, features)
+        return CrossFit.learn(outputs, features, learn, self.n_folds)
 
-        def score(rows: Array) -> Array:
-            rows = (rows - mean) / spread
-            # Products must not turn the score around beyond what they were fitted on.
-            held = np.clip(rows, low, high)
-            products = np.einsum("ri,ri->r", held @ quadratic, held)
-            return rows @ linear + products + intercept
+    def _against_redrawn(
+        self, outputs: ModelOutputs, redrawn: ModelOutputs
+    ) -> ModelOutputs:
+        """Make the redrawn models the references; the blind ones leave their scores."""
+        blind = self._learn(outputs)
 
-        return score
+        def scored(models: ModelOutputs) -> ModelOutputs:
+            scores = blind.score(replaced(outputs, target=models))
+            return _with_earlier(models, blind=scores)
 
+        return replaced(scored(redrawn), target=scored(outputs.targets))
 
-def _features(
-    outputs: ModelOutputs,
-    *,
-    centre: float,
-    unit: float,
-    class_shares: Array | None,
-    has_proba: bool,
-) -> Iterator[tuple[slice, Array]]:
-    """Yield the features of each block of targets; arcsinh tames their tails."""
-    targets, lira = outputs.targets, LiRAAttack()
-    unpooled = [LiRAAttack(variance=kind) for kind in ("record", "global")]
-    rmia = RMIAAttack()._ratios(outputs) if outputs.signal_name == "log_odds" else None
-    for block in reference_blocks(outputs, needed=2):
-        inside, out = block.inside, block.outside
-        offset = block.origin - centre
-        scores = [attack._ratio(block) for attack in (lira, *unpooled)]
-        scores += [
-            lira._standardized(block),
-            (block.values + offset) / unit,
-            (inside.mean + offset) / unit,
-            (out.mean + offset) / unit,
-            (inside.mean - out.mean) / unit,
-            (block.values - (inside.mean + out.mean) / 2) / unit,
-            *(np.sqrt(s.scatter / np.maximum(s.dof, 1)) / unit for s in (inside, out)),
-        ]
-        columns = [np.arcsinh(block.flatten(snap(score))) for score in scores]
-        # For log-odds and radii, whether the prediction is right.
-        columns.append(targets.signals[:, block.models] > 0)
-        if rmia is not None:
-            columns.insert(0, np.arcsinh(3 * np.log(next(rmia)[1] + 1e-9)))
-        if has_proba and targets.proba is not None:
-            proba = targets.proba[:, block.models]
-            columns.append(prediction_entropy(proba))
-            if proba.shape[2] > 2:  # with two classes, the signal says it all
-                columns.append(proba.max(axis=2))
-                columns.append(np.arcsinh(modified_entropy_score(proba, outputs)))
-        if class_shares is not None:
-            columns.append(class_shares[outputs.labels][:, None])
-        yield block.models, np.stack(np.broadcast_arrays(*columns), axis=2)
+    def _by_unit(self, outputs: ModelOutputs, units: Array) -> ModelOutputs:
+        """Make each unit one record, which knows its rows' scores."""
+        of_rows = self._learn(outputs)
+
+        def merged(attacked: ModelOutputs) -> ModelOutputs:
+            scores = of_rows.score(attacked)
+            return _with_earlier(
+                merge_units(replaced(attacked.targets, extras={})),
+                sum=sum_by_unit(scores, units),
+                mean=mean_by_unit(scores, units),
+            )
+
+        target = None if outputs.target is None else merged(outputs)
+        return replaced(merged(outputs.references), target=target)
 
 
-def _fit_quadratic(features: Array, is_member: Array) -> tuple[Array, Array, float]:
-    n_linear = features.shape[1]
-    first, second = np.triu_indices(n_linear)
-    columns = np.ascontiguousarray(features.T)
-    terms = np.vstack([columns, columns[first] * columns[second]]).T
-    priors = (
-        np.r_[1, [linear] * (n_linear - 1), [product] * len(first)]
-        for linear, product in PRIOR_SCALES
-    )
-    weights = fit_logistic(terms, is_member.astype(float), priors)
-    quadratic = np.zeros((n_linear, n_linear))
-    quadratic[first, second] = weights[n_linear:-1]
-    return weights[:n_linear], quadratic, float(weights[-1])
+def _with_earlier(models: ModelOutputs, **scores: Array) -> ModelOutputs:
+    earlier = {EARLIER + name: values for name, values in scores.items()}
+    return replaced(models, extras={**models.extras, **earlier})

@@ -1,20 +1,19 @@
 """How a run calls its probes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
-from .._utils.typing import Answers, Array, Estimator, Probe, Table
+from .._utils.typing import Answers, Array, Estimator, PreparedProbe, Probe, Table
 from .._utils.validation import check_finite
+from ._neighbours import Neighbours, surround
 from ._registry import name_of
-
-# Takes a model, and the positions of the records whose numbers are wanted.
-PreparedProbe: TypeAlias = Callable[[Estimator, Array | slice], Answers]
 
 
 def prepare_probe(probe: Probe, X: Table, y: Array) -> PreparedProbe:
+    if type(probe) is Neighbours:
+        return surround(probe, X, y)
     return _AskedAboutAll(probe, X, y)
 
 

@@ -1,0 +1,143 @@
+"""What the stacked attack knows about each pair of a record and a target."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._outputs import ModelOutputs, replaced
+from .._utils.typing import Array
+from ..metrics import prediction_entropy
+from ._lira import LiRAAttack
+from ._metric import modified_entropy_score
+from ._references import Block, reference_blocks, snap
+from ._rmia import RMIAAttack
+
+# Extras with this prefix are log-odds of membership that an earlier stage gave.
+EARLIER = "earlier score: "
+# The signal's features that say in which circumstances an extra counts.
+CONTEXT = ("ratio", "value", "gap", "mean out", "sd in", "sd out")
+
+
+@dataclass(frozen=True)
+class Scale:
+    centre: float = 0.0
+    unit: float = 1.0
+
+    @classmethod
+    def of(cls, values: Array) -> Self:
+        sample = values[:, :8]
+        return cls(float(np.median(sample)), float(sample.std()) or 1.0)
+
+
+@dataclass(frozen=True)
+class Features:
+    """Columns for the signal, then earlier scores, the context, and each extra."""
+
+    scale: Scale
+    class_shares: Array | None
+    has_proba: bool
+    extras: dict[str, Scale]
+    earlier: tuple[str, ...]
+
+    @classmethod
+    def of(cls, outputs: ModelOutputs) -> Self:
+        """Choose what the references, the target and any redrawn ones all have."""
+        parts = [p for p in (outputs, outputs.target, outputs.redrawn) if p is not None]
+        shared = sorted(set.intersection(*(set(part.extras) for part in parts)))
+        earlier = tuple(name for name in shared if name.startswith(EARLIER))
+        labels = outputs.labels
+        return cls(
+            Scale() if outputs.signal_name == "log_odds" else Scale.of(outputs.signals),
+            None if labels is None else np.bincount(labels) / len(outputs),
+            all(part.proba is not None for part in parts),
+            {
+                name: Scale.of(outputs.extras[name])
+                for name in shared
+                if name not in earlier and np.ptp(outputs.extras[name][:, :8]) > 0
+            },
+            earlier,
+        )
+
+    @property
+    def n_further(self) -> int:
+        """How many columns follow the signal's own."""
+        n_own = len(self.earlier) + 3 * len(self.extras)
+        return n_own and n_own + len(CONTEXT)
+
+    def __call__(self, outputs: ModelOutputs) -> Iterator[tuple[slice, Array]]:
+        targets = outputs.targets
+        rmia = (
+            RMIAAttack()._ratios(outputs) if outputs.signal_name == "log_odds" else None
+        )
+        of_extras = [
+            (reference_blocks(_as_signal(outputs, name), needed=2), scale)
+            for name, scale in self.extras.items()
+        ]
+        for block in reference_blocks(outputs, needed=2):
+            named = _tamed(block, _of_signal(block, self.scale))
+            columns = [*named.values(), *self._of_prediction(outputs, block.models)]
+            if rmia is not None:
+                columns.insert(0, np.arcsinh(3 * np.log(next(rmia)[1] + 1e-9)))
+            if self.n_further:
+                columns += [targets.extras[n][:, block.models] for n in self.earlier]
+                columns += [named[name] for name in CONTEXT]
+            for blocks, scale in of_extras:
+                columns += _tamed(block, _of_extra(next(blocks), scale)).values()
+            yield block.models, np.stack(np.broadcast_arrays(*columns), axis=2)
+
+    def _of_prediction(self, outputs: ModelOutputs, models: slice) -> list[Array]:
+        targets = outputs.targets
+        # For log-odds and radii, whether the prediction is right.
+        columns = [targets.signals[:, models] > 0]
+        if self.has_proba and targets.proba is not None:
+            proba = targets.proba[:, models]
+            columns.append(prediction_entropy(proba))
+            if proba.shape[2] > 2:  # with two classes, the signal says it all
+                columns.append(proba.max(axis=2))
+                columns.append(np.arcsinh(modified_entropy_score(proba, outputs)))
+        if self.class_shares is not None:
+            columns.append(self.class_shares[outputs.labels][:, None])
+        return columns
+
+
+def _of_signal(block: Block, scale: Scale) -> dict[str, Array]:
+    inside, out, unit = block.inside, block.outside, scale.unit
+    offset = block.origin - scale.centre
+    return {
+        "ratio": LiRAAttack()._ratio(block),
+        "ratio, own variance": LiRAAttack(variance="record")._ratio(block),
+        "ratio, global variance": LiRAAttack(variance="global")._ratio(block),
+        "standardized": LiRAAttack()._standardized(block),
+        "value": (block.values + offset) / unit,
+        "mean in": (inside.mean + offset) / unit,
+        "mean out": (out.mean + offset) / unit,
+        "gap": (inside.mean - out.mean) / unit,
+        "above midpoint": (block.values - (inside.mean + out.mean) / 2) / unit,
+        "sd in": np.sqrt(inside.scatter / np.maximum(inside.dof, 1)) / unit,
+        "sd out": np.sqrt(out.scatter / np.maximum(out.dof, 1)) / unit,
+    }
+
+
+def _of_extra(block: Block, scale: Scale) -> dict[str, Array]:
+    inside, out = block.inside, block.outside
+    sd = np.sqrt(LiRAAttack()._shared_variance(block))
+    above_midpoint = (block.values - (inside.mean + out.mean) / 2) / sd
+    return {
+        "value": (block.values + block.origin - scale.centre) / scale.unit,
+        "above midpoint": above_midpoint,
+        "ratio": above_midpoint * (inside.mean - out.mean) / sd,
+    }
+
+
+def _tamed(block: Block, features: dict[str, Array]) -> dict[str, Array]:
+    """Shorten the tails, and put the records first."""
+    return {name: np.arcsinh(block.flatten(snap(v))) for name, v in features.items()}
+
+
+def _as_signal(outputs: ModelOutputs, name: str) -> ModelOutputs:
+    target = outputs.target
+    if target is not None:
+        target = replaced(target, signals=target.extras[name])
+    return replaced(outputs, signals=outputs.extras[name], target=target)
