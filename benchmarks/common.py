@@ -9,10 +9,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
 from skmia._reproduce import one_hot
-from skmia.datasets import fetch_adult
+from skmia.datasets import fetch_adult, fetch_german_credit
 from skmia.exceptions import ReliabilityWarning
 
 warnings.simplefilter("ignore", ConvergenceWarning)
@@ -36,6 +37,20 @@ def ordinal(X):
 def adult(n_rows=None, encode=one_hot):
     X, y = fetch_adult(return_X_y=True)
     return encode(X[:n_rows]), np.asarray(y[:n_rows] == ">50K", dtype=int)
+
+
+def credit(encode=one_hot):
+    X, y = fetch_german_credit(return_X_y=True)
+    return encode(X), np.unique(y, return_inverse=True)[1]
+
+
+def encoded(model):
+    """Encode inside the recipe, for audits that need the table's own columns."""
+    encoder = make_column_transformer(
+        (StandardScaler(), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    )
+    return make_pipeline(encoder, model)
 
 
 def seconds(work, repeats=1):

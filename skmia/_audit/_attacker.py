@@ -36,6 +36,8 @@ def describe_attacker(outputs: ModelOutputs) -> str:
     if "reseed" in facts:
         knows += " but not its seeds" if facts["reseed"] else " with its seeds"
     asks = f"asks {_questions(outputs)}"
+    if "tree_splits" in facts.get("probes", []) and "splits_fine" in outputs.extras:
+        asks += ", reads its trees"
     if facts.get("rounds"):
         asks += ", and redraws their reference models around what they first find"
     return f"The attacker {holds}, {knows}, and {asks}."
@@ -74,6 +76,16 @@ def list_notes(outputs: ModelOutputs) -> list[str]:
             f"The fitted object holds {percent(stored)} of its training rows. This "
             "figure is for its answers only: before you hand over its file, audit it "
             'with access="model".'
+        )
+    if (
+        access_of(outputs) == "model"
+        and "splits_fine" not in outputs.extras
+        and not stored
+    ):
+        notes.append(
+            "The file holds no training rows and no scikit-learn trees that this audit "
+            "could find. Its other contents, such as weights or a booster's bins, are "
+            "attacked only through the model's answers."
         )
     if n_weightless := facts.get("n_weightless"):
         notes.append(

@@ -1,19 +1,27 @@
 """From the options of an audit, through one run of shadow models, to its report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from .._outputs import with_provenance
+from .._outputs import with_caveats, with_provenance
 from .._shadow import Pool, Run, Settings, Split, run_around, run_shadows
+from .._utils.caveats import too_low
 from .._utils.typing import Estimator, FilePath, Probe, Seed, Signal, Table
 from .._utils.validation import check_count, check_fraction
 from .._utils.warnings import announce
+from ..risk._attributes import guess_rates
+from ..risk._secrets import Secret
 from ._access import choose_probes, choose_signal
 from ._figures import check_attacks
 from ._report import AuditReport, check_groups
 
 MIN_MODELS = 6
+UNREAD_ROWS = (
+    "The model's file holds numbers for each training row that this audit cannot "
+    "read, such as out-of-bag answers or a cache, so the figure may be too low. Delete "
+    "them before the release, or pass a probe that reads them."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +43,8 @@ class Brief:
     random_state: Seed = None
 
     def audit_recipe(self, estimator: Estimator, pool: Pool) -> AuditReport:
-        run = run_shadows(estimator, pool, self.settings(estimator, pool))
+        settings = self.settings(estimator, pool)
+        run = _with_guess_rates(run_shadows(estimator, pool, settings), settings)
         return self.report(run, self.call("audit(estimator, X, y", pool, run))
 
     def audit_trained(
@@ -43,6 +52,7 @@ class Brief:
     ) -> AuditReport:
         settings = self.settings(model, split.pool)
         run = run_around(model, split, settings, recipe=recipe, rounds=rounds)
+        run = _with_guess_rates(run, settings)
         start = "audit_model(model, X_train, y_train, X_test, y_test"
         start += ", shadow_estimator=..." * (recipe is not None)
         start += f", rounds={rounds!r}" * (rounds != "auto")
@@ -55,6 +65,10 @@ class Brief:
             check_count(self.n_models, "n_models", MIN_MODELS)
         check_groups(self.groups, len(pool))
         check_attacks(self.attacks)
+        if isinstance(self.attributes, str | int):
+            raise ValueError(
+                f"attributes must be a list, such as [{self.attributes!r}]."
+            )
         return Settings(
             n_models=self.n_models,
             signal=choose_signal(self.access, self.signal),
@@ -67,6 +81,10 @@ class Brief:
             verbose=self.verbose,
             random_state=self.random_state,
             fpr=self.fpr,
+            inspections=[
+                Secret.of(name, pool, sees_labels_only=self.access == "labels")
+                for name in self.attributes
+            ],
         )
 
     def report(self, run: Run, command: str) -> AuditReport:
@@ -76,6 +94,8 @@ class Brief:
             probes_are_auto=isinstance(self.probes, str),
             command=command,
         )
+        if self.access == "model" and outputs.provenance.get("has_unread_rows"):
+            outputs = with_caveats(outputs, too_low(UNREAD_ROWS))
         report = AuditReport(
             outputs, fpr=self.fpr, groups=self.groups, attacks=self.attacks
         )
@@ -109,3 +129,12 @@ class Brief:
         if not isinstance(self.probes, str):
             written.append("probes=..." if self.probes else "probes=()")
         return f"skmia.{start}, {', '.join(written)}, random_state={run.seed})"
+
+
+def _with_guess_rates(run: Run, settings: Settings) -> Run:
+    tables = {
+        secret.name: guess_rates(secret, run).to_dict("index")
+        for secret in settings.inspections
+        if isinstance(secret, Secret)
+    }
+    return replace(run, outputs=with_provenance(run.outputs, attributes=tables))

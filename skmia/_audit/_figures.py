@@ -3,17 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from .._fpc import FPCCorrector
 from .._outputs import ModelOutputs
 from .._utils.caveats import Caveats
 from .._utils.memory import release
-from .._utils.typing import Estimator
+from .._utils.typing import Array, Estimator
 from .._utils.warnings import unannounced
 from ..attacks import (
     AttackResult,
     BaseAttack,
     ConfidenceAttack,
     EntropyAttack,
+    FunctionAttack,
     LiRAAttack,
     ModifiedEntropyAttack,
     RMIAAttack,
@@ -24,9 +27,10 @@ from ..attacks._rates import measure
 from ..attacks._result import pooled_point
 
 STACKED, POST_PROCESSED, CORRECTED = "stacked", "lira_standardized", "lira_corrected"
+STORED = "stored_rows"
 STANDARD_NAMES = (
     *(STACKED, "lira", "rmia", "threshold", "entropy", "confidence"),
-    *("modified_entropy", POST_PROCESSED, CORRECTED),
+    *("modified_entropy", STORED, POST_PROCESSED, CORRECTED),
 )
 KINDS = {POST_PROCESSED: "post-processed", CORRECTED: "corrected"}
 # The share of members among the people whom a realistic attacker tries.
@@ -86,11 +90,19 @@ def _applicable(
             "confidence": ConfidenceAttack(),
             "modified_entropy": ModifiedEntropyAttack(),
         }
+    if np.any(outputs.targets.extras.get(STORED, 0)):
+        attacks[STORED] = FunctionAttack(_stored_first)
     attacks |= own
     attacks[POST_PROCESSED] = LiRAAttack()
     if outputs.target is None:
         attacks[CORRECTED] = LiRAAttack()
     return attacks
+
+
+def _stored_first(outputs: ModelOutputs) -> Array:
+    """It needs no references that store rows too. The signal only breaks ties."""
+    targets = outputs.targets
+    return targets.extras[STORED] + np.arctan(targets.signals) / 4
 
 
 def run_attacks(

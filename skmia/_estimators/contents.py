@@ -1,7 +1,7 @@
 """Everything that an object holds, as its saved file would."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -15,8 +15,11 @@ from .._utils.tables import is_polars
 _PLAIN = (str, bytes, int, float, np.generic, type(None), type, ModuleType)
 
 
-def walk(root: object) -> Iterator[Any]:
-    """Yield `root` and each object that it reaches, once. Tables are not entered."""
+def walk(root: object, stop_at: Callable[[Any], bool] | None = None) -> Iterator[Any]:
+    """Yield `root` and each object that it reaches, once.
+
+    Tables are not entered, nor is anything for which `stop_at` holds.
+    """
     # The objects are kept, so that the id of a temporary one is not reused.
     seen: dict[int, object] = {}
     pending = [root]
@@ -25,7 +28,8 @@ def walk(root: object) -> Iterator[Any]:
         if not isinstance(value, _PLAIN) and id(value) not in seen:
             seen[id(value)] = value
             yield value
-            pending += reversed(_held_by(value))
+            if stop_at is None or not stop_at(value):
+                pending += reversed(_held_by(value))
 
 
 def is_table(value: object) -> bool:

@@ -20,6 +20,7 @@ from .._utils.files import atomic_write
 from .._utils.random import resolve_seed
 from .._utils.typing import Answers, FilePath
 from .._utils.warnings import warn
+from ._holdings import HOLDINGS
 from ._identity import has_users_code
 from ._job import Job
 from ._key import run_key
@@ -82,7 +83,8 @@ class Cache:
                 return
 
     def _compare(self, model: int, stored: Answers, fresh: Answers) -> None:
-        if stored.keys() == fresh.keys() and all(
+        # Version 1 did not ask for the holdings.
+        if stored.keys() | ({HOLDINGS} & fresh.keys()) == fresh.keys() and all(
             values.shape == fresh[name].shape
             and np.allclose(values, fresh[name], SAME_ANSWER, SAME_ANSWER, True)
             for name, values in stored.items()

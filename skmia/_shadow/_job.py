@@ -17,6 +17,7 @@ from .._utils.typing import Answers, Array, Estimator
 from .._utils.warnings import unannounced
 from ._design import Design
 from ._failures import blame
+from ._holdings import HOLDINGS, read_holdings
 from ._pool import Pool
 from ._query import INSPECTED, Query
 from ._settings import Inspection
@@ -46,12 +47,14 @@ class Job:
         ):
             return list(zip(models, self._answers(models), strict=True))
 
-    def ask(self, model: Estimator, rows: Array) -> Answers:
+    def ask(self, model: Estimator, rows: Array, *, is_first: bool) -> Answers:
         """Ask a model that trained on these rows of the pool."""
         answers = self.query.ask(model)
         for inspect in self.inspections:
             found = inspect(model, self.pool, rows)
             answers |= {INSPECTED + k: np.asarray(v, float) for k, v in found.items()}
+        if is_first:
+            answers[HOLDINGS] = read_holdings(model, self.pool, rows)
         return answers
 
     def _answers(self, models: Sequence[int]) -> list[Answers]:
@@ -76,7 +79,7 @@ class Job:
         untrained, own = self.design.untrained(self.recipe, model), self.pool.take(rows)
         if self.n_threads is not None:
             use_one_thread(untrained)
-        ask = partial(self.ask, rows=rows)
+        ask = partial(self.ask, rows=rows, is_first=model == 0)
         return Shadow(untrained, own.X, own.y, ask, addressed(untrained, own.params))
 
 

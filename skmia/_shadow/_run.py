@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._outputs import ModelOutputs, with_caveats
+from .._outputs import ModelOutputs, with_caveats, with_provenance
 from .._utils.caveats import Caveats, joined
 from .._utils.random import resolve_seed
 from .._utils.typing import Answers, Estimator
@@ -12,6 +12,7 @@ from ._auto import choose_n_models
 from ._cache import Cache
 from ._design import Design
 from ._facts import with_facts
+from ._holdings import HOLDINGS, describe_holdings
 from ._job import Job
 from ._pool import Pool
 from ._query import INSPECTED, Query, with_prefix
@@ -66,6 +67,8 @@ class Plan:
         sheet = trainer.answers(int(n_models))
         outputs = with_caveats(sheet.outputs(job.query, job.design), self.caveats)
         outputs = with_facts(outputs, job, settings)
+        holdings = describe_holdings(sheet.of_model(0).get(HOLDINGS))
+        outputs = with_provenance(outputs, **holdings)
         return Run(outputs, job.design.seed, with_prefix(sheet.from_all(), INSPECTED))
 
 

@@ -11,6 +11,7 @@ from .._outputs import ModelOutputs, with_caveats, with_provenance, with_target_
 from .._utils.labels import to_columns
 from .._utils.tables import digest_hashes
 from .._utils.typing import Answers, Array, Estimator
+from ._holdings import HOLDINGS, describe_holdings
 from ._query import EXTRA, INSPECTED, LOG_ODDS, PROBA, SIGNAL, with_prefix
 from ._redraw import redraw, split_budget
 from ._run import Plan, Run
@@ -40,13 +41,14 @@ def run_around(
     if hasattr(model, "classes_"):
         to_columns(np.unique(split.pool.y[members]), model.classes_)
     # Asked first, so that a model that cannot answer fails before any training.
-    answers = plan.job.ask(model, members)
+    answers = plan.job.ask(model, members, is_first=True)
     run = plan.run()
     outputs = with_provenance(
         with_caveats(_attach(run.outputs, answers, split.is_member), caveats),
         estimator=describe(model),
         references=describe(recipe),
         data_fingerprint=split.fingerprint,
+        **describe_holdings(answers[HOLDINGS]),
         model_fingerprint=digest_hashes(_main(answers).astype(np.float32)),
     )
     outputs = redraw(outputs, plan, run.seed, budget)

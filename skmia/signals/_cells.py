@@ -26,7 +26,7 @@ class Cells:
     that is a single column of numbers has a `Ranking`.
     """
 
-    def __init__(self, X: Table) -> None:
+    def __init__(self, X: Table, *, join_columns: bool = True) -> None:
         self._like = X
         if is_polars(X):
             X = as_frame(X)
@@ -39,10 +39,9 @@ class Cells:
             )
         self._table, columns = X, _columns(X)
         self.n_columns = len(columns)
+        groups = _find_groups(columns) if join_columns else np.arange(len(columns))
         # The first column of each field, and the field of each column.
-        self.leaders, self._field = np.unique(
-            _find_groups(columns), return_inverse=True
-        )
+        self.leaders, self._field = np.unique(groups, return_inverse=True)
         is_alone = np.bincount(self._field) == 1
         self.rankings = {
             field: _rank(columns[position])

@@ -4,20 +4,16 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
 
-from .._estimators.probabilities import (
-    log_odds_of_logits,
-    predict,
-)
-from .._utils.labels import as_labels, to_columns
+from .._utils.labels import as_labels
 from .._utils.random import stream
 from .._utils.tables import n_rows, with_columns
 from .._utils.typing import Answers, Array, Estimator, PreparedProbe, Table
-from .._utils.validation import check_count, check_finite, check_same_length
+from .._utils.validation import check_count, check_same_length
 from ._cells import Cells
 from ._families import make_families
 from ._nearest import nearest_rows
+from ._responses import respond, toward_truth
 
 N_NEAREST = 4
 CELLS_PER_CALL = 4_000_000
@@ -85,7 +81,7 @@ class Surroundings:
     sources: dict[str, Array]
 
     def __call__(self, model: Estimator, only: Array | slice) -> Answers:
-        records, real = np.arange(len(self.y))[only], _respond(model, self.X)
+        records, real = np.arange(len(self.y))[only], respond(model, self.X)
         try:
             made_up = self._ask_made_up(model, records)
         except MemoryError:
@@ -95,7 +91,7 @@ class Surroundings:
         itself_and_nearest = real[np.column_stack([records, self.nearest[records]])]
         responses = np.concatenate([itself_and_nearest, made_up], axis=1)
         sizes = [1, N_NEAREST, *(source.shape[1] for source in self.sources.values())]
-        signals = _toward_truth(model, responses, self.y[records])
+        signals = toward_truth(model, responses, self.y[records])
         own, *families = np.split(signals, np.cumsum(sizes)[:-1], axis=1)
         return {
             f"neighbours_{family}_{centre.__name__}": own[:, 0] - centre(values, axis=1)
@@ -109,35 +105,8 @@ class Surroundings:
         for rows in np.split(records, range(step, len(records), step)):
             source = np.concatenate([s[rows] for s in self.sources.values()], axis=1)
             made_up = self.cells.rows(source.reshape(-1, source.shape[2]))
-            parts.append(_respond(model, made_up).reshape(len(rows), n_queries, -1))
+            parts.append(respond(model, made_up).reshape(len(rows), n_queries, -1))
         return np.concatenate(parts)
-
-
-def _respond(model: Estimator, X: Table) -> Array:
-    """Return a classifier's log-probabilities, or a column of predictions."""
-    if not hasattr(model, "classes_"):
-        predictions = np.asarray(model.predict(X), dtype=float).reshape(-1, 1)
-        check_finite(predictions, "The predictions")
-        return predictions
-    prediction = predict(model, X)
-    if prediction.logits is not None:
-        return log_softmax(prediction.logits, axis=1)
-    with np.errstate(divide="ignore"):
-        return np.log(prediction.proba)
-
-
-def _toward_truth(model: Estimator, responses: Array, y: Array) -> Array:
-    """Turn (n_records, n_rows, n_columns) into signals under each record's label."""
-    if not hasattr(model, "classes_"):
-        return -np.abs(responses[..., 0] - np.asarray(y, dtype=float)[:, None])
-    is_zero, is_known = np.isneginf(responses), np.isin(y, model.classes_)
-    if is_zero.any():  # as for the main signal, half of the model's resolution
-        responses = np.logaddexp(responses, responses[~is_zero].min() - np.log(2))
-    signals = np.zeros(responses.shape[:2])
-    if responses.shape[2] > 1 and is_known.any():
-        columns = to_columns(y[is_known], model.classes_)
-        signals[is_known] = log_odds_of_logits(responses[is_known], columns)
-    return signals
 
 
 def surround(probe: Neighbours, X: Table, y: Array) -> PreparedProbe:

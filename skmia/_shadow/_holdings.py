@@ -1,0 +1,38 @@
+"""What one model of a run holds of its training rows, for the report to mention."""
+
+from typing import Any
+
+import numpy as np
+
+from .._estimators.stored import find_stored, has_table_of
+from .._utils.random import stream
+from .._utils.tables import take_rows
+from .._utils.typing import Array, Estimator
+from ._pool import Pool
+
+# The name of this answer, which only a run's first model and a target give.
+HOLDINGS = "holdings"
+ROWS_TRIED, MIN_TABLE_ROWS = 500, 10
+
+
+def read_holdings(model: Estimator, pool: Pool, rows: Array) -> Array:
+    """Return the share of `rows` stored, and whether it has a table of their length."""
+    others = np.delete(np.arange(len(pool)), rows)
+    members, others = (stream(0).permutation(r)[:ROWS_TRIED] for r in (rows, others))
+    try:
+        asked = take_rows(pool.X, np.r_[members, others])
+        is_stored = find_stored(model, asked, min_rows=MIN_TABLE_ROWS)
+    except Exception:  # a model that answers only its own signal must still be audited
+        is_stored = np.zeros(len(members) + len(others), dtype=bool)
+    # Coarse tables repeat rows, so a match counts only as far as strangers lack one.
+    found, by_chance = (
+        s.sum() / max(1, len(s)) for s in np.split(is_stored, [len(members)])
+    )
+    share = max(0.0, found - by_chance) / max(1 - by_chance, 1e-9)
+    return np.array([share, has_table_of(model, len(rows)) and not is_stored.any()])
+
+
+def describe_holdings(holdings: Array | None) -> dict[str, Any]:
+    if holdings is None:
+        return {}
+    return {"share_stored": float(holdings[0]), "has_unread_rows": bool(holdings[1])}

@@ -1,0 +1,134 @@
+"""An attacker who tries each value of a secret column, and keeps the likeliest."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import OneHotEncoder
+
+from .._shadow import Pool
+from .._utils.random import stream
+from .._utils.tables import as_frame, value_codes, with_columns
+from .._utils.typing import Answers, Array, Estimator
+from ..signals._cells import Cells
+from ..signals._responses import respond, toward_truth
+
+# How much the model's signal may count against the log prior. The first is no model.
+WEIGHTS = (0, 0.25, 0.5, 1, 2, 4, 8, 16)
+N_BINS, MAX_VALUES = 10, 100
+PRIOR_FOLDS, PRIOR_COLUMNS = 5, 200
+
+
+@dataclass(frozen=True, eq=False)
+class Secret:
+    """An inspection. It answers only whether each guess was right, for each weight."""
+
+    name: str
+    position: int
+    values: Array  # of each record, numbered
+    examples: Array  # a row with each value
+    log_prior: Array
+    sees_labels_only: bool
+
+    @classmethod
+    def of(
+        cls, attribute: Hashable, pool: Pool, *, sees_labels_only: bool = False
+    ) -> Self:
+        table = with_columns(pool.X)
+        if table is None:
+            raise ValueError("Guessing a column needs X to be a table of columns.")
+        frame = as_frame(table).infer_objects()
+        position = _find_column(frame, attribute)
+        values, examples = _candidates(frame.iloc[:, position], attribute)
+        others = [c for at, (_, c) in enumerate(frame.items()) if at != position]
+        known = [pd.Series(pool.y), *others[:PRIOR_COLUMNS]]
+        log_prior = _log_prior(known, values, pool.units)
+        return cls(
+            str(attribute), position, values, examples, log_prior, sees_labels_only
+        )
+
+    def __call__(self, model: Estimator, pool: Pool, rows: Array) -> Answers:
+        signals = self._signals(model, pool)
+        guesses = [(self.log_prior + w * signals).argmax(axis=1) for w in WEIGHTS]
+        return {self.answer_name: np.transpose(guesses) == self.values[:, None]}
+
+    @property
+    def answer_name(self) -> str:
+        return f"secret {self.position}"
+
+    def _signals(self, model: Estimator, pool: Pool) -> Array:
+        cells, responses = Cells(pool.X, join_columns=False), []
+        source = np.arange(len(pool))[:, None].repeat(cells.n_columns, axis=1)
+        for example in self.examples:
+            source[:, self.position] = example
+            tried = cells.rows(source)
+            if self.sees_labels_only:
+                responses.append(np.ravel(model.predict(tried)) == pool.y)
+            else:
+                responses.append(respond(model, tried))
+        if self.sees_labels_only:
+            return np.column_stack(responses)
+        signals = toward_truth(model, np.stack(responses, axis=1), pool.y)
+        return (
+            signals if hasattr(model, "classes_") else signals * 4 / (pool.y.std() or 1)
+        )
+
+
+def _find_column(frame: pd.DataFrame, attribute: Hashable) -> int:
+    names = list(frame.columns)
+    if names.count(attribute) == 1:
+        return names.index(attribute)
+    if isinstance(attribute, Integral) and 0 <= int(attribute) < len(names):
+        return int(attribute)
+    raise ValueError(
+        f"X has no single column {attribute!r}. The secret must be one that the model "
+        f"takes: {', '.join(map(repr, names[:20]))}."
+    )
+
+
+def _binned(column: pd.Series) -> Array:
+    if column.dtype.kind in "iufmM" and column.nunique() > N_BINS:
+        shares = column.rank(pct=True).to_numpy(dtype=float, na_value=-1)
+        return pd.factorize(np.ceil(shares * N_BINS))[0]
+    return value_codes(column)
+
+
+def _candidates(column: pd.Series, attribute: Hashable) -> tuple[Array, Array]:
+    values = _binned(column)
+    if not 2 <= values.max() + 1 <= MAX_VALUES:
+        raise ValueError(
+            f"The secret {attribute!r} has {values.max() + 1} values, and needs from 2 "
+            f"to {MAX_VALUES}. Choose another column, or merge its values."
+        )
+    order = np.arange(len(values))
+    if column.dtype.kind in "iufmM":
+        order = np.argsort(
+            column.rank().to_numpy(dtype=float, na_value=0), kind="stable"
+        )
+    by_value = (order[values[order] == value] for value in range(values.max() + 1))
+    return values, np.array([rows[len(rows) // 2] for rows in by_value])
+
+
+def _log_prior(known: list[pd.Series], values: Array, units: Array | None) -> Array:
+    """Predict the secret from the other columns and the label, of other people."""
+    features = OneHotEncoder(max_categories=50).fit_transform(
+        np.column_stack(list(map(_binned, known)))
+    )
+    folds = stream(0).permutation(len(values)) % PRIOR_FOLDS
+    folds = folds if units is None else folds[units]
+    prior = np.zeros((len(values), values.max() + 1))
+    for fold in np.unique(folds):
+        train, test = folds != fold, folds == fold
+        seen = np.unique(values[train])
+        if len(seen) > 1:
+            model = LogisticRegression(C=0.3, max_iter=1000, tol=1e-3)
+            model.fit(features[train], values[train])
+            prior[np.ix_(test, seen)] = model.predict_proba(features[test])
+        else:
+            prior[np.ix_(test, seen)] = 1
+    # Rounded, so that it hashes alike on every machine.
+    return np.log(prior + 1 / len(values)).round(4)

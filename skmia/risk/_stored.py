@@ -1,0 +1,45 @@
+"""The training rows that a model's file holds."""
+
+from .._estimators.probabilities import check_trained
+from .._estimators.stored import find_stored
+from .._utils.typing import Array, Estimator, Table
+
+
+def stored_rows(model: Estimator, X: Table) -> Array:
+    """Tell for each row whether a fitted object holds it, as it came or transformed.
+
+    Nearest neighbours, SVMs, Gaussian processes and TabPFN keep training rows. This
+    walks the object's arrays, frames and tensors, whatever its class, and matches
+    them against every form that X takes while the model predicts.
+
+    A row that equals a stored one is found too, whoever it belongs to. False is no
+    proof that nothing of a row can be rebuilt from the object.
+
+    Parameters
+    ----------
+    model : estimator
+        The fitted object. It is not changed.
+    X : table
+        Rows, as the model takes them.
+
+    Returns
+    -------
+    ndarray of bool of shape (n_records,)
+
+    See Also
+    --------
+    skmia.audit_model : With `access="model"`, turns this into a TPR.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/attacker>`.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> model = KNeighborsClassifier(1).fit([[0, 1], [2, 3]], [0, 1])
+    >>> stored_rows(model, [[2, 3], [2, 4]])
+    array([ True, False])
+    """
+    check_trained(model, "Train it first.")
+    return find_stored(model, X)
