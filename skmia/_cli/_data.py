@@ -14,10 +14,12 @@ from .._utils.random import stream
 from .._utils.typing import Array
 from ..datasets import fetch_adult, fetch_german_credit
 from ._console import note
-from ._roles import Roles
+from ._roles import Roles, alike_spellings
 from ._tables import Source, check_enough, join, read_sources
 
 MAX_GROUPS = 50
+# A few doses such as "10 mg" make good categories; many weights do not.
+_AMOUNT, _FEW_AMOUNTS = re.compile(r"-?\d[\d.,]* ?[^\d\s]{1,6}"), 10
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|key))$|[a-z]I[Dd]$")
 BUNDLED = {
     "adult": lambda: fetch_adult().frame,
@@ -98,6 +100,10 @@ def load(paths: list[str], options: Namespace) -> Data:
     sources, roles = read_sources(paths, options)
     frame, kinds = join(sources, roles)
     _describe(frame, kinds, roles.features)
+    asked = roles.as_text()
+    for name in roles.features:
+        if kinds[name] == "category" and name not in asked:
+            _warn_of_odd_categories(frame[name])
     return as_data(frame, roles, sources)
 
 
@@ -128,6 +134,21 @@ def _describe(frame: pd.DataFrame, kinds: dict[str, str], features: list[str]) -
         ]
         if names:
             note(f"read as {kind}: {list_some(names)}")
+
+
+def _warn_of_odd_categories(column: pd.Series) -> None:
+    values = column.cat.categories
+    if len(values) <= MAX_GROUPS:  # among many, some are bound to look alike
+        for one, other in alike_spellings(column)[:1]:
+            note(
+                f"warning: {column.name!r} holds both {one!r} and {other!r}, as two "
+                "categories. If they are one, spell it one way."
+            )
+    if len(values) > _FEW_AMOUNTS and all(_AMOUNT.fullmatch(str(v)) for v in values):
+        note(
+            f"warning: {column.name!r} is read as categories, because its numbers have "
+            f"a unit, as in {values[0]!r}. Delete the unit to get numbers."
+        )
 
 
 def check_classes(data: Data) -> Array:
@@ -163,11 +184,6 @@ def identifiers(X: pd.DataFrame) -> list[str]:
     return [name for name, column in X.items() if is_identifier(str(name), column)]
 
 
-def whole_as_integers(column: pd.Series) -> pd.Series:
-    is_whole = column.dtype.kind == "f" and (column % 1 == 0).all()
-    return column.astype(np.int64) if is_whole else column
-
-
 def _as_groups(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "iuf" and column.nunique() > 10:
         quarter = pd.qcut(column, 4, labels=False, duplicates="drop")
@@ -179,4 +195,8 @@ def _as_groups(column: pd.Series) -> pd.Series:
             f"--group-by: {column.name!r} has {column.nunique():,} values, too many to "
             f"measure apart. Use a column with at most {MAX_GROUPS}."
         )
-    return whole_as_integers(column)
+    if column.dtype.kind != "f" or (column % 1).any():
+        return column
+    if column.hasnans:  # which would turn integers into floats again
+        return column.astype("category").cat.rename_categories(as_text)
+    return column.astype(np.int64)

@@ -8,6 +8,7 @@ import pandas as pd
 from .._reading import as_text, find_column, plain_name
 
 _NO_FEATURES = ("unit", "weight", "proba")
+_CURLY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
 class Roles:
@@ -78,7 +79,9 @@ class Roles:
             )
         for option in ("weight", "proba"):
             for _, column in frame[self.named(option)].items():
-                numbers = pd.to_numeric(column.astype(object), errors="coerce")
+                numbers = pd.to_numeric(column.astype(object), errors="coerce").astype(
+                    float
+                )
                 problem = "a missing or negative number, or text,"
                 _refuse(f"--{option}", column, ~(numbers >= 0), problem, "Correct it")
                 if option == "weight" and not numbers.any():
@@ -86,12 +89,14 @@ class Roles:
 
 
 def alike_spellings(column: pd.Series) -> list[tuple[str, str]]:
-    """Pair the values that differ only in case, width or a last full stop."""
+    """Pair the values that differ only in case, width or punctuation."""
     if column.dtype != "category":
         return []
     first: dict[str, str] = {}
-    texts = map(as_text, column.dropna().unique())
-    pairs = [(first.setdefault(plain_name(t).removesuffix("."), t), t) for t in texts]
+    pairs = [
+        (first.setdefault(plain_name(t).translate(_CURLY).removesuffix("."), t), t)
+        for t in map(as_text, column.dropna().unique())
+    ]
     return [(one, other) for one, other in pairs if one != other]
 
 

@@ -22,11 +22,9 @@ from .._reading import (
 )
 from .._utils.typing import Array
 from ._console import note
-from ._roles import Roles, alike_spellings
+from ._roles import Roles
 
 MIN_RECORDS = 20
-# Among more categories than this, two that look alike are to be expected.
-_FEW_CATEGORIES = 100
 
 
 @dataclass
@@ -45,12 +43,16 @@ class Source:
         plain = self.sheet.read_plain()[[self.positions[name] for name in names]]
         return self._labelled(plain).set_axis(names, axis=1)
 
-    def typed(self, name: str, text: Collection[str] = ()) -> tuple[Any, str]:
-        position = self.positions[name]
-        column = self.cells[position]
-        if name in text and column.dtype.kind != "O":
-            column = self._labelled(self.sheet.read_written([position]))[position]
-        return type_column(self.sheet, name, column, self.decimal, name in text)
+    def restore_text(self, names: Collection[str]) -> None:
+        """Put back what the file says, where numbers were parsed."""
+        positions = sorted(self.positions[name] for name in names)
+        if parsed := [i for i in positions if self.cells[i].dtype.kind != "O"]:
+            written = self._labelled(self.sheet.read_written(parsed))
+            self.cells = pd.concat([self.cells.drop(columns=parsed), written], axis=1)
+
+    def typed(self, name: str, is_text: bool) -> tuple[Any, str]:
+        column = self.cells[self.positions[name]]
+        return type_column(self.sheet, name, column, self.decimal, is_text)
 
     def _labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame if self.has_label.all() else frame[self.has_label]
@@ -96,16 +98,16 @@ def _find_labelled(sheet: Sheet, position: int) -> Array:
     unlabelled = labels.isna()
     if labels.dtype.kind == "O" and not sheet.is_typed:
         unlabelled |= labels.isin(list(filter(is_missing, labels.unique())))
-        present = labels[~unlabelled].unique()
-        if all(
-            str(label).rstrip().endswith(".") for label in present
-        ):  # as in UCI's tests
-            sheet.cells[position] = labels.str.rstrip().str.removesuffix(".")
     if unlabelled.any():
         lines = list_lines(labels.index[unlabelled].tolist())
         note(f"{sheet.name}: dropped {unlabelled.sum()} rows without a label: {lines}")
     if unlabelled.all():
         raise ValueError(f"{sheet.name} has no row with a label. Check --target.")
+    # UCI's test files end each label with a full stop.
+    if not sheet.is_typed and all(
+        str(x).rstrip().endswith(".") for x in labels[~unlabelled].unique()
+    ):
+        sheet.cells[position] = labels.str.rstrip().str.removesuffix(".")
     return ~unlabelled.to_numpy(bool)
 
 
@@ -130,38 +132,39 @@ def join(
     """
     text = roles.as_text().union(coded)
     needed = {roles.target}.union(*map(roles.named, ("group_by", "weight", "proba")))
+    for source in sources:
+        source.restore_text(text)
     columns, kinds = {}, {}
     for name in roles.names:
         try:
-            columns[name], kinds[name] = _join_column(sources, name, text)
+            columns[name], kinds[name] = _join_column(sources, name, name in text)
         except ValueError as error:
             if doubts is None or name in needed:
                 raise
             doubts[name] = error
-            columns[name], kinds[name] = _join_column(sources, name, [name])
+            columns[name], kinds[name] = _join_as_text(sources, name)
     records = np.flatnonzero(np.concatenate([source.has_label for source in sources]))
-    frame = pd.DataFrame(columns, records)
-    for name in roles.features:
-        if (
-            kinds[name] == "category"
-            and len(columns[name].categories) <= _FEW_CATEGORIES
-        ):
-            for one, other in alike_spellings(frame[name])[:1]:
-                note(f"warning: {name!r} holds both {one!r} and {other!r}, kept apart")
-    return frame, kinds
+    return pd.DataFrame(columns, records), kinds
 
 
-def _join_column(
-    sources: list[Source], name: str, text: Collection[str]
-) -> tuple[Any, str]:
+def _join_as_text(sources: list[Source], name: str) -> tuple[Any, str]:
+    for source in sources:
+        source.restore_text([name])
+    return _join_column(sources, name, is_text=True)
+
+
+def _join_column(sources: list[Source], name: str, is_text: bool) -> tuple[Any, str]:
     """Each file spells its values its own way, but a column has one kind in all."""
-    parts = [source.typed(name, text) for source in sources]
+    parts = [source.typed(name, is_text) for source in sources]
     if len(parts) == 1:
         return parts[0]
-    kinds = {kind for values, kind in parts if not pd.isna(values).all()} or {"number"}
-    joined = pd.concat([pd.Series(values).astype(object) for values, _ in parts])
+    # A file in which the column is empty has no say.
+    filled = [part for part in parts if not pd.isna(part[0]).all()] or parts[:1]
+    kinds = {kind for _, kind in filled}
+    dtype = float if kinds <= {"number", "date"} else object
+    joined = pd.concat([pd.Series(values).astype(dtype) for values, _ in parts])
     if len(kinds) > 1 or ("boolean" in kinds and joined.hasnans):
-        return _join_column(sources, name, [name])
+        return _join_as_text(sources, name)
     kind = kinds.pop()
     if kind != "category":
         return joined.to_numpy(bool if kind == "boolean" else float), kind

@@ -1,7 +1,8 @@
 """Read tables as people save them. Where a file is ambiguous, say so; never guess."""
 
-from ._columns import as_text, is_missing, type_column
+from ._columns import as_text, type_column
 from ._files import read_sheet
+from ._missing import is_missing
 from ._names import find_column, list_lines, list_some, plain_name
 from ._sheet import Hints, Sheet
 

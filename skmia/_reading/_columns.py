@@ -10,21 +10,15 @@ import pandas as pd
 
 from .._utils.typing import Array
 from ._dates import date_readings
+from ._missing import MISSING, is_missing_number
 from ._numbers import UNIT, to_number
 from ._sheet import Sheet
 
-_MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
-MISSING_SPELLINGS = [*_MISSING, *map(str.upper, _MISSING), "NaN"]
-# These can be real categories, but not among numbers or dates.
-_ALSO_MISSING = frozenset(["-", "--", "\u2013", "\u2014", ".", "none", "missing"])
-# A column with at least this share of numbers is a column of numbers with mistakes.
-_MOSTLY = 0.8
+# With no more words than this share, a column is one of numbers with mistakes.
+_FEW_MISTAKES = 0.2
 _CODE = re.compile(r"0\d+")
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
-
-
-def is_missing(cell: object) -> bool:
-    return str(cell).strip().casefold() in _MISSING
+_ENCODABLE = ("string", "integer", "floating")
 
 
 def as_text(cell: object) -> str:
@@ -39,7 +33,7 @@ def type_column(
     """Return the values and their kind. `decimal` settles what the cells leave open."""
     if is_text:
         return _Cells(sheet, name, column).categories(), "category"
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if column.dtype == "category" and column.cat.categories.inferred_type in _ENCODABLE:
         return column.array, "category"
     stored = pd.api.types.infer_dtype(column)
     if stored in _NUMERIC:
@@ -83,7 +77,7 @@ class _Cells:
         if (self.codes >= 0).all() and all(word in ("true", "false") for word in words):
             truths = [value.casefold() == "true" for value in self.values]
             return np.array(truths, bool)[self.codes], "boolean"
-        is_present = np.array([_is_present(v) for v in self.values] + [False])
+        is_present = np.array([not is_missing_number(v) for v in self.values] + [False])
         present = np.array([*self.values, None], object)[is_present]
         counts = np.roll(np.bincount(self.codes + 1, minlength=len(is_present)), -1)
         if not any(self.values) and not len(present):
@@ -111,7 +105,7 @@ class _Cells:
         fails = {mark: np.isnan(numbers) for mark, numbers in readings.items()}
         marks = [mark for mark in readings if not fails[mark].any()]
         if not marks:
-            if np.average(fails["."] & fails[","], weights=counts) > 1 - _MOSTLY:
+            if np.average(fails["."] & fails[","], weights=counts) > _FEW_MISTAKES:
                 return None
             raise self.error(
                 cells[min(fails.values(), key=np.sum).argmax()],
@@ -155,8 +149,4 @@ def _tidy(cell: Any) -> Any:
     if not isinstance(cell, str):
         return cell
     text = " ".join(unicodedata.normalize("NFC", cell).split())
-    return None if text.casefold() in _MISSING else text
-
-
-def _is_present(cell: Any) -> bool:
-    return cell is not None and str(cell).casefold() not in _ALSO_MISSING
+    return None if text.casefold() in MISSING else text

@@ -1,12 +1,12 @@
-"""Dates as days since 1970. Python parses them, since pandas 2 ends at 2262."""
+"""Dates as days since 1970. pandas 2 ends at 2262, so Python parses the rest."""
 
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._utils.typing import Array
 
@@ -22,16 +22,26 @@ _EPOCH, _UTC_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _DAY = timedelta(days=1)
 
 
-def date_readings(cells: Iterable[Any]) -> Iterator[Array]:
+def date_readings(cells: Array) -> Iterator[Array]:
     """Yield the days by each format that fits every cell."""
     if not all(isinstance(cell, str) and _DATE_LIKE.match(cell) for cell in cells):
         return
-    with suppress(ValueError):
-        yield _days(map(datetime.fromisoformat, cells))
-        return
+    for parse in (_iso_by_pandas, _iso_by_python):
+        with suppress(ValueError):
+            yield parse(cells)
+            return
     for form in _FORMATS:
         with suppress(ValueError):
             yield _days(datetime.strptime(cell, form) for cell in cells)
+
+
+def _iso_by_pandas(cells: Array) -> Array:
+    times = pd.to_datetime(cells, format="ISO8601", utc=True)
+    return ((times - _UTC_EPOCH) / _DAY).to_numpy()
+
+
+def _iso_by_python(cells: Array) -> Array:
+    return _days(map(datetime.fromisoformat, cells))
 
 
 def _days(times: Iterable[datetime]) -> Array:

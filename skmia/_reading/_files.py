@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from pathlib import Path
 from typing import IO, Any
+from xml.etree.ElementTree import ParseError
 
 from ._delimited import read_delimited
 from ._sheet import MAX_BYTES, Hints, Sheet, check_size
@@ -25,19 +26,27 @@ _TYPED = {
 _UNSUPPORTED = {
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Excel file",
     rb"(?s)PK\x03\x04.*opendocument": "an OpenDocument file",
-    rb"PK\x03\x04|7z\xbc\xaf|Rar!|(?s:.{257})ustar": "an archive",
+    rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar *\0": "an archive",
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     rb'\s*(\[\s*)?\{\s*"': "JSON",
     rb"(?i)\s*<(\?xml|!doctype|html|table)": "XML or HTML",
-    rb"ARROW1": "a Feather file",
+    rb"ARROW1\0": "a Feather file",
     rb"\$FL[23]": "an SPSS file",
     rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*": "a SAS file",
     rb"(RD[XA]\d\n)?X\n\0": "an R data file",
     rb"SQLite format": "an SQLite database",
     rb"\x80[\x02-\x05]|\x93NUMPY|\x89HDF": "a pickle, NumPy or HDF5 file",
-    rb"%PDF": "a PDF",
+    rb"%PDF-": "a PDF",
 }
-_DAMAGED = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
+_DAMAGED = (
+    EOFError,
+    OSError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    ParseError,
+    NotImplementedError,
+)
 
 
 def read_sheet(path: Path, hints: Hints) -> Sheet:
@@ -47,26 +56,30 @@ def read_sheet(path: Path, hints: Hints) -> Sheet:
     if not path.is_file():
         raise ValueError(f"There is no file {str(path)!r}.")
     check_size(name, path.stat().st_size)
-    try:
-        with path.open("rb") as packed:
-            file = _unpack(name, packed)
-            start = _first_bytes(file)
-            if start.startswith(b"PK\x03\x04") and _is_workbook(file):
-                return read_workbook(name, io.BytesIO(file.read()), hints)
-            for signature, read in _TYPED.items():
-                if re.match(signature, start):
-                    return read(name, file)
-            for signature, kind in _UNSUPPORTED.items():
-                if re.match(signature, start):
-                    raise ValueError(
-                        f"{name} is {kind}, which skmia does not read. Save the "
-                        "table as CSV, Parquet or xlsx."
-                    )
-            return read_delimited(name, file, hints)
-    except _DAMAGED as error:
-        raise ValueError(
-            f"{name} is damaged or cut short ({error}). Copy or save it again."
-        ) from error
+    with path.open("rb") as file:
+        try:
+            return _read(name, _unpack(name, file), hints)
+        except _DAMAGED as error:
+            raise ValueError(
+                f"{name} is damaged or cut short, or packed in an unusual way "
+                f"({error}). Copy or save it again."
+            ) from error
+
+
+def _read(name: str, file: IO[bytes], hints: Hints) -> Sheet:
+    start = _first_bytes(file)
+    if start.startswith(b"PK\x03\x04") and _is_workbook(file):
+        return read_workbook(name, io.BytesIO(file.read()), hints)
+    for signature, read in _TYPED.items():
+        if re.match(signature, start):
+            return read(name, file)
+    for signature, kind in _UNSUPPORTED.items():
+        if re.match(signature, start):
+            raise ValueError(
+                f"{name} is {kind}, which skmia does not read. Save the table as CSV, "
+                "Parquet or xlsx."
+            )
+    return read_delimited(name, file, hints)
 
 
 def _first_bytes(file: IO[bytes]) -> bytes:

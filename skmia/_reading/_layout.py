@@ -3,7 +3,7 @@
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 
 from ._names import list_lines, plain_name
 from ._sheet import Hints
@@ -11,7 +11,9 @@ from ._sheet import Hints
 Row = tuple[int, list[str]]
 # A layout is told from 200 rows at each end of a file, or fewer if they are wide.
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 200, 20, 50_000
-_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|average|mean)\b\W*")
+_TOTAL = re.compile(
+    r"(?i)(grand |sub)?(totals?|sum|summe|average|mean)\b[\W\d]*?(\(.*\))?"
+)
 _NUMBER_LIKE = re.compile(r"[^\w]*\d[\W\d]*([eE][+-]?\d+)?")
 
 
@@ -114,18 +116,36 @@ def _find_start(rows: list[list[str]], hints: Hints) -> int:
     """Return the position of the header, or of the first record if there is none."""
     usual, width = _commonest(map(_n_filled, rows)), _commonest(map(len, rows))
     wide = [i for i, row in enumerate(rows) if _n_filled(row) > max(1, usual / 2)]
-    for position in wide if hints.has_header else []:
-        if plain_name(hints.target) in map(plain_name, rows[position]):
-            return position
-    return next((position for position in wide if len(rows[position]) >= width), 0)
+    full = [i for i in wide if len(rows[i]) >= width]
+    if not hints.has_header:
+        return [*full, 0][0]
+    target = plain_name(hints.target)
+    named = [i for i in wide if target in map(plain_name, rows[i])]
+    # Of two rows with merged cells, the upper one repeats its groups' names.
+    unique = [
+        i
+        for i in named
+        if i <= named[0] + 1 and len({*rows[i]} - {""}) == _n_filled(rows[i])
+    ]
+    short = [
+        i
+        for i in wide[:1]
+        if _has_row_names(rows[i], rows[i + 1 :]) and _has_number(rows[i + 1])
+    ]
+    return [*unique, *named, *short, *full, 0][0]
+
+
+def _has_number(row: list[str]) -> bool:
+    return any(map(_NUMBER_LIKE.fullmatch, row))
 
 
 def _has_row_names(header: list[str], records: list[list[str]]) -> bool:
     """R's write.table gives each row a name, and their column none."""
     return (
-        _commonest(map(len, records)) == len(header) + 1
+        bool(header and records)
+        and _commonest(map(len, records)) == len(header) + 1
         and len({row[0] for row in records}) == len(records)
-        and any(row[-1] for row in records)
+        and sum(bool(row[-1]) for row in records) > len(records) / 2
     )
 
 
@@ -133,7 +153,7 @@ def _count_more_headers(rows: list[list[str]]) -> int:
     """Count the first rows that, unlike records, have no number or repeated value."""
 
     def is_record(row: list[str]) -> bool:
-        return any(map(_NUMBER_LIKE.fullmatch, row)) or any(
+        return _has_number(row) or any(
             cell and other is not row and other[i : i + 1] == [cell]
             for other in rows
             for i, cell in enumerate(row)
@@ -143,22 +163,22 @@ def _count_more_headers(rows: list[list[str]]) -> int:
     if len(rows) < 10 or not all(map(is_record, rows[count:10])):
         return 0
     # Two cells could be a text and its rare label.
-    return count * (len(rows[0]) > 2 or any(map(_NUMBER_LIKE.fullmatch, rows[count])))
+    return count * (len(rows[0]) > 2 or _has_number(rows[count]))
 
 
 def _is_footer(row: list[str], above: list[list[str]]) -> bool:
     position, first = next((i, cell) for i, cell in enumerate(row) if cell)
     if _n_filled(row) > 1 and not _TOTAL.match(first):
         return False
-    seen = [{r[i] for r in above if len(r) > i} - {""} for i in range(len(row))]
+    columns = list(zip_longest(*above, fillvalue=""))
+    if position < len(columns) and first in columns[position]:
+        return len(row) < len(columns) and _n_filled(row) == 1
     if _n_filled(row) == 1:
-        return first not in seen[position] or len(row) < max(map(len, above))
-    # "Sum Yee Lam" has a class and categories, which a total lacks.
-    fits = [
-        cell in values
-        for cell, values in zip(row, seen, strict=True)
-        if 1 < len(values) <= len(above) / 5
-    ]
-    if first in seen[position] or (fits and all(fits)):
-        return False
-    return bool(_TOTAL.fullmatch(first) or (fits and not any(fits)))
+        return True
+    # "Sum Yee Lam" has a class and categories, where a total has sums or gaps.
+    pairs = [(cell, {*column}) for cell, column in zip(row, columns, strict=False)]
+    fits = [c in seen for c, seen in pairs if c and 1 < len(seen) <= len(above) / 5]
+    n_gaps = sum(not cell and "" not in seen for cell, seen in pairs)
+    if _TOTAL.fullmatch(first):
+        return not (fits and all(fits)) or n_gaps > 1
+    return bool(fits or n_gaps) and not any(fits)

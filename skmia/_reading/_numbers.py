@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
+from ._missing import is_missing_number
+
 UNIT = re.compile(r"[$€£¥%]")
 _NUMBER = {
     decimal[1]: re.compile(
-        rf"[+-]?(\d+|[1-9]\d{{0,2}}({group}\d\d\d?)*{group}\d\d\d|(?={decimal}\d))"
+        rf"[+-]?(\d+|[1-9]\d{{0,2}}({group}\d\d\d?)*{group}\d\d\d(?![eE])|(?={decimal}\d))"
         rf"({decimal}\d*)?([eE][+-]?\d+)?",
         re.ASCII,
     )
@@ -36,12 +38,10 @@ def proven_decimals(rows: Sequence[Sequence[Any]]) -> dict[int, str]:
     """Return the decimal mark of each column whose text can be read only one way."""
     proven = {}
     for position, column in enumerate(zip_longest(*rows)):
-        cells = [c for c in column if isinstance(c, str) and ("." in c or "," in c)]
-        marks = [
-            mark
-            for mark in ".,"
-            if not any(math.isnan(to_number(c, mark)) for c in cells if c != ".")
-        ]
+        cells = [c for c in column if isinstance(c, str) and not is_missing_number(c)]
+        if not re.search(r"[.,]\d", " ".join(cells)):
+            continue
+        marks = [m for m in ".," if not any(math.isnan(to_number(c, m)) for c in cells)]
         if len(marks) == 1:
             proven[position] = marks[0]
     return proven

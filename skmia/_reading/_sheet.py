@@ -42,32 +42,37 @@ class Sheet:
 
     def name_columns(self, wanted: Collection[str] = ()) -> dict[str, int]:
         """Name the columns that hold data, and those `wanted` by pandas' name."""
+        names = [*map(printable_name, self.header)] or [""] * self.cells.shape[1]
+        for position, name in enumerate(self.header if wanted else []):
+            repeats = self.header[:position].count(name)
+            by_pandas = f"{name}.{repeats}" if name else f"Unnamed: {position}"
+            if by_pandas in wanted and (repeats or not name):
+                names[position] = printable_name(by_pandas)
+        unnamed = [i for i, name in enumerate(names) if not name]
+        empty = self._empty(unnamed)
+        kept = [i for i in range(len(names)) if i not in empty]
+        if self.header and kept[0] in unnamed and _is_counter(self.cells[kept[0]]):
+            self.notes.append("left out the unnamed first column, an index")
+            del kept[0]
         found: dict[str, tuple[str, int]] = {}
-        for position, column in self.cells.items():
-            name = printable_name("".join(self.header[position : position + 1]))
-            if not name and f"Unnamed: {position}" in wanted:
-                name = f"Unnamed: {position}"
-            if plain_name(name) in found and self.header:
-                first = found[plain_name(name)][1]
-                repeats = self.header[:position].count(self.header[position])
-                if f"{name}.{repeats}" in wanted:
-                    name = f"{name}.{repeats}"
-                elif column.equals(self.cells[first]):
-                    self.notes.append(f"left out an identical second {name!r}")
-                    continue
-                else:
-                    raise ValueError(
-                        f"{self.name} has 2 columns named {plain_name(name)!r}. Rename "
-                        "one or, if the file has no names, pass --no-header."
-                    )
-            if not name and column.isna().all():
+        for number, position in enumerate(kept, 1):
+            name = names[position] or f"column {number}"
+            _, first = found.setdefault(plain_name(name), (name, position))
+            if first == position:
                 continue
-            if not name and self.header and not found and _is_counter(column):
-                self.notes.append("left out the unnamed first column, an index")
-                continue
-            name = name or f"column {len(found) + 1}"
-            found[plain_name(name)] = name, position
+            if not self.cells[position].equals(self.cells[first]):
+                raise ValueError(
+                    f"{self.name} has 2 columns named {plain_name(name)!r}. Rename "
+                    "one or, if the file has no names, pass --no-header."
+                )
+            self.notes.append(f"left out an identical second {name!r}")
         return dict(found.values())
+
+    def _empty(self, positions: list[int]) -> set[int]:
+        """Tell the columns with nothing in them from those with marks such as "?"."""
+        void = [i for i in positions if self.cells[i].isna().all()]
+        written = self.read_written(void) if void else {}
+        return {i for i in void if not any(written[i].dropna().unique())}
 
 
 def _is_counter(column: pd.Series) -> bool:

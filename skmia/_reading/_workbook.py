@@ -27,7 +27,7 @@ def read_workbook(name: str, file: IO[bytes], hints: Hints) -> Sheet:
         ) from error
     title, rows = _choose_table(name, reader.wb, hints.sheet)
     width = max(map(len, rows), default=0)
-    check_size(name, len(rows) * width)
+    check_size(f"{name}, from A1 to its last cell,", 4 * len(rows) * width)
     rows = [row + [None] * (width - len(row)) for row in rows]
     cells = pd.DataFrame(rows, range(1, len(rows) + 1), dtype=object)
     part = next(r.target for s, r in reader.parser.find_sheets() if s.name == title)
@@ -46,7 +46,9 @@ def read_workbook(name: str, file: IO[bytes], hints: Hints) -> Sheet:
 
     def read_plain() -> pd.DataFrame:
         skipped = [line - 1 for line in layout.skipped]
-        plain = pd.read_excel(file, title, header=None, skiprows=skipped)
+        plain = pd.read_excel(
+            file, title, header=None, skiprows=skipped, engine="openpyxl"
+        )
         return plain.reindex(range(len(cells)), axis=0).reindex(columns=cells.columns)
 
     return Sheet(
@@ -90,6 +92,8 @@ def _values(sheet: Any) -> list[list[Any]]:
 def _number_or_text(cell: Any) -> Any:
     if cell is None or type(cell) in (int, float):
         return cell
+    if isinstance(cell, str):
+        return cell if cell.strip() else None
     if hasattr(cell, "ref"):  # an array formula
         return getattr(cell, "text", "=TABLE()")
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)

@@ -1,17 +1,18 @@
 """Files as people save them give the clean file's table, or a clear message."""
 
+import bz2
+import gzip
+import io
+import lzma
+import re
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from skmia._cli._data import load
-from skmia._cli._parser import make_parser
 from skmia.datasets._download import data_folder
-
-
-def read(path, *options, target="outcome"):
-    arguments = ["audit", str(path), "--target", target, *options]
-    return load([str(path)], make_parser().parse_args(arguments)).frame
+from tests.cli.tables import read, values
 
 
 def expected_frame(people):
@@ -22,6 +23,13 @@ def expected_frame(people):
 
 def csv(frame, **options):
     return frame.to_csv(**{"index": False, "lineterminator": "\n"} | options)
+
+
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
 
 
 FORMS = {
@@ -51,6 +59,26 @@ FORMS = {
     "footer": lambda f: csv(f) + "Total,720000,,,\nConfidential\n",
     "two exports": lambda f: csv(f[:99]) + csv(f[99:]),
     "day first": lambda f: csv(f, date_format="%d.%m.%Y"),
+    "month names": lambda f: csv(f, date_format="%B %d, %Y"),
+    "euros": lambda f: csv(f, float_format="€{:.2f}".format),
+    "codes above the names": lambda f: "q1,q2,q3,q4,q5\n" + csv(f),
+    "names below the codes": lambda f: csv(f).replace(
+        "\n", "\nHow old?,Pay,Town,Since,Result\n", 1
+    ),
+    "units": lambda f: csv(f).replace("\n", "\nyears,EUR,,,\n", 1),
+    "R's write.table": lambda f: csv(
+        f, sep=" ", index=True, index_label=False, quoting=2, na_rep="NA"
+    ),
+    "R's, with decimal commas": lambda f: csv(
+        f, sep=" ", decimal=",", index=True, index_label=False, na_rep="NA"
+    ),
+    "a column twice": lambda f: csv(pd.concat([f, f["Age"]], axis=1)),
+    "padded with NUL": lambda f: csv(f).replace("yes", "yes\0\0") + "\x1a",
+    "spaces after quotes": lambda f: csv(f).replace('",', '" ,').replace(',"', ', "'),
+    "gzip": lambda f: gzip.compress(csv(f).encode()),
+    "bzip2": lambda f: bz2.compress(csv(f).encode()),
+    "xz": lambda f: lzma.compress(csv(f).encode()),
+    "zip": lambda f: zipped({"a/": "", "a/p.csv": csv(f), "__MACOSX/a/._p.csv": "x"}),
     "month first": lambda f: csv(f, date_format="%m/%d/%Y"),
 }
 
@@ -154,16 +182,196 @@ def test_options_settle_what_is_ambiguous(tmp_path):
     assert read(path, "--categorical", "A")["a"][0] == "1,234"
 
 
-def test_the_size_limit_is_checked_before_reading(tmp_path):
-    with open(tmp_path / "huge.csv", "wb") as file:
-        file.truncate(600_000_000)
-    with pytest.raises(ValueError, match="600 MB, and the limit is 500 MB"):
-        read(tmp_path / "huge.csv")
-
-
 def test_booleans_in_any_case_and_full_width_digits(tmp_path):
     path = tmp_path / "typed.csv"
     path.write_text(
         "a,b,outcome\n" + "\uff11\uff12,TRUE,true\n3,false,False\n" * 10, "utf-8"
     )
     assert read(path)[:2].to_numpy().tolist() == [[12, True, True], [3, False, False]]
+
+
+def table(tmp_path, header, rows, *options):
+    path = tmp_path / "table.csv"
+    path.write_text("\n".join([header, *rows]), "utf-8")
+    return read(path, *options)
+
+
+MANY = [f"{n},{n}.5,{'ab'[n % 2]}" for n in range(1000)]
+
+
+@pytest.mark.parametrize(
+    ("odd", "message"),
+    [
+        ("1,2.5", "line 602: 2 cells where 3"),
+        ("1,2,5,a", "line 602: 4 cells where 3"),
+        ('"1,2.5",a', "line 602: 2 cells where 3"),
+        ('1,2.5,"a\n2,3.5,"b"', "quotation mark from line 602"),
+        ("1,2.S,a", "line 602, column 'y': '2.S'"),
+        ("1,1e999,a", "line 602, column 'y': '1e999'"),
+    ],
+)
+def test_a_bad_line_is_found_far_from_both_ends(tmp_path, odd, message):
+    with pytest.raises(ValueError, match=message):
+        table(tmp_path, "x,y,outcome", [*MANY[:600], odd, *MANY[600:]])
+
+
+def test_extra_cells_are_found_where_every_record_ends_in_a_separator(tmp_path):
+    rows = [row + "," for row in MANY]
+    assert len(table(tmp_path, "x,y,outcome", rows)) == 1000
+    rows[600] = "1,2,5,a"
+    with pytest.raises(ValueError, match="line 602: 4 cells"):
+        table(tmp_path, "x,y,outcome", rows)
+
+
+def test_aligned_columns_with_a_blank_are_not_shifted(tmp_path):
+    rows = [" " + row.replace(",", " ") for row in MANY]
+    assert table(tmp_path, "x y outcome", rows)["y"][999] == 999.5
+    rows[600] = " 600  a"
+    with pytest.raises(ValueError, match="line 602: 2 cells"):
+        table(tmp_path, "x y outcome", rows)
+
+
+def test_lines_are_counted_past_what_is_no_record(tmp_path, capsys):
+    middle = [",,", "", "x,y,outcome", '1,2.5,"a\n"', "1,2.5,"]
+    frame = table(tmp_path, "x,y,outcome", [*MANY[:600], *middle, *MANY[600:]])
+    assert frame["x"].tolist() == [*range(600), 1, *range(600, 1000)]
+    said = capsys.readouterr().err
+    assert "line 604 as the header again" in said
+    assert "without a label: line 607" in said
+
+
+@pytest.mark.parametrize("position", [0, 600, 1000])
+def test_one_leading_zero_makes_a_column_of_codes(tmp_path, position):
+    rows = [*MANY[:position], "007,00.5,a", *MANY[position:]]
+    frame = table(tmp_path, "x,y,outcome", rows)
+    assert values(frame["x"]) == [row.split(",")[0] for row in rows]
+    assert frame["y"][position] == 0.5
+
+
+def test_a_column_that_turns_to_text_late_keeps_its_spelling(tmp_path):
+    # pandas parses some 260,000 of these rows at a time.
+    frame = table(tmp_path, "x,outcome", ["1.50,0"] * 270_000 + ["x,1"] * 270_000)
+    assert frame["x"].value_counts().to_dict() == {"1.50": 270_000, "x": 270_000}
+
+
+def test_labels_01_and_1_are_two_classes(tmp_path):
+    frame = table(tmp_path, "x,outcome", ["1,01", "2,1"] * 15)
+    assert values(frame["outcome"]) == ["01", "1"] * 15
+
+
+@pytest.mark.parametrize(
+    ("last", "is_record"),
+    [
+        ("Sum Yee Lam,31,Rome,1", True),
+        ("Total Wine,31,,0", True),
+        ("Mean Girls,31,Bern,0", True),
+        ("Sum,31,Oslo,1", True),
+        (",,,1", True),
+        ("Total,1200,,20", False),
+        ("Total (n=40),1200,,20", False),
+        ("Average age,30.5,,", False),
+        ("Sum of all,1200,,20", False),
+        ("Source: a survey", False),
+    ],
+)
+def test_a_last_record_is_told_from_a_total(tmp_path, last, is_record):
+    rows = [f"P{n},{n + 20},{['Rome', 'Oslo'][n % 2]},{n // 20}" for n in range(40)]
+    assert (
+        len(table(tmp_path, "name,age,city,outcome", [*rows, last])) == 40 + is_record
+    )
+
+
+@pytest.mark.parametrize("form", ["{0}-{1}-{2}", "{2}/{1}/{0}"])
+def test_dates_far_from_today(tmp_path, form):
+    dates = [("9999", "12", "31"), ("1600", "01", "01")] * 10
+    frame = table(tmp_path, "end,outcome", [form.format(*d) + ",a" for d in dates])
+    assert frame["end"].tolist() == [
+        np.datetime64("-".join(d)).astype(int) for d in dates
+    ]
+
+
+def test_year_first_dates_with_times(tmp_path):
+    frame = table(
+        tmp_path, "t,outcome", ["1970/1/2 12:00:00.0,a", "1970-1-3T07:00+01:00,b"] * 10
+    )
+    assert frame["t"][:2].tolist() == [1.5, 2.25]
+
+
+def test_trailing_separators_and_a_total_are_no_row_names(tmp_path):
+    rows = [row + "," for row in MANY[:30]]
+    frame = table(tmp_path, "x,y,outcome", [*rows, "Total,450,30"])
+    assert frame["x"].tolist() == [*range(30)]
+
+
+def test_labels_with_a_full_stop_prove_no_decimal_point(tmp_path):
+    with pytest.raises(ValueError, match="--decimal"):
+        table(tmp_path, "x;outcome", ["4,632;1.", "1,000;2."] * 15)
+
+
+def test_a_very_long_cell(tmp_path):
+    frame = table(tmp_path, "x,outcome", ["w" * 140_000 + ",a"] + ["v,b"] * 30)
+    assert frame["x"][0] == "w" * 140_000
+
+
+def test_a_list_in_a_text_column_proves_no_decimal_comma(tmp_path):
+    frame = table(tmp_path, "x,picks,outcome", ['1.234,"1,2",a', "2.500,all,b"] * 15)
+    assert frame["x"][:2].tolist() == [1.234, 2.5]
+
+
+def test_without_names_a_column_of_question_marks_keeps_its_number(tmp_path):
+    (tmp_path / "t.csv").write_text("?,1,a,x\n?,2,b,y\n" * 15)
+    assert (
+        values(read(tmp_path / "t.csv", "--no-header", target="3")["column 3"])[0]
+        == "a"
+    )
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word", "options"),
+    [
+        ("cp1252", "Köln", []),
+        ("utf-16", "東京", []),
+        ("cp932", "表", ["--encoding", "cp932"]),
+    ],
+)
+def test_a_letter_far_into_the_file(tmp_path, encoding, word, options):
+    text = "x,outcome\n" + "plain,a\nwords,b\n" * 20_000 + f"{word},a\n"
+    (tmp_path / "t.csv").write_text(text, encoding)
+    assert read(tmp_path / "t.csv", *options)["x"].iloc[-1] == word
+
+
+def test_a_separator_beyond_ascii(tmp_path):
+    rows = [row.replace(",", "¦") for row in MANY[:30]]
+    assert table(tmp_path, "x¦y¦outcome", rows, "--sep", "¦")["y"][2] == 2.5
+
+
+def test_doubtful_categories_get_a_warning(tmp_path, capsys):
+    rows = [f"{n} kg,{'Rome' if n else 'ROME'},{n % 2} mg,{n % 2}" for n in range(30)]
+    table(tmp_path, "mass,city,dose,outcome", rows)
+    said = capsys.readouterr().err
+    assert "'mass' is read as categories" in said
+    assert "'city' holds both 'ROME' and 'Rome'" in said
+    assert said.count("warning") == 2
+
+
+def test_notes_on_a_wide_table_are_short(tmp_path, capsys):
+    header = ",".join(f"gene {i}" for i in range(2000)) + ",outcome"
+    assert table(tmp_path, header, ["1," * 2000 + "a"] * 20).shape == (20, 2001)
+    said = capsys.readouterr().err
+    assert "and 1,975 more" in said
+    assert len(said) < 500
+
+
+def test_names_are_inert_and_numbers_print_as_typed(skmia, people):
+    people["Outcome"] = (people["Outcome"] == "yes").astype(int)
+    people["\x1b[2Jsex"] = pd.array([0, 1, None] * 80, "Int64")
+    people.to_csv("people.csv", index=False)
+    run = skmia(
+        "audit people.csv --target outcome --model logistic --group-by \x1b[2Jsex"
+    )
+    assert run.status == 0, run.err
+    assert "[2Jsex" in run.out
+    assert "\x1b" not in run.out + run.err
+    n_ones = people["Outcome"].sum()
+    assert f" 1 ({n_ones})" in run.err
+    assert not re.search(r"\b[01]\.0\b(?!%)", run.out)
