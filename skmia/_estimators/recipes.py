@@ -172,8 +172,7 @@ def list_settings(estimator: Estimator) -> dict[str, Any]:
     nested = estimator.get_params() if is_estimator(estimator) else {}
     for path, value in nested.items():
         owner, _, name = path.rpartition("__")
-        signature = inspect.signature(type(nested.get(owner, estimator)))
-        default = getattr(signature.parameters.get(name), "default", None)
+        default = _default(nested.get(owner, estimator), name)
         numbers = value if isinstance(value, tuple) and value else (value,)
         is_listed = all(isinstance(n, Real) and math.isfinite(n) for n in numbers) or (
             name in NAMED_CHOICES and isinstance(value, str)
@@ -181,3 +180,9 @@ def list_settings(estimator: Estimator) -> dict[str, Any]:
         if is_listed and name not in UNLISTED and value != default:
             settings[path] = np.asarray(value).tolist()
     return settings
+
+
+def _default(owner: Any, name: str) -> Any:
+    if not is_estimator(owner):  # skorch nests names under None and under classes
+        return None
+    return getattr(inspect.signature(type(owner)).parameters.get(name), "default", None)

@@ -11,6 +11,7 @@ from .._estimators.recipes import children, clone
 from .._temperature import TemperatureScaler
 from .._utils.caveats import Caveats, too_low
 from .._utils.typing import Estimator
+from ._trained_state import trained_state_caveats
 
 
 def check_recipe(estimator: Estimator) -> tuple[Estimator, Caveats]:
@@ -29,7 +30,7 @@ def check_recipe(estimator: Estimator) -> tuple[Estimator, Caveats]:
             "columns stand for training rows. Pass the rows themselves, and the "
             "kernel or metric as a name or a function."
         )
-    caveats: Caveats = ()
+    caveats = trained_state_caveats(recipe, estimator)
     for frozen, predicts in _frozen_parts(estimator, predicts=True):
         name = type(frozen.estimator).__name__
         if predicts:

@@ -17,6 +17,7 @@ from ._redraw import redraw, split_budget
 from ._run import Plan, Run
 from ._settings import Settings
 from ._split import Split
+from ._trained_state import trained_state_caveats
 
 
 def run_around(
@@ -38,6 +39,7 @@ def run_around(
     budget = split_budget(settings.n_models, rounds)
     plan = Plan.of(recipe, split.pool, replace(settings, n_models=budget.n_blind))
     members, caveats = np.flatnonzero(split.is_member), split.caveats
+    caveats += trained_state_caveats(plan.job.recipe, model)
     if hasattr(model, "classes_"):
         to_columns(np.unique(split.pool.y[members]), model.classes_)
     # Asked first, so that a model that cannot answer fails before any training.

@@ -1,0 +1,108 @@
+"""Find trained state that cloning keeps, and that every shadow would start from."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._engines import is_pretrained
+from .._estimators.contents import walk
+from .._estimators.recipes import library_of, parts
+from .._utils.caveats import Caveats, joined, too_low
+from .._utils.typing import Estimator
+
+
+def trained_state_caveats(recipe: Estimator, fitted: Estimator) -> Caveats:
+    """Look through a fresh clone, and compare it with what `fitted` has trained."""
+    held = list(_held_openly(recipe))
+    networks = list(_trained_networks(fitted)) if any(map(_is_network, held)) else []
+    cloned = {id(part) for part in parts(recipe)}
+    caveats: Caveats = ()
+    reported: set[int] = set()
+    for value in held:
+        if id(value) in reported:
+            continue
+        if _is_network(value):
+            is_trained = any(_same_weights(value, other) for other in networks)
+        else:
+            is_trained = _is_fitted(value, was_cloned=id(value) in cloned)
+        if is_trained:
+            reported |= _ids_within(value)
+            caveats += too_low(
+                f"The recipe holds a trained {type(value).__name__}. Every shadow "
+                "model starts from it, so the audit cannot see what it learned. If it "
+                "was trained on these records, use a recipe that builds it anew (for "
+                "a trained model, as shadow_estimator). With skorch, pass the module's "
+                "class and not an instance."
+            )
+    return joined(caveats)
+
+
+def _held_openly(recipe: Estimator) -> Iterator[Any]:
+    """Leave out frozen estimators, which have their own caveat, and public weights."""
+    sealed: set[int] = set()
+    for value in walk(recipe):
+        if isinstance(value, FrozenEstimator) or is_pretrained(value):
+            sealed |= _ids_within(value)
+        elif id(value) not in sealed:
+            yield value
+
+
+def _ids_within(value: Any) -> set[int]:
+    # Only of what can be trained: a temporary's id could pass to another object.
+    return {id(held) for held in walk(value) if hasattr(held, "__dict__")}
+
+
+def _is_network(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch.nn"), "Module", ()))
+
+
+def _trained_networks(model: Estimator) -> Iterator[Any]:
+    """Yield networks in fitted attributes, and those with gradients left on them."""
+    for value in walk(model):
+        if _is_network(value):
+            if any(weight.grad is not None for weight in value.parameters()):
+                yield value
+        elif hasattr(type(value), "fit"):
+            learned = [v for k, v in _attributes(value).items() if k.endswith("_")]
+            yield from filter(_is_network, learned)
+
+
+def _same_weights(network: Any, other: Any) -> bool:
+    """By value, since a clone or a pickle holds a copy of the network."""
+    ours, theirs = list(network.parameters()), list(other.parameters())
+    return 0 < len(ours) == len(theirs) and all(
+        a.shape == b.shape and a.cpu().double().equal(b.cpu().double())
+        for a, b in zip(ours, theirs, strict=True)
+    )
+
+
+def _is_fitted(value: Any, *, was_cloned: bool) -> bool:
+    if library_of(value) == "catboost" and hasattr(value, "is_fitted"):
+        return bool(value.is_fitted())
+    if library_of(value) and type(value).__name__ == "Booster":
+        return True
+    if not hasattr(type(value), "fit"):
+        return False
+    learned = [
+        name
+        for name, held in _attributes(value).items()
+        if name.endswith("_") and held is not None
+    ]
+    # Some constructors set attributes that look fitted, but never this one.
+    if was_cloned:
+        return "n_features_in_" in learned
+    try:
+        check_is_fitted(value)
+    except NotFittedError:
+        return False
+    except AttributeError:  # it has no tags, so its attributes must tell
+        pass
+    return bool(learned)
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    return getattr(value, "__dict__", {})
