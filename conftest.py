@@ -15,6 +15,7 @@ collect_ignore = [
     "skmia/uncertainty/_sampling.py",
     "skmia/defenses/_opacus.py",
     "skmia/defenses/_penalties.py",
+    "skmia/defenses/_private_module.py",
     "skmia/_shadow/_dask.py",
     "skmia/_engines/tabpfn",
 ]

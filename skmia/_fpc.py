@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ._estimators.output import FixedOutputMixin
 from ._outputs import ModelOutputs, check_outputs, merge_units, replaced, with_caveats
 from ._utils.blocks import blocks
 from ._utils.caveats import Caveats, either_way, too_high
@@ -23,7 +24,7 @@ MIN_MODELS_FOR_TIES = 64
 UNCORRELATED_SHARE = 0.4
 
 
-class FPCCorrector(TransformerMixin, BaseEstimator):
+class FPCCorrector(FixedOutputMixin, TransformerMixin, BaseEstimator):
     """Widen signals to what training sets drawn afresh would give.
 
     Subsets of one pool overlap, so their models differ less than models of fresh

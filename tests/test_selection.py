@@ -3,8 +3,11 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn import config_context
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, GroupKFold, HalvingGridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -16,11 +19,11 @@ from skmia import (
     LiRAAttack,
     RMIAAttack,
     ShadowModels,
-    TemperatureScaler,
     best_under_leakage,
     make_leakage_scorer,
 )
 from skmia.attacks import ThresholdAttack
+from skmia.defenses import EntropyMonitor
 from skmia.exceptions import ReliabilityWarning
 
 FOREST = RandomForestClassifier(10, random_state=0)
@@ -59,9 +62,60 @@ def test_scorer_refusals(table):
         scorer(inside, X, y)
     with pytest.raises(ValueError, match=r"AuditedClassifier\(estimator\)"):
         scorer(GaussianNB().fit(X, y), X, y)
-    audited.fit(X[:200], y[:200], sample_weight=np.ones(200))
-    with pytest.warns(ReliabilityWarning, match="sample_weight"):
-        scorer(audited, X[200:], y[200:])
+
+
+@pytest.mark.parametrize("has_test_weights", [True, False])
+def test_references_train_with_the_model_s_weights(table, has_test_weights):
+    X, y = table
+    weights, scorer = np.exp(X[:, 0]), make_leakage_scorer(fpr=0.1)
+    audited = AuditedClassifier(FOREST).fit(
+        X[:200], y[:200], sample_weight=weights[:200]
+    )
+    shadows = ShadowModels(FOREST, n_models=8, random_state=0)
+    if has_test_weights:
+        score = scorer(audited, X[200:], y[200:], weights[200:])
+        outputs = shadows.fit_transform(X, y, sample_weight=weights)
+        outputs = outputs.with_target(audited.predict_proba(X), np.arange(300) < 200)
+    else:
+        score = scorer(audited, X[200:], y[200:])
+        outputs = shadows.fit_transform(X[:200], y[:200], sample_weight=weights[:200])
+    assert score == -RMIAAttack(fpr=0.1).score(outputs)
+
+
+@pytest.mark.parametrize("is_routing_on", [False, True])
+def test_a_grid_measures_leakage_by_unit(table, is_routing_on):
+    people = np.arange(900) // 3
+    X = table[0][people] + np.random.default_rng(0).normal(0, 0.01, (900, 6))
+    y, cv = table[1][people], GroupKFold(2)
+    search = GridSearchCV(
+        AuditedClassifier(FOREST),
+        {},
+        scoring=make_leakage_scorer(fpr=0.1),
+        cv=cv,
+        error_score="raise",
+    )
+    with config_context(enable_metadata_routing=is_routing_on):
+        results = search.fit(X, y, groups=people, units=people).cv_results_
+    rows = next(cv.split(X, y, people))[0]
+    shadows = ShadowModels(FOREST, n_models=8, random_state=0)
+    outputs = shadows.fit_transform(X[rows], y[rows], units=people[rows])
+    assert results["split0_test_score"] == -RMIAAttack(fpr=0.1).score(outputs) < -0.3
+
+
+@pytest.mark.filterwarnings("ignore::skmia.exceptions.ReliabilityWarning")
+def test_a_halving_search_scores_every_fold(table):
+    search = HalvingGridSearchCV(
+        AuditedClassifier(RandomForestClassifier(4, random_state=0)),
+        {"estimator__max_depth": [1, None]},
+        factor=2,
+        scoring=make_leakage_scorer(n_models=4, fpr=0.1),
+        cv=2,
+        error_score="raise",
+        random_state=0,
+    ).fit(*table)
+    assert search.best_params_ == {"estimator__max_depth": 1}
+    shallow, deep, _ = search.cv_results_["mean_train_score"]
+    assert deep < shallow < 0
 
 
 def test_rows_that_repeat_by_nature_are_not_an_overlap():
@@ -74,7 +128,7 @@ def test_rows_that_repeat_by_nature_are_not_an_overlap():
 def test_a_frozen_model_needs_a_shadow_estimator(table):
     X, y = table
     trained = FrozenEstimator(GaussianNB().fit(X[:200], y[:200]))
-    audited = AuditedClassifier(TemperatureScaler(trained)).fit(X[:200], y[:200])
+    audited = AuditedClassifier(EntropyMonitor(trained)).fit(X[:200], y[:200])
     with pytest.raises(ValueError, match="shadow_estimator"):
         make_leakage_scorer(fpr=0.1)(audited, X[200:], y[200:])
     scorer = make_leakage_scorer(fpr=0.1, shadow_estimator=GaussianNB())

@@ -1,22 +1,35 @@
-"""Fit several clones as one computation, where their class knows how.
+"""Fit several clones as one computation, where their class knows how."""
 
-Such a class has `_can_batch()`, and a static `_fit_together(models, tables,
-labels)` that leaves each model as its own `fit` would.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 
 from .._utils.typing import Array, Estimator, Table
 
 
+class BatchedFit(NamedTuple):
+    """`fit_all(models, tables, labels)` leaves each model as its own `fit` would."""
+
+    accepts: Callable[[Estimator], bool]
+    fit_all: Callable[[Sequence[Estimator], Sequence[Table], Sequence[Array]], None]
+
+
+# By the method that each replaces, so that a subclass with its own `fit` has none.
+_BATCHED_FITS: dict[Any, BatchedFit] = {}
+
+
+def register_batched_fit(fit: Callable[..., Any], batched: BatchedFit) -> None:
+    """Offer `batched` in place of many calls to the method `fit`."""
+    _BATCHED_FITS[fit] = batched
+
+
 def can_batch(estimator: Estimator) -> bool:
     # Exactly Pipeline: a subclass may resample rows between the steps.
     if type(estimator) is Pipeline:
         return estimator.memory is None and can_batch(estimator[-1])
-    # Asked of the class, since FrozenEstimator forwards every attribute.
-    return hasattr(type(estimator), "_can_batch") and estimator._can_batch()
+    batched = _BATCHED_FITS.get(getattr(type(estimator), "fit", None))
+    return batched is not None and batched.accepts(estimator)
 
 
 def fit_together(
@@ -30,7 +43,7 @@ def fit_together(
         tables = list(map(fit_transformers, models, tables, labels))
         fit_together([model[-1] for model in models], tables, labels)
     else:
-        models[0]._fit_together(models, tables, labels)
+        _BATCHED_FITS[type(models[0]).fit].fit_all(models, tables, labels)
 
 
 def fit_transformers(pipeline: Pipeline, X: Table, y: Array) -> Table:

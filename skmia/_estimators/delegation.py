@@ -1,15 +1,20 @@
 """What classifiers that wrap another one have in common."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._utils.labels import to_columns
 from .._utils.typing import Array, Estimator, Table
+from .probabilities import predict_probabilities
+from .routing import make_router, route_score
 
 
 def _inner_has(method: str) -> Callable[[Any], bool]:
@@ -32,10 +37,19 @@ def inherit_input_tags(tags: Any, estimator: Estimator) -> Any:
     return tags
 
 
+def decided_columns(model: Estimator, X: Table, classes: Array) -> Array:
+    """Return the model's own decisions, which need not be its most probable classes."""
+    if hasattr(model, "predict"):
+        return to_columns(np.ravel(model.predict(X)), classes)
+    return predict_probabilities(model, X, classes).argmax(axis=1)
+
+
 class DelegatingClassifier(ClassifierMixin, BaseEstimator):
     """Answers exactly as its fitted `estimator_` does."""
 
     estimator: Estimator
+    # It is the estimator's request that counts.
+    __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
 
     def _adopt(self, model: Estimator) -> Self:
         self.estimator_, self.classes_ = model, model.classes_
@@ -61,9 +75,20 @@ class DelegatingClassifier(ClassifierMixin, BaseEstimator):
         """Call the fitted estimator's `decision_function`."""
         return self._fitted().decision_function(X)
 
-    def score(self, X: Table, y: ArrayLike, **params: Any) -> float:
+    def score(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        **params: Any,
+    ) -> float:
         """Call the fitted estimator's `score`."""
+        params = route_score(self, params | {"sample_weight": sample_weight})
         return self._fitted().score(X, y, **params)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route metadata to the estimator's `fit` and `score`."""
+        return make_router(self, delegates_score=True)
 
     def _fitted(self) -> Estimator:
         check_is_fitted(self)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from numpy.typing import ArrayLike
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._utils.typing import Estimator, Table
@@ -30,8 +29,10 @@ def deciding_parts(model: Estimator) -> Iterator[Estimator]:
             yield from deciding_parts(member)
     elif (inner := getattr(model, "estimator_", None)) is not None:
         yield from deciding_parts(inner)
-    elif isinstance(model, FrozenEstimator):
-        yield from deciding_parts(model.estimator)
+    else:  # FrozenEstimator, or a user's wrapper with names of its own
+        for inner in getattr(model, "__dict__", {}).values():
+            if inner is not model and hasattr(inner, "classes_"):
+                yield from deciding_parts(inner)
 
 
 def is_sampler(step: object) -> bool:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 
 from .._estimators.delegation import DelegatingClassifier
-from .._estimators.fit_params import addressed
 from .._estimators.recipes import clone
+from .._estimators.routing import fit_rows, route_fit
 from .._shadow import Pool
 from .._utils.caveats import Caveats, too_low
 from .._utils.tables import n_rows
@@ -36,6 +36,8 @@ class AuditedClassifier(DelegatingClassifier):
         Its classes.
     """
 
+    __metadata_request__fit: ClassVar = {"units": True}
+
     # The first pickles have no units, and only the names of their fit parameters.
     _units: Array | None = None
     _params: Mapping[str, Any] = MappingProxyType({})
@@ -56,18 +58,20 @@ class AuditedClassifier(DelegatingClassifier):
         y : array-like of shape (n_records,)
             Their labels.
         units : array-like of shape (n_records,), optional
-            Whose row each is, so that the scorer measures leakage by unit.
+            Whose row each is, so that the scorer measures leakage by unit. With
+            metadata routing on, it is requested by default.
         **fit_params : dict
             Passed to the estimator's `fit`, and to those of the scorer's references.
+            With metadata routing on, the estimator must request them.
 
         Returns
         -------
         self
         """
+        params = route_fit(self, X, fit_params, units=units).estimator
         units = None if units is None else read_units(units, n_rows(X))
-        model = clone(self.estimator)
-        model.fit(X, y, **addressed(model, fit_params))
-        self._members, self._units, self._params = (X, y), units, fit_params
+        model = fit_rows(clone(self.estimator), X, y, params)
+        self._members, self._units, self._params = (X, y), units, params
         self._fit_param_names = ()
         return self._adopt(model)
 

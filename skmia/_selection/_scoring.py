@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from .._estimators.fit_params import is_per_row
 from .._estimators.matching import matching_recipe
 from .._estimators.probabilities import check_trained
-from .._estimators.recipes import parts
+from .._estimators.recipes import clone, parts
+from .._estimators.scorers import WeightedScorer
 from .._outputs import ModelOutputs, with_caveats
 from .._shadow import Pool, Settings, Split, run_around, run_shadows
 from .._utils.random import resolve_seed
@@ -23,8 +23,8 @@ from ..attacks._rates import tpr_through_ties
 from ._audited import AuditedClassifier, forgotten_params, training_pool
 
 
-@dataclass(frozen=True)
-class _LeakageScorer:
+@dataclass(eq=False)
+class _LeakageScorer(WeightedScorer):
     attack: Estimator
     n_models: int
     fpr: float

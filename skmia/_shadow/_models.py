@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.delegation import inherit_input_tags
+from .._estimators.output import FixedOutputMixin
+from .._estimators.routing import make_router, route_fit
 from .._outputs import ModelOutputs
 from .._utils.tables import digest_hashes, fingerprint, n_rows
 from .._utils.typing import Estimator, FilePath, Probe, Seed, Signal, Table
@@ -18,7 +21,7 @@ from ._run import run_shadows
 from ._settings import Settings
 
 
-class ShadowModels(TransformerMixin, BaseEstimator):
+class ShadowModels(FixedOutputMixin, TransformerMixin, BaseEstimator):
     """Train clones of an estimator on subsets of a pool, and record what they say.
 
     Each clone gets its own row order and its own seeds. Model m depends only on
@@ -93,6 +96,8 @@ class ShadowModels(TransformerMixin, BaseEstimator):
     <ModelOutputs: log_odds of 150 records by 8 models, paired>
     """
 
+    __metadata_request__fit: ClassVar = {"units": True}
+
     def __init__(
         self,
         estimator: Estimator,
@@ -145,14 +150,16 @@ class ShadowModels(TransformerMixin, BaseEstimator):
             Its labels.
         units : array-like of shape (n_pool,), optional
             Whose row each is. A clone trains on all of a unit's rows, or on none.
+            With metadata routing on, it is requested by default.
         **params : dict
             Passed to each clone's `fit`; values with one entry a row are cut to its
-            rows.
+            rows. With metadata routing on, the estimator must request them.
 
         Returns
         -------
         self
         """
+        params = route_fit(self, X, params, units=units).estimator
         pool, options = Pool.of(X, y, units, params), self.get_params(deep=False)
         names = {field.name for field in fields(Settings)} & options.keys()
         settings = Settings(**{name: options[name] for name in names})
@@ -183,6 +190,10 @@ class ShadowModels(TransformerMixin, BaseEstimator):
                 "use AuditedClassifier with make_leakage_scorer."
             )
         return self.outputs_
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route metadata to the estimator's `fit`."""
+        return make_router(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = inherit_input_tags(super().__sklearn_tags__(), self.estimator)

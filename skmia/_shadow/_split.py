@@ -125,6 +125,7 @@ def _shift(pool: Pool, is_member: Array) -> Caveats:
         is_member,
         cv=StratifiedKFold(3, shuffle=True, random_state=0),
         method="decision_function",
+        params={},  # scikit-learn 1.6.0 fails on None when metadata routing is on
     )
     train, test = scores[is_member], scores[~is_member]
     result = stats.mannwhitneyu(train, test, alternative="greater")

@@ -1,13 +1,14 @@
 """The contract that all attacks on `ModelOutputs` share."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from .._estimators.output import FixedOutputMixin
 from .._outputs import ModelOutputs, check_outputs, unit_membership
 from .._utils.caveats import Caveats, joined
 from .._utils.typing import Array
@@ -18,7 +19,7 @@ from ..metrics._roc import few_members
 from ._result import AttackResult, pooled_point
 
 
-class BaseAttack(BaseEstimator, ABC):
+class BaseAttack(FixedOutputMixin, BaseEstimator, ABC):
     """The base of all attacks on `ModelOutputs`. A subclass writes `score_records`.
 
     Parameters
@@ -53,6 +54,8 @@ class BaseAttack(BaseEstimator, ABC):
 
     # For subclasses whose own constructor leaves it out.
     fpr: float = 0.01
+    # So that weights meant for the shadow models do not stop a search.
+    __metadata_request__score: ClassVar = {"sample_weight": True}
 
     def __init__(self, *, fpr: float = 0.01) -> None:
         self.fpr = fpr

@@ -1,16 +1,24 @@
 """What all defences on a model's outputs share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.delegation import copy_input_attributes, inherit_input_tags
+from .._estimators.delegation import (
+    copy_input_attributes,
+    decided_columns,
+    inherit_input_tags,
+)
 from .._estimators.probabilities import check_trained, predict_probabilities
+from .._estimators.recipes import clone
+from .._estimators.routing import fit_rows, make_router, route_fit
 from .._utils.labels import class_labels, classification_labels, to_columns
 from .._utils.random import stream
 from .._utils.tables import n_rows, take_rows
@@ -20,7 +28,7 @@ from ._noise import keyed_uniforms
 
 
 class OutputDefense(ClassifierMixin, BaseEstimator, ABC):
-    """Subclasses supply `_release`. Every answer derives from what it returns."""
+    """Subclasses supply `_release`, and `_is_refused` if they refuse some rows."""
 
     estimator: Estimator
     random_state: Seed
@@ -32,7 +40,7 @@ class OutputDefense(ClassifierMixin, BaseEstimator, ABC):
     def _release(self, proba: Array, X: Table) -> Array:
         """Turn the model's probabilities into those that may be seen."""
 
-    def fit(self, X: Table, y: ArrayLike) -> Self:
+    def fit(self, X: Table, y: ArrayLike, **params: Any) -> Self:
         """Fit the estimator, unless it is frozen, and then the defence.
 
         Parameters
@@ -41,6 +49,10 @@ class OutputDefense(ClassifierMixin, BaseEstimator, ABC):
             Training rows; for a frozen estimator, rows that it has not seen.
         y : array-like of shape (n_records,)
             Their labels.
+        **params : dict
+            Passed to the estimator's `fit`, cut to the rows that it trains on. With
+            metadata routing on, the estimator must request them. The defence's own
+            thresholds count every row alike.
 
         Returns
         -------
@@ -49,32 +61,52 @@ class OutputDefense(ClassifierMixin, BaseEstimator, ABC):
         self._check_parameters()
         rng = stream(self.random_state)
         self._key = rng.bytes(16)
+        params = route_fit(self, X, params).estimator
         if isinstance(self.estimator, FrozenEstimator):
             check_trained(self.estimator, "Train it before you freeze it.")
+            if params:
+                raise ValueError(
+                    "A frozen estimator is not trained, so nothing would use "
+                    f"{sorted(params)}. Leave them out, or unfreeze it."
+                )
             y, self.classes_ = class_labels(y), np.asarray(self.estimator.classes_)
         else:
             y, self.classes_ = classification_labels(y)
         check_same_length(X=n_rows(X), y=len(y))
         self.estimator_ = clone(self.estimator)
-        self._fit(X, y, rng)
+        self._fit(X, y, params, rng)
         copy_input_attributes(self, self.estimator_)
         return self
 
     def predict_proba(self, X: Table) -> Array:
         """Return the released probabilities. A refusal is a uniform row."""
-        return self._release(self._hidden(X), X)
+        return self._release(self._undefended_proba(X), X)
 
     def predict(self, X: Table) -> Array:
-        """Return the first of the most probable classes of `predict_proba`."""
-        columns = self.predict_proba(X).argmax(axis=1)
+        """Return the estimator's own decision; for a refused row, the first class."""
+        columns = np.where(self._is_refused(X), 0, self._decided(X))
         return self.classes_[columns]
 
-    def _fit(self, X: Table, y: Array, rng: np.random.Generator) -> None:
-        self.estimator_.fit(X, y)
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route metadata to the estimator's `fit`."""
+        return make_router(self)
 
-    def _hidden(self, X: Table) -> Array:
+    def _fit(
+        self, X: Table, y: Array, params: Mapping[str, Any], rng: np.random.Generator
+    ) -> None:
+        fit_rows(self.estimator_, X, y, params)
+
+    def _undefended_proba(self, X: Table) -> Array:
         check_is_fitted(self)
         return predict_probabilities(self.estimator_, X, self.classes_)
+
+    def _decided(self, X: Table) -> Array:
+        """Return the column of the class that the estimator decides on."""
+        check_is_fitted(self)
+        return decided_columns(self.estimator_, X, self.classes_)
+
+    def _is_refused(self, X: Table) -> Array | bool:
+        return False
 
     def _uniforms(self, X: Table, n_columns: int = 1) -> Array:
         """Draw numbers in (0, 1) that a repeated query gets again."""
@@ -92,7 +124,9 @@ class CalibratedDefense(OutputDefense):
     @abstractmethod
     def _calibrate(self, proba: Array, X: Table, columns: Array) -> None: ...
 
-    def _fit(self, X: Table, y: Array, rng: np.random.Generator) -> None:
+    def _fit(
+        self, X: Table, y: Array, params: Mapping[str, Any], rng: np.random.Generator
+    ) -> None:
         columns = to_columns(y, self.classes_)
         self.calibration_rows_ = np.arange(len(y))
         if not isinstance(self.estimator, FrozenEstimator):
@@ -100,10 +134,10 @@ class CalibratedDefense(OutputDefense):
                 self.calibration_size, "calibration_size", closed=False
             )
             train, self.calibration_rows_ = hold_out(columns, size, rng)
-            self.estimator_.fit(take_rows(X, train), y[train])
+            fit_rows(self.estimator_, X, y, params, train)
         held_out = take_rows(X, self.calibration_rows_)
         self._calibrate(
-            self._hidden(held_out), held_out, columns[self.calibration_rows_]
+            self._undefended_proba(held_out), held_out, columns[self.calibration_rows_]
         )
 
 

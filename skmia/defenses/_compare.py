@@ -136,6 +136,10 @@ def _utility(views: Views) -> dict[str, float]:
     proba, is_new = np.asarray(released.proba), ~released.membership
     is_top = proba == proba.max(axis=2, keepdims=True)
     credit = is_top[np.arange(len(proba)), :, released.labels] / is_top.sum(axis=2)
+    # A threshold of the model's own can decide against the most probable class.
+    decided = views.decided
+    is_overruled = ~np.take_along_axis(is_top, decided[..., None], axis=2)[..., 0]
+    credit = np.where(is_overruled, decided == np.c_[released.labels], credit)
     is_answered, diagnostics = is_new & ~views.is_refused, diagnose(released)
     return {
         "accuracy": credit[is_new].mean(),

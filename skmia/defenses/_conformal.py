@@ -8,7 +8,7 @@ import numpy as np
 from .._utils.typing import Array, Estimator, Seed, Table
 from .._utils.validation import check_fraction, check_option
 from .._utils.warnings import warn
-from ._base import CalibratedDefense, refuse
+from ._base import CalibratedDefense, is_uniform, refuse
 
 
 class ConformalClassifier(CalibratedDefense):
@@ -67,7 +67,19 @@ class ConformalClassifier(CalibratedDefense):
 
     def predict_set(self, X: Table) -> Array:
         """Return booleans of shape (n_records, n_classes): which are in each set."""
-        return self._scores(self._hidden(X), X) <= self.threshold_
+        return self._scores(self._undefended_proba(X), X) <= self.threshold_
+
+    def predict(self, X: Table) -> Array:
+        """Return the first class of the set, which says no more than the set does.
+
+        A decision that the estimator takes against its probabilities, as with a
+        threshold of its own, is kept unless the set is empty or holds all classes.
+        """
+        proba, decided = self._undefended_proba(X), self._decided(X)
+        released = self._release(proba, X)
+        is_overruled = proba[np.arange(len(proba)), decided] < proba.max(axis=1)
+        is_kept = is_overruled & ~is_uniform(released)
+        return self.classes_[np.where(is_kept, decided, released.argmax(axis=1))]
 
     def _check_parameters(self) -> None:
         check_fraction(self.alpha, "alpha", closed=False)

@@ -36,7 +36,8 @@ class DPSGDClassifier(BaseNetwork):
     hidden_layer_sizes : sequence of int, default=(32,)
         The widths of the default network.
     module : callable, optional
-        As in `NeuralClassifier`, without layers that mix rows, such as BatchNorm.
+        As in `NeuralClassifier`. A module that mixes the rows of a batch, such as
+        BatchNorm, is refused. So is one that changes a buffer or any other state.
     n_epochs : int, default=15
         How often a row is sampled, on average.
     batch_size : int, default=512

@@ -77,8 +77,16 @@ class EntropyThresholder(_Abstaining):
         above = entropies[entropies > last_below + 1e-12]
         self.floor_ = float(above[0] if len(above) else last_below)
 
+    def _is_below_floor(self, proba: Array) -> Array:
+        return prediction_entropy(proba) < self.floor_ - 1e-12
+
+    def _is_refused(self, X: Table) -> Array | bool:
+        if self.action != "refuse":
+            return False
+        return self._is_below_floor(self._undefended_proba(X))
+
     def _release(self, proba: Array, X: Table) -> Array:
-        is_low = prediction_entropy(proba) < self.floor_ - 1e-12
+        is_low = self._is_below_floor(proba)
         if self.action == "refuse":
             return refuse(proba, is_low)
         released = proba.copy()
@@ -157,19 +165,24 @@ class SelectiveClassifier(_Abstaining):
         n_below = int(from_below * n_refused)
         self.bounds_ = (float(edges[n_below]), float(edges[n_below - n_refused - 1]))
 
-        errors = np.r_[0, np.cumsum((proba.argmax(axis=1) != columns)[order])]
+        errors = np.r_[0, np.cumsum((self._decided(X) != columns)[order])]
         n_answered = np.arange(1, n + 1)
         first = (from_below * (n - n_answered)).astype(int)
         risk = (errors[first + n_answered] - errors[first]) / n_answered
         self.risk_coverage_ = pd.DataFrame({"coverage": n_answered / n, "risk": risk})
 
-    def _release(self, proba: Array, X: Table) -> Array:
+    def _is_out_of_bounds(self, proba: Array, X: Table) -> Array:
         entropies = untied_entropy(proba, self._uniforms(X))
-        return refuse(
-            proba, (entropies < self.bounds_[0]) | (entropies > self.bounds_[1])
-        )
+        return (entropies < self.bounds_[0]) | (entropies > self.bounds_[1])
+
+    def _is_refused(self, X: Table) -> Array:
+        return self._is_out_of_bounds(self._undefended_proba(X), X)
+
+    def _release(self, proba: Array, X: Table) -> Array:
+        return refuse(proba, self._is_out_of_bounds(proba, X))
 
 
+# The share of the refusals that falls on the lowest entropies.
 _SHARE_FROM_BELOW = {"confident": 1.0, "uncertain": 0.0, "both": 0.5}
 
 

@@ -1,38 +1,42 @@
 """Train without the records that are most exposed."""
 
-from typing import Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from .._estimators.delegation import DelegatingClassifier
+from .._estimators.recipes import clone
+from .._estimators.routing import fit_rows, route_fit
 from .._outputs import with_records
 from .._shadow import Pool, Settings, check_recipe, run_shadows
 from .._utils.labels import classification_labels
 from .._utils.random import resolve_seed
-from .._utils.tables import check_positions, n_rows, take_rows
+from .._utils.tables import check_positions
 from .._utils.typing import Array, Estimator, Seed, Table
-from .._utils.validation import check_count, check_fraction, check_same_length
+from .._utils.validation import check_count, check_fraction
 from ..exceptions import ShadowFitError
 from ..risk import privacy_risk_scores
+from ._removal import read_groups, removal_table, warn_of_uneven_removal
 
 
 class RiskFilter(DelegatingClassifier):
     """Audit, drop the riskiest records, and fit from scratch on the rest.
 
     That is exact unlearning of the dropped rows. But removal exposes the next
-    ones, so it audits again. The riskiest records are often of the rare class:
-    check its accuracy. Release `estimator_`, which is free of the risk tables.
+    ones, so it audits again. Release `estimator_`, which is free of the risk tables.
+
+    The riskiest records are often of a rare class. It warns when a class or group
+    loses at least a fifth of its rows, and 1.5 times the whole table's share.
 
     Parameters
     ----------
     estimator : classifier
         The recipe.
     share : float, default=0.05
-        The share of rows to drop, rounded down; the last row of a class stays. If
-        that is no row, nothing is audited.
+        The share of rows, or of units, to drop, rounded down; the last one of a class
+        stays. If that is none, nothing is audited.
     drop : array-like of int, optional
         Positions of rows to drop in any case. They go first, and influence nothing.
     n_models : int, default=16
@@ -52,9 +56,14 @@ class RiskFilter(DelegatingClassifier):
         The model fitted on the remaining rows.
     dropped_ : ndarray
         Positions of all dropped rows.
+    removal_ : DataFrame
+        For each class and group: `n_rows`, `n_dropped`, and the `share` dropped.
     risk_before_, risk_after_ : DataFrame or None
         `privacy_risk_scores` of each audit, indexed by position in X.
     """
+
+    # A search's groups are usually people, not the kind that `removal_` lists.
+    __metadata_request__fit: ClassVar = {"units": True, "groups": False}
 
     def __init__(
         self,
@@ -77,41 +86,77 @@ class RiskFilter(DelegatingClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Table, y: ArrayLike) -> Self:
-        """Choose the rows to drop from X and y, and fit on the others."""
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        units: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Choose the rows to drop, and fit on the others.
+
+        Parameters
+        ----------
+        X : table
+            Training rows.
+        y : array-like of shape (n_records,)
+            Their labels.
+        units : array-like of shape (n_records,), optional
+            Whose row each is. Whole units are then audited and dropped. With
+            metadata routing on, it is requested by default.
+        groups : array-like of shape (n_records,), optional
+            Such as each row's sex. `removal_` and the warning then cover these too.
+        **params : dict
+            Passed to the `fit` of the estimator and of its shadow models, cut to
+            their rows. With metadata routing on, the estimator must request them.
+
+        Returns
+        -------
+        self
+        """
         check_fraction(self.share, "share", closed=self.share != 1)
         check_count(self.n_models, "n_models", 6)
         check_recipe(self.estimator)
         y, _ = classification_labels(y)
-        check_same_length(X=n_rows(X), y=len(y))
-        seed, kept = resolve_seed(self.random_state), np.arange(len(y))
+        params = route_fit(self, X, params, units=units, groups=groups).estimator
+        pool, groups = Pool.of(X, y, units, params), read_groups(groups, len(y))
+        kept = np.arange(len(y))
         if self.drop is not None and np.size(self.drop):
             kept = np.delete(kept, check_positions(self.drop, len(y), "drop"))
-
-        self.risk_before_ = self.risk_after_ = None
-        if n_dropped := int(self.share * len(kept) + 1e-9):
-            self.risk_before_ = self._audit(X, y, kept, seed)
-            safest_first = kept[np.argsort(self.risk_before_["posterior"].to_numpy())]
-            safest_of_class = np.unique(y[safest_first], return_index=True)[1]
-            spare = np.delete(safest_first, safest_of_class)
-            kept = np.setdiff1d(kept, spare[-n_dropped:])
-            if self.audit_again:
-                self.risk_after_ = self._audit(X, y, kept, seed + 1)
+        kept = self._without_riskiest(pool, kept)
         self.dropped_ = np.setdiff1d(np.arange(len(y)), kept)
-        model = clone(self.estimator)
-        model.fit(take_rows(X, kept), y[kept])
-        return self._adopt(model)
+        self.removal_ = removal_table(y, groups, self.dropped_)
+        warn_of_uneven_removal(self.removal_)
+        return self._adopt(fit_rows(clone(self.estimator), X, y, params, kept))
 
-    def _audit(self, X: Table, y: Array, rows: Array, seed: int) -> pd.DataFrame:
+    def _without_riskiest(self, pool: Pool, rows: Array) -> Array:
+        """Return the rows that stay, and set the risk tables."""
+        self.risk_before_ = self.risk_after_ = None
+        seed = resolve_seed(self.random_state)
+        unit_of = np.arange(len(pool)) if pool.units is None else pool.units
+        n_dropped = int(self.share * len(np.unique(unit_of[rows])) + 1e-9)
+        if not n_dropped:
+            return rows
+        self.risk_before_ = risk = self._audit(pool, rows, seed)
+        # The table names each unit by its first row.
+        first_rows = risk.index.to_numpy()[np.argsort(risk["posterior"].to_numpy())]
+        rank_of_unit = np.empty(len(pool), dtype=int)
+        rank_of_unit[unit_of[first_rows]] = np.arange(len(first_rows))
+        ranks, y = rank_of_unit[unit_of[rows]], pool.y[rows]
+        safest_of_class = [ranks[y == label].min() for label in np.unique(y)]
+        riskiest = np.setdiff1d(ranks, safest_of_class)[-n_dropped:]
+        rows = rows[~np.isin(ranks, riskiest)]
+        if self.audit_again:
+            self.risk_after_ = self._audit(pool, rows, seed + 1)
+        return rows
+
+    def _audit(self, pool: Pool, rows: Array, seed: int) -> pd.DataFrame:
         settings = Settings(
-            n_models=self.n_models,
-            n_jobs=self.n_jobs,
-            random_state=seed,
+            n_models=self.n_models, n_jobs=self.n_jobs, random_state=seed
         )
         try:
-            outputs = run_shadows(
-                self.estimator, Pool(X, y).take(rows), settings
-            ).outputs
+            outputs = run_shadows(self.estimator, pool.take(rows), settings).outputs
         except ShadowFitError as error:
             # scikit-learn promises a TypeError for cells of the wrong type.
             if isinstance(error.__cause__, TypeError):

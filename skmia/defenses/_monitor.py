@@ -51,7 +51,7 @@ class EntropyMonitor(CalibratedDefense):
 
     def p_value(self, X: Table) -> float:
         """Return the chance that new records would look as unusual as this batch."""
-        entropies = untied_entropy(self._hidden(X), self._uniforms(X))
+        entropies = untied_entropy(self._undefended_proba(X), self._uniforms(X))
         return float(stats.ks_2samp(entropies, self.entropies_).pvalue)
 
     def flags(self, X: Table) -> bool:

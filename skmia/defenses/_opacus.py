@@ -11,10 +11,10 @@ import torch
 from opacus import GradSampleModule
 from opacus.accountants import PRVAccountant, RDPAccountant
 from opacus.optimizers import DPOptimizer
-from opacus.validators import ModuleValidator
 from scipy.optimize import brentq
 
 from ..neural._loop import Task, run_loop
+from ._private_module import check_private_module, check_unchanged, untrained_state
 
 MIN_NOISE, MAX_NOISE = 0.05, 1e5
 
@@ -72,15 +72,14 @@ def train_privately(task: Task, sample_rate: float, noise: float, n_steps: int) 
     opacus's own loader rounds the sampling rate to one over a number of batches,
     and its engine rounds the expected batch down, so neither is used.
     """
-    problems = ModuleValidator.validate(task.network, strict=False)
-    if problems:
-        raise ValueError(f"The module cannot be trained privately: {problems[0]}")
+    check_private_module(task)
+    state_before = untrained_state(task.network)
     wrapped = GradSampleModule(task.network, loss_reduction="sum")
     generator = torch.Generator(task.device)
     optimizer = DPOptimizer(
         task.adam(task.network.parameters()),
         noise_multiplier=noise,
-        max_grad_norm=task.settings.max_grad_norm,
+        max_grad_norm=task.estimator.max_grad_norm,
         generator=generator,
         expected_batch_size=None,
         loss_reduction="sum",  # Adam's steps do not depend on the gradient's scale
@@ -107,4 +106,7 @@ def train_privately(task: Task, sample_rate: float, noise: float, n_steps: int) 
     # The last batch's gradients, free of noise, must not stay in the model.
     optimizer.zero_grad(set_to_none=True)
     wrapped.to_standard_module()
+    for layer in task.network.modules():
+        vars(layer).pop("activations", None)  # where opacus kept each layer's inputs
+    check_unchanged(state_before, untrained_state(task.network))
     return len(steps_taken)

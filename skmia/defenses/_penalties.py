@@ -13,8 +13,8 @@ ATTACKER_LEARNING_RATE = 0.01
 
 
 def penalized_loss(task: Task, reference_rows: Array) -> Callable[[Any], Any]:
-    settings = task.settings
-    penalty = _EntropyGap() if settings.penalty == "entropy_gap" else _Attacker(task)
+    estimator = task.estimator
+    penalty = _EntropyGap() if estimator.penalty == "entropy_gap" else _Attacker(task)
 
     def loss(rows: Any) -> Any:
         others = torch.tensor(task.rng.choice(reference_rows, len(rows))).to(rows)
@@ -23,7 +23,7 @@ def penalized_loss(task: Task, reference_rows: Array) -> Callable[[Any], Any]:
             reference = task.network(task.features[others])
         labels = task.labels[rows]
         gain = penalty((logits, labels), (reference, task.labels[others]))
-        return functional.cross_entropy(logits, labels) + settings.strength * gain
+        return functional.cross_entropy(logits, labels) + estimator.strength * gain
 
     return loss
 
@@ -41,7 +41,7 @@ class _Attacker:
     """Takes one step of its own, then says how surely it spots the members."""
 
     def __init__(self, task: Task) -> None:
-        self.n_classes = len(task.settings.classes_)
+        self.n_classes = len(task.estimator.classes_)
         sizes = [2 * self.n_classes + 1, 32, 1]
         self.network = make_mlp(sizes, 0.0).to(task.device)
         self.optimizer = torch.optim.Adam(

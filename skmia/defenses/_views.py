@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from .._estimators.delegation import decided_columns
 from .._estimators.pipeline import input_of_last_step, is_sampler, last_step
 from .._estimators.recipes import parts
 from .._outputs import ModelOutputs, replaced
@@ -32,13 +33,16 @@ def _in_set(model: Estimator, X: Table, y: Array) -> Array:
 
 @dataclass(frozen=True)
 class ReadViews:
-    """An inspection, since each view is attacked alone and not as an extra."""
+    """Reads a model's other answers. Unlike a probe's, each is attacked on its own."""
 
     n_queries: int | None
 
     def __call__(self, model: Estimator, pool: Pool, rows: Array) -> Answers:
         X, y = pool.X, pool.y
-        views = {"is_trained": _trained_on(model, rows, len(pool))}
+        views = {
+            "is_trained": _trained_on(model, rows, len(pool)),
+            "decided": decided_columns(model, X, np.unique(y)),
+        }
         if self.n_queries is not None:
             views["labels"] = RobustnessRadius(n_queries=self.n_queries)(model, X, y)
         if hasattr(last_step(model), "sample_proba"):
@@ -55,6 +59,7 @@ class Views:
     attacked: dict[str, ModelOutputs]
     is_refused: Array
     is_trained: Array
+    decided: Array
     in_set: Array | None
 
     @classmethod
@@ -81,4 +86,10 @@ class Views:
             attacked[name] = replaced(
                 released, signals=values, proba=None, signal_name=name
             )
-        return cls(attacked, is_refused, found["is_trained"] > 0, found.get("in_set"))
+        return cls(
+            attacked,
+            is_refused,
+            found["is_trained"] > 0,
+            found["decided"].astype(int),
+            found.get("in_set"),
+        )

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from .._estimators.pipeline import ends_in_attack, evaluate_last_step
 from .._estimators.probabilities import predict_probabilities
+from .._estimators.scorers import WeightedScorer, takes_weights
 from .._utils.typing import Estimator, Table
 from .._utils.validation import check_count, check_fraction, check_option
 from ._bins import KINDS, STRATEGIES
@@ -16,12 +17,16 @@ from ._debiased import debiased_calibration_error
 from ._roc import tpr_at_fpr
 
 
-@dataclass(frozen=True)
-class _TPRScorer:
+@dataclass(eq=False)
+class _TPRScorer(WeightedScorer):
     fpr: float
 
     def __call__(
-        self, estimator: Estimator, X: Table, y: ArrayLike | None = None
+        self,
+        estimator: Estimator,
+        X: Table,
+        y: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> float:
         if ends_in_attack(estimator):
             return evaluate_last_step(estimator, X, y).tpr(self.fpr)
@@ -39,7 +44,8 @@ def make_tpr_scorer(fpr: float = 0.01) -> Callable[..., float]:
     """Make a scorer that returns an attack's TPR at `fpr`.
 
     It takes attacks and Pipelines that end in one, with or without `y`, and plain
-    binary classifiers of `y=is_member`.
+    binary classifiers of `y=is_member`. It ignores `sample_weight`: every person
+    counts alike.
 
     Parameters
     ----------
@@ -61,8 +67,8 @@ _CALIBRATION_ERRORS: dict[str, Callable[..., Any]] = {
 }
 
 
-@dataclass(frozen=True)
-class _CalibrationScorer:
+@dataclass(eq=False)
+class _CalibrationScorer(WeightedScorer):
     metric: str
     options: dict[str, Any]
 
@@ -113,6 +119,7 @@ def make_calibration_scorer(
     return _CalibrationScorer(metric, options)
 
 
+@takes_weights
 def neg_ece_scorer(
     estimator: Estimator, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:

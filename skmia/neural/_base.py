@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._estimators.batching import BatchedFit, can_batch, register_batched_fit
 from .._utils.labels import classification_labels, to_columns
 from .._utils.optional import require
 from .._utils.random import stream
@@ -48,7 +49,7 @@ class BaseNetwork(ClassifierMixin, BaseEstimator):
         -------
         self
         """
-        self._fit_together([self], [X], [y])
+        _fit_networks([self], [X], [y])
         return self
 
     def predict_proba(self, X: Table) -> Array:
@@ -83,36 +84,9 @@ class BaseNetwork(ClassifierMixin, BaseEstimator):
         columns = self.predict_proba(X).argmax(axis=1)
         return self.classes_[columns]
 
-    def _can_batch(self) -> bool:
+    def _is_stackable(self) -> bool:
+        """Tell whether `train_stacked` computes what `_train` would."""
         return False
-
-    @staticmethod
-    def _fit_together(
-        models: Sequence[Any], tables: Sequence[Table], labels: Sequence[Any]
-    ) -> None:
-        require("torch", "torch", type(models[0]).__name__)
-        from ._loop import Task, finish, seeded
-        from ._stack import train_stacked
-
-        tasks = []
-        for model, X, y in zip(models, tables, labels, strict=True):
-            model._check_parameters()
-            X, rng = model._rows(X, reset=True), stream(model.random_state)
-            y, model.classes_ = classification_labels(y)
-            check_same_length(X=len(X), y=len(y))
-            with seeded(rng, "cpu"):
-                network = model._build(X.shape[1], len(model.classes_))
-            tasks.append(Task(network, X, to_columns(y, model.classes_), rng, model))
-        if models[0]._can_batch():
-            train_stacked(tasks)
-        else:
-            for task in tasks:
-                task.network.float().to(task.device).train()
-                with seeded(task.rng, task.device):
-                    task.settings._train(task)
-        for task in tasks:
-            task.settings.module_ = finish(task.network)
-            task.settings._after_training(task.rng)
 
     def _build(self, n_features: int, n_classes: int) -> Any:
         from ._loop import checked_module, make_mlp
@@ -126,7 +100,7 @@ class BaseNetwork(ClassifierMixin, BaseEstimator):
         task.minimize(task.cross_entropy)
 
     def _after_training(self, rng: np.random.Generator) -> None:
-        """A place to draw what prediction needs."""
+        """Draw any random numbers that prediction needs."""
 
     def _check_parameters(self) -> None:
         if np.ndim(self.hidden_layer_sizes) != 1:
@@ -153,3 +127,36 @@ class BaseNetwork(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _fit_networks(
+    models: Sequence[BaseNetwork], tables: Sequence[Table], labels: Sequence[Any]
+) -> None:
+    require("torch", "torch", type(models[0]).__name__)
+    from ._loop import Task, finish, seeded
+    from ._stack import train_stacked
+
+    tasks = []
+    for model, X, y in zip(models, tables, labels, strict=True):
+        model._check_parameters()
+        X, rng = model._rows(X, reset=True), stream(model.random_state)
+        y, model.classes_ = classification_labels(y)
+        check_same_length(X=len(X), y=len(y))
+        with seeded(rng, "cpu"):
+            network = model._build(X.shape[1], len(model.classes_))
+        tasks.append(Task(network, X, to_columns(y, model.classes_), rng, model))
+    if can_batch(models[0]):
+        train_stacked(tasks)
+    else:
+        for model, task in zip(models, tasks, strict=True):
+            task.network.float().to(task.device).train()
+            with seeded(task.rng, task.device):
+                model._train(task)
+    for model, task in zip(models, tasks, strict=True):
+        model.module_ = finish(task.network)
+        model._after_training(task.rng)
+
+
+register_batched_fit(
+    BaseNetwork.fit, BatchedFit(lambda model: model._is_stackable(), _fit_networks)
+)

@@ -67,6 +67,5 @@ class NeuralClassifier(BaseNetwork):
         self.device = device
         self.random_state = random_state
 
-    def _can_batch(self) -> bool:
-        # A user's subclass may have its own fit, which stacking would skip.
-        return self.module is None and type(self).fit is BaseNetwork.fit
+    def _is_stackable(self) -> bool:
+        return self.module is None

@@ -18,7 +18,7 @@ from .._utils.typing import Array
 
 ROWS_PER_PASS = 8192
 
-_global_generator = threading.RLock()
+_global_generator_lock = threading.RLock()
 
 
 def run_loop(
@@ -33,17 +33,17 @@ def run_loop(
 
 @dataclass
 class Task:
-    """One network to train: its rows, its randomness, and its estimator's settings."""
+    """One network to train: its rows, its randomness, and the estimator it is for."""
 
     network: Any
     X: Array
     y: Array
     rng: np.random.Generator
-    settings: Any
+    estimator: Any
 
     @cached_property
     def device(self) -> Any:
-        return find_device(self.settings.device)
+        return find_device(self.estimator.device)
 
     @cached_property
     def features(self) -> Any:
@@ -56,16 +56,16 @@ class Task:
     def adam(self, parameters: Iterable[Any]) -> Any:
         return torch.optim.Adam(
             parameters,
-            lr=self.settings.learning_rate,
-            weight_decay=self.settings.weight_decay,
+            lr=self.estimator.learning_rate,
+            weight_decay=self.estimator.weight_decay,
             fused=True,
         )
 
     def batches(self, rows: Array | None = None) -> Iterator[Any]:
-        for _ in range(self.settings.n_epochs):
+        for _ in range(self.estimator.n_epochs):
             order = self.rng.permutation(len(self.y) if rows is None else rows)
             yield from torch.tensor(order, device=self.device).split(
-                self.settings.batch_size
+                self.estimator.batch_size
             )
 
     def cross_entropy(self, rows: Any) -> Any:
@@ -93,7 +93,7 @@ def seeded(rng: np.random.Generator, device: Any) -> Iterator[None]:
     """Seed torch's global generator, which modules draw from, and then restore it."""
     gpus = [device] if torch.device(device).type == "cuda" else []
     seed = int(rng.integers(MAX_SEED))
-    with _global_generator, torch.random.fork_rng(gpus):
+    with _global_generator_lock, torch.random.fork_rng(gpus):
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
             with torch.cuda.device(gpu):

@@ -20,7 +20,7 @@ MAX_CELLS = 2**26
 def train_stacked(tasks: Sequence[Task]) -> None:
     alike: dict[tuple[int, int], list[Task]] = {}
     for task in tasks:
-        alike.setdefault((len(task.y), len(task.settings.classes_)), []).append(task)
+        alike.setdefault((len(task.y), len(task.estimator.classes_)), []).append(task)
     for group in alike.values():
         size = max(1, MAX_CELLS // max(task.X.size for task in group))
         for first in range(0, len(group), size):
@@ -28,10 +28,10 @@ def train_stacked(tasks: Sequence[Task]) -> None:
 
 
 class _Padded:
-    """A parameter stored in whole vectors of the processor.
+    """A parameter, padded with zeros to a multiple of 64 numbers.
 
-    Fused Adam rounds a tensor's last few numbers differently, and training would
-    blow that up into a difference between a network alone and in a stack.
+    Fused Adam works on blocks of numbers, and rounds an incomplete block differently.
+    Without padding, a network would train differently alone and in a stack.
     """
 
     def __init__(self, tensor: Any) -> None:
@@ -49,7 +49,7 @@ class _Padded:
 
 class _Stack:
     def __init__(self, tasks: Sequence[Task]) -> None:
-        self.tasks, self.settings = tasks, tasks[0].settings
+        self.tasks, self.estimator = tasks, tasks[0].estimator
         self.device = tasks[0].device
         by_task = [[m for m in t.network if isinstance(m, nn.Linear)] for t in tasks]
         self.layers = list(zip(*by_task, strict=True))
@@ -89,13 +89,13 @@ class _Stack:
 
     def _batches(self) -> Iterator[Any]:
         n_rows = len(self.tasks[0].y)
-        for _ in range(self.settings.n_epochs):
+        for _ in range(self.estimator.n_epochs):
             orders = [
                 task.rng.permutation(n_rows) + position * n_rows
                 for position, task in enumerate(self.tasks)
             ]
             rows = torch.tensor(np.stack(orders), device=self.device)
-            yield from rows.split(self.settings.batch_size, dim=1)
+            yield from rows.split(self.estimator.batch_size, dim=1)
 
     def _loss(self, rows: Any) -> Any:
         flat = rows.flatten()
@@ -110,7 +110,7 @@ class _Stack:
         return total / rows.shape[1]
 
     def _drop(self, values: Any) -> Any:
-        rate = self.settings.dropout
+        rate = self.estimator.dropout
         if not rate:
             return values
         draws = np.empty(values.shape, dtype=np.float32)

@@ -1,24 +1,41 @@
 """Several trainings of one recipe."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.neural_network import MLPClassifier
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.batching import can_batch, fit_together
+from .._estimators.batching import (
+    BatchedFit,
+    can_batch,
+    fit_together,
+    register_batched_fit,
+)
 from .._estimators.delegation import copy_input_attributes, inherit_input_tags
 from .._estimators.probabilities import predict_probabilities
-from .._estimators.recipes import seeded_clone
+from .._estimators.recipes import BOOSTER_LIBRARIES, is_estimator, parts, seeded_clone
+from .._estimators.routing import fit_rows, make_router, route_fit
 from .._utils.labels import classification_labels
 from .._utils.random import stream
 from .._utils.tables import n_rows, take_rows
 from .._utils.typing import Array, Estimator, Seed, Table
 from .._utils.validation import check_count, check_option, check_same_length
+
+# Unseeded, their estimators would use NumPy's global generator, or one fixed seed.
+LIBRARIES_TO_SEED = ("sklearn", "imblearn", *BOOSTER_LIBRARIES)
+
+
+class _Member(NamedTuple):
+    """An untrained clone, and the rows drawn for it; None stands for all."""
+
+    model: Estimator
+    rows: Array | None
 
 
 class DeepEnsembleClassifier(ClassifierMixin, BaseEstimator):
@@ -35,7 +52,8 @@ class DeepEnsembleClassifier(ClassifierMixin, BaseEstimator):
         so only for a recipe whose seed changes nothing, whose clones would
         otherwise claim no epistemic uncertainty at all.
     random_state : int, RandomState or Generator, optional
-        The seed of the clones and of the redrawn rows.
+        The seed of the clones and of the redrawn rows. With None, a differentially
+        private clone gets no seed, since a stored one would void its guarantee.
 
     Attributes
     ----------
@@ -65,11 +83,28 @@ class DeepEnsembleClassifier(ClassifierMixin, BaseEstimator):
         self.bootstrap = bootstrap
         self.random_state = random_state
 
-    def fit(self, X: Table, y: ArrayLike) -> Self:
-        """Train the clones on rows X with labels y."""
-        self._fit_together([self], [X], [y])
+    def fit(self, X: Table, y: ArrayLike, **params: Any) -> Self:
+        """Train the clones.
+
+        Parameters
+        ----------
+        X : table
+            Training rows.
+        y : array-like of shape (n_records,)
+            Their labels.
+        **params : dict
+            Passed to each clone's `fit`; values with one entry a row are redrawn with
+            the rows. With metadata routing on, the estimator must request them.
+
+        Returns
+        -------
+        self
+        """
+        y, params = self._check(X, y), route_fit(self, X, params).estimator
+        self._train(X, y, params, bootstrap=self._always_bootstraps)
         if self.bootstrap == "auto" and self._clones_agree(X):
-            fit_together(*zip(*self._plan(X, y, bootstrap=True), strict=True))
+            self._train(X, y, params, bootstrap=True)
+        copy_input_attributes(self, self.estimators_[0])
         return self
 
     def sample_proba(self, X: Table) -> Array:
@@ -88,50 +123,101 @@ class DeepEnsembleClassifier(ClassifierMixin, BaseEstimator):
         columns = self.predict_proba(X).argmax(axis=1)
         return self.classes_[columns]
 
-    def _can_batch(self) -> bool:
-        return can_batch(self.estimator)
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route metadata to the estimator's `fit`."""
+        return make_router(self)
 
-    @staticmethod
-    def _fit_together(
-        models: Sequence[Any], tables: Sequence[Table], labels: Sequence[Any]
-    ) -> None:
-        plans = [
-            plan
-            for model, X, y in zip(models, tables, labels, strict=True)
-            for plan in model._plan(X, y, bootstrap=model.bootstrap not in (0, "auto"))
-        ]
-        fit_together(*zip(*plans, strict=True))
-        for model in models:
-            copy_input_attributes(model, model.estimators_[0])
+    @property
+    def _recipe(self) -> Estimator:
+        return MLPClassifier() if self.estimator is None else self.estimator
 
-    def _plan(
-        self, X: Table, y: ArrayLike, *, bootstrap: bool
-    ) -> list[tuple[Estimator, Table, Array]]:
-        """Make the clones, and return each with the rows that it is to train on."""
+    @property
+    def _always_bootstraps(self) -> bool:
+        return self.bootstrap != "auto" and bool(self.bootstrap)
+
+    def _check(self, X: Table, y: ArrayLike) -> Array:
+        """Check the parameters, set `classes_`, and return the labels."""
         check_option(self.bootstrap, "bootstrap", (True, False, "auto"))
+        check_count(self.n_estimators, "n_estimators", 2)
         if isinstance(self.estimator, FrozenEstimator):
             raise ValueError("A frozen estimator cannot be trained again. Unfreeze it.")
         y, self.classes_ = classification_labels(y)
         check_same_length(X=n_rows(X), y=len(y))
+        return y
+
+    def _train(
+        self, X: Table, y: Array, params: dict[str, Any], *, bootstrap: bool
+    ) -> None:
+        members = self._draw_members(y, bootstrap=bootstrap)
+        if params:
+            for model, rows in members:
+                fit_rows(model, X, y, params, rows)
+        else:
+            _fit_members([(member, X, y) for member in members])
+
+    def _draw_members(self, y: Array, *, bootstrap: bool) -> list[_Member]:
+        """Set `estimators_` to new clones, and draw the rows of each."""
         rng = stream(self.random_state)
-        recipe = MLPClassifier() if self.estimator is None else self.estimator
-        n_estimators = check_count(self.n_estimators, "n_estimators", 2)
-        self.estimators_ = [seeded_clone(recipe, rng) for _ in range(n_estimators)]
+        self.estimators_ = [
+            seeded_clone(self._recipe, rng) for _ in range(self.n_estimators)
+        ]
+        if self.random_state is None:
+            _drop_needless_seeds(self.estimators_)
         self.bootstrap_ = bootstrap
         if not bootstrap:
-            return [(model, X, y) for model in self.estimators_]
+            return [_Member(model, None) for model in self.estimators_]
         by_class = [np.flatnonzero(y == label) for label in self.classes_]
-        plans = []
+        members = []
         for model in self.estimators_:
             drawn = np.concatenate([rng.choice(rows, len(rows)) for rows in by_class])
             rng.shuffle(drawn)
-            plans.append((model, take_rows(X, drawn), y[drawn]))
-        return plans
+            members.append(_Member(model, drawn))
+        return members
 
     def _clones_agree(self, X: Table) -> bool:
         samples = self.sample_proba(take_rows(X, np.arange(min(n_rows(X), 500))))
         return bool(np.ptp(samples, axis=0).max() < 1e-9)
 
     def __sklearn_tags__(self) -> Any:
-        recipe = MLPClassifier() if self.estimator is None else self.estimator
-        return inherit_input_tags(super().__sklearn_tags__(), recipe)
+        return inherit_input_tags(super().__sklearn_tags__(), self._recipe)
+
+
+def _drop_needless_seeds(models: Sequence[Estimator]) -> None:
+    """Whoever reads a private model's seed can redraw its noise and subtract it."""
+    for part in filter(is_estimator, parts(models)):
+        library = type(part).__module__.partition(".")[0]
+        if library not in LIBRARIES_TO_SEED and "random_state" in part.get_params(
+            deep=False
+        ):
+            part.set_params(random_state=None)
+
+
+def _fit_members(jobs: Sequence[tuple[_Member, Table, Array]]) -> None:
+    models, tables, labels = [], [], []
+    for (model, rows), X, y in jobs:
+        models.append(model)
+        tables.append(X if rows is None else take_rows(X, rows))
+        labels.append(y if rows is None else y[rows])
+    fit_together(models, tables, labels)
+
+
+def _fit_ensembles(
+    ensembles: Sequence[DeepEnsembleClassifier],
+    tables: Sequence[Table],
+    labels: Sequence[Array],
+) -> None:
+    """Networks differ by their seeds alone, so "auto" never redraws their rows."""
+    jobs = []
+    for ensemble, X, y in zip(ensembles, tables, labels, strict=True):
+        y = ensemble._check(X, y)
+        members = ensemble._draw_members(y, bootstrap=ensemble._always_bootstraps)
+        jobs += [(member, X, y) for member in members]
+    _fit_members(jobs)
+    for ensemble in ensembles:
+        copy_input_attributes(ensemble, ensemble.estimators_[0])
+
+
+register_batched_fit(
+    DeepEnsembleClassifier.fit,
+    BatchedFit(lambda ensemble: can_batch(ensemble.estimator), _fit_ensembles),
+)

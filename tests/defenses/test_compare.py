@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
@@ -5,8 +6,12 @@ from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.naive_bayes import GaussianNB
 
 from skmia import ShadowModels
+from skmia._shadow import Pool
 from skmia.attacks import StackedAttack
 from skmia.defenses import (
     ConfidenceMasker,
@@ -14,7 +19,7 @@ from skmia.defenses import (
     SelectiveClassifier,
     compare_defenses,
 )
-from skmia.defenses._views import AllViews
+from skmia.defenses._views import ReadViews
 from skmia.exceptions import ReliabilityWarning
 from skmia.plotting import RiskCoverageDisplay, TradeOffDisplay
 from skmia.uncertainty import DeepEnsembleClassifier
@@ -66,8 +71,9 @@ def test_a_tpr_of_zero_from_ties_is_marked_and_not_ranked():
 
 
 def test_disagreement_is_tried_where_it_exists():
-    views = AllViews.of(DeepEnsembleClassifier(FOREST), X, y, 10)
-    assert list(dict(views.extras)) == ["labels", "disagreement"]
+    ensemble = DeepEnsembleClassifier(FOREST, n_estimators=2).fit(X, y)
+    views = ReadViews(10)(ensemble, Pool.of(X, y), np.arange(400))
+    assert {"labels", "disagreement"} <= views.keys()
     with pytest.raises(ValueError, match="without FrozenEstimator"):
         compare_defenses({"a": ConfidenceMasker(FrozenEstimator(FOREST))}, X, y)
 
@@ -82,3 +88,46 @@ def test_plots(comparison):
         display.ax_.lines[0].get_ydata().tolist()
         == selective.risk_coverage_["risk"].tolist()
     )
+
+
+def test_scores_weights_and_accuracy_are_those_of_models_trained_by_hand():
+    eager = FixedThresholdClassifier(GaussianNB(), threshold=0.25)
+    weights = np.exp(X[:, 0])
+    options = {"n_queries": None, "scoring": "balanced_accuracy"} | OPTIONS
+    members = ShadowModels(eager, n_models=8, random_state=0).fit(X, y).outputs_
+    for recipe, params in ((eager, {}), (GaussianNB(), {"sample_weight": weights})):
+        row = compare_defenses({"a": recipe}, X, y, params=params, **options).loc["a"]
+        scores = []
+        for rows in members.membership.T:
+            own = {name: values[rows] for name, values in params.items()}
+            guesses = recipe.fit(X[rows], y[rows], **own).predict(X[~rows])
+            truth = y[~rows]
+            scores.append([balanced_accuracy_score(truth, guesses), guesses == truth])
+        assert row["score"] == pytest.approx(np.mean([s[0] for s in scores]))
+        assert row["accuracy"] == pytest.approx(np.mean([s[1] for s in scores]))
+
+
+@pytest.mark.parametrize("reseed", [True, False])
+def test_units_and_kept_seeds_give_the_figure_of_a_plain_run(reseed):
+    forest, units = RandomForestClassifier(5, random_state=0), np.arange(400) // 2
+    options = {"n_queries": None, "units": units, "reseed": reseed} | OPTIONS
+    row = compare_defenses({"a": forest}, X, y, **options).loc["a"]
+    shadows = ShadowModels(forest, n_models=8, reseed=reseed, random_state=0)
+    result = StackedAttack().evaluate(shadows.fit_transform(X, y, units=units))
+    assert len(result.scores) == 200
+    assert row["tpr"] == row["tpr_trained"] == result.tpr(0.05)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"scoring": "auroc"}, "not a valid scoring"),
+        ({"scoring": ["f1"]}, "scoring must be one name"),
+        ({"units": [1, 2]}, "units needs one label"),
+        ({"params": {"sample_weight": [1]}}, "1 values for 400 rows"),
+        ({"reseed": "no"}, "reseed must be one of"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(ValueError, match=message):
+        compare_defenses({"a": FOREST}, X, y, **options)

@@ -13,6 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import skmia._utils.memory
 from skmia import AuditReport, LiRAAttack, ModelOutputs, ShadowModels
+from skmia._estimators.batching import BatchedFit, register_batched_fit
 from skmia._shadow._design import Design
 from skmia.exceptions import ShadowFitError
 from skmia.neural import NeuralClassifier
@@ -61,16 +62,16 @@ def test_stacked_networks_equal_the_plain_loop(credit, make, device, monkeypatch
 
 def test_a_batch_that_runs_out_of_memory_is_halved(table):
     class Hungry(GaussianNB):
-        def _can_batch(self):
-            return True
+        def fit(self, X, y):
+            return super().fit(X, y)
 
-        @staticmethod
-        def _fit_together(models, tables, labels):
-            if len(models) > 2:
-                raise MemoryError
-            for model, X, y in zip(models, tables, labels, strict=True):
-                model.fit(X, y)
+    def fit_all(models, tables, labels):
+        if len(models) > 2:
+            raise MemoryError
+        for model, X, y in zip(models, tables, labels, strict=True):
+            model.fit(X, y)
 
+    register_batched_fit(Hungry.fit, BatchedFit(lambda model: True, fit_all))
     assert_array_equal(run(Hungry(), *table).proba, run(GaussianNB(), *table).proba)
     with pytest.raises(ShadowFitError, match="model 0.*var_smoothing"):
         run(Hungry(var_smoothing=-1), *table)

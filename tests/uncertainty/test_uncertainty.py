@@ -112,3 +112,22 @@ def test_disagreement_is_an_attack(name, n_models):
     assert LiRAAttack().evaluate(outputs).auc > (0.52 if name == "bayesian" else 0.7)
     with pytest.raises(ValueError, match="needs sample_proba"):
         disagreement(LogisticRegression().fit(X, y), X)
+
+
+@pytest.mark.parametrize("is_ensemble", [True, False])
+def test_a_subclass_s_own_fit_runs(is_ensemble, table):
+    pytest.importorskip("torch")
+    calls = []
+
+    class Counted(DeepEnsembleClassifier if is_ensemble else MCDropoutClassifier):
+        def fit(self, X, y):
+            calls.append(len(y))
+            return super().fit(X, y)
+
+    if is_ensemble:
+        recipe = Counted(NeuralClassifier(n_epochs=1), n_estimators=2)
+    else:
+        recipe = Counted(n_samples=2, n_epochs=1)
+    ShadowModels(recipe, n_models=2).fit(*table)
+    DeepEnsembleClassifier(recipe, n_estimators=2).fit(*table)
+    assert calls == [150, 150, 300, 300]

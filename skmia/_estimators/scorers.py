@@ -1,0 +1,36 @@
+"""What scikit-learn's searches need from a scorer before they pass it weights."""
+
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from sklearn.utils.metadata_routing import MetadataRequest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class WeightedScorer:
+    """A scorer that takes `sample_weight`, and requests it by default."""
+
+    _weight_request: bool | str | None = True
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        """With metadata routing on: False declines weights, and a name picks others."""
+        self._weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=self._weight_request)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        # With routing off, a search calls this on each scorer of a dict, and fails
+        # if one lacks it.
+        return True
+
+
+def takes_weights(scorer: Function) -> Function:
+    """Make a plain function answer a search's questions as a `WeightedScorer` does."""
+    for name in ("get_metadata_routing", "_accept_sample_weight"):
+        setattr(scorer, name, getattr(WeightedScorer(), name))
+    return scorer
