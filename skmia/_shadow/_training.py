@@ -1,6 +1,7 @@
 """Spread a run's models over workers, and collect their answers as they finish."""
 
 import math
+import os
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -17,6 +18,7 @@ from .._utils.typing import Answers
 from ._answers import AnswerSheet
 from ._cache import Cache
 from ._job import Finished, Job, thread_limit
+from ._orphans import while_alive
 from ._settings import Settings
 
 # About as many arrays as a probe adds to each model's answers.
@@ -114,4 +116,6 @@ def _run_here(
     parallel = Parallel(n_jobs, return_as="generator_unordered" if streams else "list")
     # Here too, since threads that share a limit restore it in any order.
     with thread_limit(job.n_threads):
-        yield from parallel(delayed(job.run)(task) for task in tasks)
+        yield from parallel(
+            delayed(while_alive)(os.getpid(), job.run, task) for task in tasks
+        )

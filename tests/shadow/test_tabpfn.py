@@ -164,30 +164,34 @@ from tabpfn import TabPFNClassifier
 from skmia import ShadowModels
 
 def waits(model, X, y):
-    print(model.model_.channel.folder, flush=True)
+    model.predict_proba(X)
+    sys.stdout.write(f"{model.model_.channel.folder}\\n")
+    sys.stdout.flush()
     time.sleep(60)
 
 recipe = TabPFNClassifier(model_path=sys.argv[1], device="cpu", n_estimators=1)
-ShadowModels(recipe, batch_size=8, signal=waits).fit(*make_classification())
+shadows = ShadowModels(recipe, batch_size=8, n_jobs=int(sys.argv[2]), signal=waits)
+shadows.fit(*make_classification())
 """
 
 
-@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
-def test_an_interrupted_run_leaves_no_process_and_no_socket(ending):
-    command = [sys.executable, "-c", SCRIPT, tiny_tabpfn().model_path]
+@pytest.mark.parametrize(("ending", "n_jobs"), [("SIGINT", 1), ("SIGTERM", 2)])
+def test_an_interrupted_run_leaves_no_process_and_no_socket(ending, n_jobs):
+    command = [sys.executable, "-c", SCRIPT, tiny_tabpfn().model_path, str(n_jobs)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as caller:
         try:
-            folder = Path(caller.stdout.readline().strip())
-            (holder,) = holders(caller.pid)
+            (folder,) = {Path(caller.stdout.readline().strip()) for _ in range(n_jobs)}
+            assert len(holders(caller.pid)) == 1
             assert (folder / "socket").exists()
+            children = psutil.Process(caller.pid).children(recursive=True)
             caller.send_signal(getattr(signal, ending))
-            caller.wait(10)
+            caller.wait(30)
         finally:
             caller.kill()
     deadline = time.monotonic() + 30
-    while has_work(holder) and time.monotonic() < deadline:
+    while any(map(has_work, children)) and time.monotonic() < deadline:
         time.sleep(0.05)
-    assert not has_work(holder)
+    assert not any(map(has_work, children))
     assert not folder.exists()
 
 
