@@ -74,7 +74,8 @@ def run(recipe, data, n_models, read_load, **options):
         np.ptp(np.interp([first, last], np.sort(own), np.arange(len(own))))
         for own in by_worker
     )
-    loads = [load for when, load in samples if first < when - start <= last]
+    # The window's first sample covers time before it, when the holder was starting.
+    loads = [load for when, load in samples if first < when - start <= last][1:]
     return Run(
         elapsed / n_models, (last - first) / n_steady, np.mean(loads), signals[2:]
     )

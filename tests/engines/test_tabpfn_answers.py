@@ -1,6 +1,5 @@
 """Holders answer as the stock loop does. The tests of a device share one holder."""
 
-import io
 import os
 import pickle
 import socket
@@ -20,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 
 from skmia import TemperatureScaler
 from skmia._engines import Engine, EngineFault, Request, Shadow, choose_engine
+from skmia._estimators.contents import walk
 from skmia.defenses import ConformalClassifier
 from tests.recipes import encoded, tiny_tabpfn
 
@@ -145,15 +145,8 @@ def test_with_embeddings_as_the_signal(held, make, rows):
 
 def test_a_fitted_shadow_answers_again_and_shows_what_it_stores(held, make, rows):
     def probes(model):
-        stored = []
-
-        class Walker(pickle.Pickler):
-            def reducer_override(self, value):
-                if isinstance(value, np.ndarray) and value.shape[:1] == (60,):
-                    stored.append(np.nan_to_num(value.reshape(60, -1)))
-                return NotImplemented
-
-        Walker(io.BytesIO()).dump(model)
+        arrays = (value for value in walk(model) if isinstance(value, np.ndarray))
+        stored = [a.reshape(60, -1) for a in arrays if a.shape[:1] == (60,)]
         assert stored
         copied = pickle.loads(pickle.dumps(model))
         answers = [

@@ -17,8 +17,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skmia import ShadowModels, TemperatureScaler
+from skmia import ShadowModels, TemperatureScaler, audit
 from skmia._engines import EngineFault
+from skmia._engines.tabpfn import holder_engine
 from skmia.exceptions import ShadowFitError
 from tests.recipes import encoded, tiny_tabpfn
 
@@ -111,8 +112,30 @@ def test_workers_and_holders_equal_the_stock_loop(credit, device):
     assert not holders()
 
 
+@pytest.mark.filterwarnings("ignore::skmia.exceptions.ReliabilityWarning")
+def test_an_audit_takes_the_path_of_a_gpu_by_default(table, monkeypatch, tmp_path):
+    caller, workers_note = os.getpid(), tmp_path / "a worker ran"
+
+    def confidence(model, X, y):
+        if os.getpid() != caller:
+            assert len(holders(caller)) == 1
+            workers_note.touch()
+        return model.predict_proba(X)[np.arange(len(y)), y]
+
+    def signals(**options):
+        options |= {"n_models": 6, "signal": confidence, "random_state": 0}
+        return audit(tiny_tabpfn(), *table, **options).outputs.signals
+
+    stock = signals()
+    assert not workers_note.exists()
+    monkeypatch.setattr(holder_engine, "is_gpu", lambda device: True)
+    assert_allclose(signals(), stock, rtol=0, atol=1e-5)
+    assert workers_note.exists()
+
+
 @gpu
 def test_each_gpu_gets_a_holder_by_default(table):
+    get_reusable_executor(reuse=True).shutdown()  # earlier workers may have used CUDA
     caller = os.getpid()
 
     def whereabouts(model, X, y):

@@ -13,7 +13,9 @@ from typing import Any
 from ..base import EngineFault
 from .channel import FAULT, Channel
 
-WAY_OUT = "Finished models are in the cache, if any. batch_size=None needs no holder."
+# The audits and the command line have no batch_size.
+NO_HOLDER = "n_jobs=1, without a numeric batch_size, needs no holder."
+WAY_OUT = f"Finished models are in the cache, if any. {NO_HOLDER}"
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def running_holders(
         except OSError as error:
             raise EngineFault(
                 f"Cannot open a socket in {str(channel.folder)!r}: {error}. Set TMPDIR "
-                "to a local folder with a short path, or pass batch_size=None."
+                f"to a local folder with a short path. {NO_HOLDER}"
             ) from error
         # Once only holders have it open, their death fails every waiting call.
         with listener:

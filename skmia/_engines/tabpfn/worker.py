@@ -19,7 +19,7 @@ from ..._utils.typing import Answers, Estimator
 from ..base import Engine, EngineFault, Shadow
 from .channel import FAULT, NEEDS_REAL_NETWORK, Channel
 from .network import Source
-from .processes import running_holders
+from .processes import NO_HOLDER, running_holders
 from .recipe import checkpoints, is_gpu, parts_with_files, replace_checkpoints
 from .stand_in import stand_in_specs
 from .weights import load_specs
@@ -38,7 +38,7 @@ class StandInWorker(Engine):
         if not self.channel.folder.exists():
             raise EngineFault(
                 "This worker cannot reach the holder of TabPFN's network, which needs "
-                "them on one machine. Pass batch_size=None, or use Dask."
+                f"them on one machine. Use Dask for a cluster. {NO_HOLDER}"
             )
         reason = self.channel.note(NEEDS_REAL_NETWORK)
         if reason is None:
@@ -66,7 +66,7 @@ class StandInWorker(Engine):
         if self.channel.leave_note("warned", ""):
             warnings.warn(
                 f"This recipe or its signal needs TabPFN's real network ({reason}), so "
-                "it runs in the stock loop. batch_size=None goes there at once.",
+                f"it runs in the stock loop, one model at a time. {NO_HOLDER}",
                 stacklevel=1,
             )
         return answers
