@@ -4,6 +4,7 @@ import warnings
 
 import pytest
 
+from skmia.datasets._download import data_folder
 from skmia.exceptions import ReliabilityWarning
 from tests.recipes import FIXTURES
 
@@ -25,6 +26,28 @@ NEEDS = {
     "uncertainty": "torch",
     "scale": "distributed",
 }
+# By the name whose docstring holds the example.
+EXAMPLE_NEEDS = {
+    "AdversarialRegularizationClassifier": "torch",
+    "BayesianClassifier": "torch",
+    "DPSGDClassifier": "opacus",
+    "MCDropoutClassifier": "torch",
+    "NeuralClassifier": "torch",
+}
+EXAMPLE_FILES = {
+    "fetch_adult": ["adult.data", "adult.test"],
+    "fetch_german_credit": ["german.data"],
+}
+
+
+@pytest.fixture(autouse=True)
+def skip_examples_that_cannot_run(request):
+    name = request.node.name.rpartition(".")[2]
+    if name in EXAMPLE_NEEDS:
+        pytest.importorskip(EXAMPLE_NEEDS[name])
+    for file in EXAMPLE_FILES.get(name, ()):
+        if not (data_folder(None) / file).exists():
+            pytest.skip(f"needs {file}, and tests download nothing: set SKMIA_DATA")
 
 
 @pytest.fixture(autouse=True)

@@ -77,6 +77,15 @@ class TemperatureScaler(ClassifierMixin, TransformerMixin, BaseEstimator):
     classes_ : ndarray of shape (n_classes,)
         The class of each column.
 
+    See Also
+    --------
+    skmia.metrics.debiased_calibration_error : Measures calibration.
+    skmia.plotting.ReliabilityDisplay : Draws it.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
+
     References
     ----------
     Guo et al. (2017), "On Calibration of Modern Neural Networks".

@@ -135,7 +135,7 @@ def test_temperature_takes_groups_and_weights(is_on):
     assert scaler.temperature_ == pytest.approx(repeated.temperature_)
 
 
-def test_parameters_that_nothing_would_use_are_refused():
+def test_useless_parameters_are_refused():
     frozen = FrozenEstimator(GaussianNB().fit(X, y))
     with pytest.raises(ValueError, match=r"nothing would use \['sample_weight'\]"):
         defenses.ConformalClassifier(frozen).fit(X, y, sample_weight=WEIGHTS)
@@ -143,6 +143,8 @@ def test_parameters_that_nothing_would_use_are_refused():
         TemperatureScaler(frozen).fit(X, y, eval_set=[])
     with pytest.raises(ValueError, match="negative"):
         TemperatureScaler(frozen).fit(X, y, sample_weight=X[:, 0])
+    with pytest.raises(ValueError, match="0 for all but one class"):
+        defenses.SelectiveClassifier(GaussianNB()).fit(X, y, sample_weight=y)
 
 
 def test_a_shadow_pipeline_gets_units_and_weights_and_scores(routing):

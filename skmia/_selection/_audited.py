@@ -34,6 +34,25 @@ class AuditedClassifier(DelegatingClassifier):
         The fitted model to release.
     classes_ : ndarray of shape (n_classes,)
         Its classes.
+
+    See Also
+    --------
+    make_leakage_scorer : The scorer that needs this wrapper.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/tune>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> audited = AuditedClassifier(GaussianNB()).fit(X, y)
+    >>> audited.score(X, y)
+    0.96
+    >>> audited.estimator_
+    GaussianNB()
     """
 
     __metadata_request__fit: ClassVar = {"units": True}

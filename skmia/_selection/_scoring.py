@@ -131,6 +131,25 @@ def make_leakage_scorer(
     -------
     callable
         `scorer(estimator, X, y)`; higher means less leakage.
+
+    See Also
+    --------
+    AuditedClassifier : Remembers the training rows for this scorer.
+    best_under_leakage : Picks a search's winner by this score.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/tune>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = make_classification(200, random_state=0)
+    >>> model = AuditedClassifier(GaussianNB()).fit(X[:100], y[:100])
+    >>> scorer = make_leakage_scorer(fpr=0.1)
+    >>> -0.5 < scorer(model, X[100:], y[100:]) < 0
+    True
     """
     if attack is not None and (
         isinstance(attack, QuantileAttack) or not hasattr(attack, "evaluate")
@@ -200,5 +219,22 @@ def best_under_leakage(
     -------
     callable
         Takes `cv_results_` and returns the winner's position.
+
+    See Also
+    --------
+    make_leakage_scorer : Gives the score named "leakage".
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/tune>`.
+
+    Examples
+    --------
+    >>> cv_results = {
+    ...     "mean_test_accuracy": [0.70, 0.85, 0.90],
+    ...     "mean_test_leakage": [-0.01, -0.04, -0.30],
+    ... }
+    >>> best_under_leakage(0.05)(cv_results)
+    1
     """
     return _BestUnderLeakage(check_fraction(max_tpr, "max_tpr"), metric)

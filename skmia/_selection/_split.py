@@ -16,6 +16,15 @@ class WholePool(BaseCrossValidator):
     Such a pipeline's score is already cross-validated, over models. The "best"
     candidate of that grid is the one with the most leakage found.
 
+    See Also
+    --------
+    ShadowModels : The first step of such a pipeline.
+    make_leakage_scorer : Scores leakage on held-out folds instead.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/tune>`.
+
     Examples
     --------
     >>> list(WholePool().split([[5], [6]]))

@@ -67,8 +67,7 @@ def _trained_networks(model: Estimator) -> Iterator[Any]:
             if any(weight.grad is not None for weight in value.parameters()):
                 yield value
         elif hasattr(type(value), "fit"):
-            learned = [v for k, v in _attributes(value).items() if k.endswith("_")]
-            yield from filter(_is_network, learned)
+            yield from filter(_is_network, _fitted_attributes(value).values())
 
 
 def _same_weights(network: Any, other: Any) -> bool:
@@ -87,11 +86,7 @@ def _is_fitted(value: Any, *, was_cloned: bool) -> bool:
         return True
     if not hasattr(type(value), "fit"):
         return False
-    learned = [
-        name
-        for name, held in _attributes(value).items()
-        if name.endswith("_") and held is not None
-    ]
+    learned = _fitted_attributes(value)
     # Some constructors set attributes that look fitted, but never this one.
     if was_cloned:
         return "n_features_in_" in learned
@@ -104,5 +99,9 @@ def _is_fitted(value: Any, *, was_cloned: bool) -> bool:
     return bool(learned)
 
 
-def _attributes(value: Any) -> dict[str, Any]:
-    return getattr(value, "__dict__", {})
+def _fitted_attributes(value: Any) -> dict[str, Any]:
+    return {
+        name: held
+        for name, held in getattr(value, "__dict__", {}).items()
+        if name.endswith("_") and not name.startswith("__") and held is not None
+    }

@@ -56,9 +56,23 @@ def fetch_adult(data_home: FilePath | None = None, return_X_y: bool = False) -> 
         `data` (DataFrame), `target` ("<=50K" or ">50K"), `frame` (both),
         `feature_names`, `DESCR`, and `is_test`, which marks the test file's rows.
 
+    See Also
+    --------
+    fetch_german_credit : A smaller table.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
     References
     ----------
     Becker and Kohavi (1996), doi:10.24432/C5XW20, CC BY 4.0.
+
+    Examples
+    --------
+    >>> X, y = fetch_adult(return_X_y=True)
+    >>> X.shape
+    (48842, 14)
     """
     train, test = (
         pd.read_csv(
@@ -100,9 +114,22 @@ def fetch_german_credit(
         `data` (DataFrame), `target` ("good" or "bad"), `frame` (both),
         `feature_names` and `DESCR`.
 
+    See Also
+    --------
+    fetch_adult : A larger table.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
     References
     ----------
     Hofmann (1994), doi:10.24432/C5NC77, CC BY 4.0.
+
+    Examples
+    --------
+    >>> fetch_german_credit().target.value_counts().to_dict()
+    {'good': 700, 'bad': 300}
     """
     path = local_copy(GERMAN_CREDIT, data_home)
     frame = pd.read_csv(path, names=_GERMAN_COLUMNS, sep=" ")

@@ -35,10 +35,27 @@ class AdversarialRegularizationClassifier(BaseNetwork):
     calibration_rows_ : ndarray
         Positions of the reference rows. Only the penalty learns from them.
 
+    See Also
+    --------
+    compare_defenses : Measures what a defence hides, and what it costs.
+    DPSGDClassifier : Trains with a guarantee.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
     References
     ----------
     Nasr, Shokri and Houmansadr (2018), "Machine Learning with Membership Privacy
     using Adversarial Regularization".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(200, random_state=0)
+    >>> model = AdversarialRegularizationClassifier(n_epochs=5, random_state=0)
+    >>> model.fit(X, y).score(X, y) > 0.7
+    True
     """
 
     def __init__(

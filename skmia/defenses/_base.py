@@ -16,6 +16,7 @@ from .._estimators.delegation import (
     decided_columns,
     inherit_input_tags,
 )
+from .._estimators.fit_params import find_weights
 from .._estimators.probabilities import check_trained, predict_probabilities
 from .._estimators.recipes import clone
 from .._estimators.routing import fit_rows, make_router, route_fit
@@ -73,6 +74,12 @@ class OutputDefense(ClassifierMixin, BaseEstimator, ABC):
         else:
             y, self.classes_ = classification_labels(y)
         check_same_length(X=n_rows(X), y=len(y))
+        weights = find_weights(params, len(y))
+        if weights is not None and len(np.unique(y[weights != 0])) < 2:
+            raise ValueError(
+                "sample_weight is 0 for all but one class. Give rows of at least two "
+                "classes a weight."
+            )
         self.estimator_ = clone(self.estimator)
         self._fit(X, y, params, rng)
         copy_input_attributes(self, self.estimator_)
@@ -146,10 +153,10 @@ def hold_out(
 ) -> tuple[Array, Array]:
     """Split rows at random, except that training keeps one of each class."""
     order = rng.permutation(len(columns))
-    spare = np.delete(order, np.unique(columns[order], return_index=True)[1])
-    if not len(spare):
+    candidates = np.delete(order, np.unique(columns[order], return_index=True)[1])
+    if not len(candidates):
         raise ValueError(f"None of the {len(columns)} rows can be held out. Add rows.")
-    held_out = np.sort(spare[-max(1, round(share * len(columns))) :])
+    held_out = np.sort(candidates[-max(1, round(share * len(columns))) :])
     return np.setdiff1d(order, held_out), held_out
 
 

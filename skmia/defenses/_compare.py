@@ -88,6 +88,28 @@ def compare_defenses(
         the defence held out, and is NaN if it chose them among resampled rows.
         `rank` is 1 for the lowest TPR, and missing unless the figure is `reliable`,
         which one that comes from `tied` scores is not. `attrs["caveats"]` says why.
+
+    See Also
+    --------
+    skmia.plotting.TradeOffDisplay : Draws the table.
+    skmia.audit : The full report on one recipe.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> X, y = make_classification(200, flip_y=0.3, random_state=0)
+    >>> recipes = {"bayes": GaussianNB(), "nearest": KNeighborsClassifier(2)}
+    >>> table = compare_defenses(
+    ...     recipes, X, y, n_models=6, fpr=0.1, n_queries=None, random_state=0
+    ... )
+    >>> table["rank"].to_dict()
+    {'bayes': 1, 'nearest': 2}
     """
     estimators = dict(estimators)
     if not estimators:

@@ -43,9 +43,27 @@ class ConformalClassifier(CalibratedDefense):
     estimator_ : classifier
         The fitted, undefended model.
 
+    See Also
+    --------
+    compare_defenses : Measures what a defence hides, and what it costs.
+    ConfidenceMasker : Releases a label, or a fixed number of classes.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
     References
     ----------
     Sadinle, Lei and Wasserman (2019); Romano, Sesia and Candès (2020).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> conformal = ConformalClassifier(GaussianNB(), random_state=0).fit(X, y)
+    >>> conformal.predict_set(X[:1])
+    array([[ True, False, False]])
     """
 
     def __init__(

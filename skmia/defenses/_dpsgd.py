@@ -56,9 +56,26 @@ class DPSGDClassifier(BaseNetwork):
     n_steps_ : int
         The steps taken, counting those on an empty batch.
 
+    See Also
+    --------
+    skmia.risk.audit_epsilon : Tests a claimed epsilon.
+    compare_defenses : Measures what a defence hides, and what it costs.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
     References
     ----------
     Abadi et al. (2016), "Deep Learning with Differential Privacy".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(500, random_state=0)
+    >>> model = DPSGDClassifier(noise_multiplier=10, n_epochs=5).fit(X, y)
+    >>> round(model.epsilon_, 1)
+    0.8
     """
 
     def __init__(

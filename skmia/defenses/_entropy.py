@@ -49,6 +49,25 @@ class EntropyThresholder(_Abstaining):
         Positions of the held-out rows.
     estimator_ : classifier
         The fitted, undefended model.
+
+    See Also
+    --------
+    compare_defenses : Measures what a defence hides, and what it costs.
+    SelectiveClassifier : Refuses a set share of the queries.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = make_classification(200, random_state=0)
+    >>> defense = EntropyThresholder(GaussianNB(), random_state=0).fit(X, y)
+    >>> hidden = defense.estimator_.predict_proba(X)
+    >>> bool(defense.predict_proba(X).max() < hidden.max())
+    True
     """
 
     def __init__(
@@ -91,11 +110,12 @@ class EntropyThresholder(_Abstaining):
             return refuse(proba, is_low)
         released = proba.copy()
         if is_low.any():
-            released[is_low] = _mix_up_to(proba[is_low], self.floor_)
+            released[is_low] = _raise_entropy(proba[is_low], self.floor_)
         return released
 
 
-def _mix_up_to(proba: Array, floor: float) -> Array:
+def _raise_entropy(proba: Array, floor: float) -> Array:
+    """Find, by bisection, the least share of a uniform answer that reaches `floor`."""
     toward_uniform = 1 / proba.shape[1] - proba
     # Short of 1, so that the label survives even the highest floor.
     low, high = np.zeros(len(proba)), np.full(len(proba), 1 - 1e-6)
@@ -103,7 +123,7 @@ def _mix_up_to(proba: Array, floor: float) -> Array:
         middle = (low + high) / 2
         is_enough = entr(proba + middle[:, None] * toward_uniform).sum(axis=1) >= floor
         low, high = np.where(is_enough, low, middle), np.where(is_enough, middle, high)
-    # The last bits would still tell where the answer came from.
+    # Unrounded, the last digits would give away how much was mixed in.
     return (proba + high[:, None] * toward_uniform).round(10)
 
 
@@ -134,6 +154,25 @@ class SelectiveClassifier(_Abstaining):
         Positions of the held-out rows.
     estimator_ : classifier
         The fitted, undefended model.
+
+    See Also
+    --------
+    compare_defenses : Measures what a defence hides, and what it costs.
+    skmia.plotting.RiskCoverageDisplay : Draws `risk_coverage_`.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = make_classification(2000, random_state=0)
+    >>> defense = SelectiveClassifier(GaussianNB(), coverage=0.8, random_state=0)
+    >>> is_refused = defense.fit(X[:1000], y[:1000]).abstains(X[1000:])
+    >>> print(is_refused.mean().round(1))
+    0.2
     """
 
     def __init__(

@@ -60,6 +60,26 @@ class RiskFilter(DelegatingClassifier):
         For each class and group: `n_rows`, `n_dropped`, and the `share` dropped.
     risk_before_, risk_after_ : DataFrame or None
         `privacy_risk_scores` of each audit, indexed by position in X.
+
+    See Also
+    --------
+    compare_defenses : Measures what a defence hides, and what it costs.
+    skmia.risk.privacy_risk_scores : The risk by which rows are dropped.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = make_classification(200, random_state=0)
+    >>> defense = RiskFilter(GaussianNB(), n_models=8, random_state=0)
+    >>> len(defense.fit(X, y).dropped_)
+    10
+    >>> defense.removal_["n_rows"].tolist()
+    [100, 100]
     """
 
     # A search's groups are usually people, not the kind that `removal_` lists.

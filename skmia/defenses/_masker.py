@@ -39,6 +39,24 @@ class ConfidenceMasker(OutputDefense):
         The fitted, undefended model. Serve this wrapper, not that.
     classes_ : ndarray of shape (n_classes,)
         The class of each column.
+
+    See Also
+    --------
+    compare_defenses : Measures what a defence hides, and what it costs.
+    ConformalClassifier : Releases a set of classes.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> masker = ConfidenceMasker(GaussianNB(), method="round").fit(X, y)
+    >>> masker.predict_proba(X[50:51])
+    array([[0. , 0.8, 0.2]])
     """
 
     def __init__(

@@ -34,6 +34,23 @@ class EntropyMonitor(CalibratedDefense):
         Their positions.
     estimator_ : classifier
         The fitted model.
+
+    See Also
+    --------
+    EntropyThresholder : Hides the low entropies that this only notices.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = make_classification(1000, random_state=0)
+    >>> monitor = EntropyMonitor(GaussianNB(), random_state=0).fit(X[:950], y[:950])
+    >>> monitor.flags(X[950:]), monitor.flags(3 * X[950:])
+    (False, True)
     """
 
     def __init__(

@@ -45,9 +45,11 @@ def solve_noise(
         return 0.0
 
     def excess(log_noise: float) -> float:
+        """Positive when this noise spends more than `epsilon`."""
         found = spent(math.exp(log_noise), delta, sample_rate, n_steps)
         return math.log(max(found, 1e-9) / epsilon)
 
+    # Start from a rough guess, and step until `low` and `high` enclose the answer.
     high = math.log(1 + sample_rate * math.sqrt(n_steps) * 4 / epsilon)
     while excess(high) > 0:
         high += 0.5
@@ -61,7 +63,7 @@ def solve_noise(
             return math.exp(low)
         high, low = low, low - 0.5
     root = brentq(excess, low, high, xtol=5e-4)
-    while excess(root) > 0:
+    while excess(root) > 0:  # the root may lie a hair short of enough noise
         root += 1e-3
     return math.exp(root)
 

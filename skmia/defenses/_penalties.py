@@ -38,7 +38,7 @@ class _EntropyGap:
 
 
 class _Attacker:
-    """Takes one step of its own, then says how surely it spots the members."""
+    """A call trains it one step, and returns how surely it spots the members."""
 
     def __init__(self, task: Task) -> None:
         self.n_classes = len(task.estimator.classes_)
@@ -49,11 +49,11 @@ class _Attacker:
         )
 
     def __call__(self, members: tuple[Any, Any], others: tuple[Any, Any]) -> Any:
-        inside, outside = self._view(*members), self._view(*others)
+        inside, outside = self._features(*members), self._features(*others)
         run_loop(self.optimizer, [(inside.detach(), outside)], self._own_loss)
         return functional.logsigmoid(self.network(inside)).mean()
 
-    def _view(self, logits: Any, labels: Any) -> Any:
+    def _features(self, logits: Any, labels: Any) -> Any:
         proba, is_true = logits.softmax(1), functional.one_hot(labels, self.n_classes)
         return torch.cat([proba, is_true, (proba * is_true).sum(1, keepdim=True)], 1)
 

@@ -47,6 +47,15 @@ def expected_calibration_error(
     -------
     float
 
+    See Also
+    --------
+    debiased_calibration_error : Without the sampling noise, and with an interval.
+    reliability_curve : The bins themselves.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
+
     Examples
     --------
     >>> round(expected_calibration_error([0, 0], [[0.9, 0.1], [0.8, 0.2]]), 3)
@@ -78,6 +87,19 @@ def maximum_calibration_error(
     Returns
     -------
     float
+
+    See Also
+    --------
+    expected_calibration_error : The mean gap over the bins.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
+
+    Examples
+    --------
+    >>> round(maximum_calibration_error([0, 0], [[0.9, 0.1], [0.8, 0.2]]), 3)
+    0.2
     """
     curve = reliability_curve(
         y, proba, n_bins, kind, strategy, labels, sample_weight=sample_weight
@@ -108,6 +130,15 @@ def reliability_curve(
         `n_bins` rows for each class `label` that `kind` judges apart (None for
         "confidence"), with the edges `lower` and `upper`, the weighted `count`,
         and the means `stated` and `observed`, which are NaN in an empty bin.
+
+    See Also
+    --------
+    expected_calibration_error : The mean gap over the bins.
+    skmia.plotting.ReliabilityDisplay : Draws this curve.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
 
     Examples
     --------

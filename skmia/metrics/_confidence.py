@@ -20,6 +20,14 @@ def prediction_entropy(proba: ArrayLike) -> Array:
     -------
     ndarray of shape (...)
 
+    See Also
+    --------
+    entropy_gap : Compares it between members and non-members.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
+
     Examples
     --------
     >>> prediction_entropy([[0.5, 0.5], [1, 0]]).round(3)
@@ -42,6 +50,20 @@ def confidence_gap(is_member: ArrayLike, proba: ArrayLike) -> float:
     -------
     float
         Positive when the model is surer of its members.
+
+    See Also
+    --------
+    entropy_gap : The same for the entropy.
+    tpr_at_fpr : Shows the few exposed records that a mean hides.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> round(confidence_gap([True, False], [[0.9, 0.1], [0.4, 0.6]]), 2)
+    0.3
     """
     return member_gap(is_member, check_probabilities(proba).max(axis=-1))
 
@@ -60,6 +82,20 @@ def entropy_gap(is_member: ArrayLike, proba: ArrayLike) -> float:
     -------
     float
         Positive when the model is surer of its members.
+
+    See Also
+    --------
+    confidence_gap : The same for the top probability.
+    skmia.plotting.MembershipHistogramDisplay : Draws both sides.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> round(entropy_gap([True, False], [[1, 0], [0.5, 0.5]]), 2)
+    0.69
     """
     return member_gap(is_member, -prediction_entropy(proba))
 

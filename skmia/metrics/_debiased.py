@@ -53,9 +53,26 @@ def debiased_calibration_error(
     estimate, low, high : float
         A named tuple.
 
+    See Also
+    --------
+    expected_calibration_error : The plain error.
+    skmia.TemperatureScaler : Lowers it.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
+
     References
     ----------
     Kumar, Liang and Ma (2019), "Verified Uncertainty Calibration".
+
+    Examples
+    --------
+    A model that says 90%, and is right 70% of the time:
+
+    >>> error = debiased_calibration_error([1] * 700 + [0] * 300, [0.9] * 1000)
+    >>> round(error.estimate, 2), error.low < 0.2 < error.high
+    (0.2, True)
     """
     check_fraction(confidence, "confidence", closed=False)
     groups = read_forecasts(y, proba, kind, labels, sample_weight)
@@ -74,17 +91,21 @@ def debiased_calibration_error(
 def _mean_square(
     binned: list[tuple[Forecasts, Array]], repeats: Array, n_bins: int
 ) -> float:
-    """Average products of the gaps of two different records in one bin."""
+    """Estimate the squared gap from pairs of different records in one bin.
+
+    A record's product with itself holds its noise, so those are taken out of each
+    bin's squared sum. `repeats` says how often a resample drew each record.
+    """
     total, mass = 0.0, 0.0
     for group, index in binned:
         gap, count = group.stated - group.happened, repeats[group.rows]
-        weight, gaps, own_weight, own_gaps = (
+        weight, gaps, weight_squares, gap_squares = (
             group.totals(index, count * values, n_bins)
             for values in (1, gap, group.weight, group.weight * gap**2)
         )
-        pairs = weight**2 - own_weight
+        pairs = weight**2 - weight_squares
         has_pair = pairs > 1e-12 * weight**2
-        total += (weight * (gaps**2 - own_gaps))[has_pair] @ (1 / pairs[has_pair])
+        total += (weight * (gaps**2 - gap_squares))[has_pair] @ (1 / pairs[has_pair])
         mass += weight[has_pair].sum()
     if not mass:
         raise ValueError("No bin holds two records. Use fewer bins, or more records.")

@@ -14,7 +14,8 @@ from .._utils.warnings import announce
 
 # With fewer false positives than this, a threshold is mostly luck.
 MIN_FALSE_POSITIVES = 5
-# With fewer members than these bounds on 1 / fpr, finding none says nothing.
+# A TPR needs 1 / fpr members, or finding none says nothing. That number is kept
+# within these bounds.
 MIN_MEMBERS = (20, 100)
 
 
@@ -36,6 +37,15 @@ def tpr_at_fpr(is_member: ArrayLike, scores: ArrayLike, fpr: float = 0.01) -> fl
     Returns
     -------
     float
+
+    See Also
+    --------
+    make_tpr_scorer : The same as a scorer.
+    skmia.AttackResult : Adds intervals and other figures.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
 
     Examples
     --------
@@ -111,8 +121,9 @@ def upper_tail_cut(is_member: Array, scores: Array, n_others: int) -> float:
     """Guess, from a sample, a score that at least `n_others` non-members reach."""
     if scores.flags.f_contiguous:
         is_member, scores = is_member.T, scores.T
-    stride = 101
+    stride = 101  # a prime, so that the sample does not follow the array's shape
     sample = np.sort(scores.flat[::stride][~is_member.flat[::stride]])
+    # Somewhat deeper than needed, so that the guess rarely falls short.
     rank = int(1.1 * n_others / stride) + 20
     return float(sample[-rank]) if rank < len(sample) else -np.inf
 

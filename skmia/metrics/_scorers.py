@@ -56,6 +56,24 @@ def make_tpr_scorer(fpr: float = 0.01) -> Callable[..., float]:
     -------
     callable
         `scorer(estimator, X, y=None)`; higher means a stronger attack.
+
+    See Also
+    --------
+    tpr_at_fpr : The metric.
+    skmia.make_leakage_scorer : Scores a model rather than an attack.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/tune>`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> confidences = [[value] for value in [*range(50), 10, 40, 45, 60]]
+    >>> is_member = [0] * 50 + [1] * 4
+    >>> attack = LogisticRegression().fit(confidences, is_member)
+    >>> make_tpr_scorer(fpr=0.1)(attack, confidences, is_member)
+    0.5
     """
     return _TPRScorer(check_fraction(fpr, "fpr"))
 
@@ -109,6 +127,25 @@ def make_calibration_scorer(
     -------
     callable
         `scorer(estimator, X, y, sample_weight=None)`.
+
+    See Also
+    --------
+    neg_ece_scorer : The default one, ready to use.
+    expected_calibration_error : The mean gap over the bins.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/tune>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> scorer = make_calibration_scorer(kind="classwise")
+    >>> print(cross_val_score(GaussianNB(), X, y, scoring=scorer).mean().round(2))
+    -0.03
     """
     check_option(metric, "metric", _CALIBRATION_ERRORS)
     check_option(kind, "kind", KINDS)
@@ -139,5 +176,23 @@ def neg_ece_scorer(
     Returns
     -------
     float
+
+    See Also
+    --------
+    make_calibration_scorer : For other errors and bins.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/tune>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> scores = cross_val_score(GaussianNB(), X, y, scoring=neg_ece_scorer)
+    >>> print(scores.mean().round(2))
+    -0.05
     """
     return make_calibration_scorer()(estimator, X, y, sample_weight)

@@ -42,6 +42,22 @@ class NeuralClassifier(BaseNetwork):
         and in float64, so that a row's prediction does not depend on its batch.
     classes_ : ndarray of shape (n_classes,)
         The class of each column.
+
+    See Also
+    --------
+    skmia.uncertainty.MCDropoutClassifier : The same, with uncertainty.
+    skmia.defenses.DPSGDClassifier : The same, with differential privacy.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(200, random_state=0)
+    >>> NeuralClassifier(n_epochs=10, random_state=0).fit(X, y).score(X, y) > 0.8
+    True
     """
 
     def __init__(

@@ -24,6 +24,24 @@ class ReliabilityDisplay(Display):
     ----------
     curve : DataFrame
         From `skmia.metrics.reliability_curve`.
+
+    See Also
+    --------
+    skmia.metrics.reliability_curve : The numbers drawn.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = make_classification(400, random_state=0)
+    >>> model = GaussianNB().fit(X[:200], y[:200])
+    >>> display = ReliabilityDisplay.from_estimator(model, X[200:], y[200:])
+    >>> print(display.curve["count"].sum())
+    200.0
     """
 
     curve: pd.DataFrame
@@ -89,6 +107,22 @@ class MembershipHistogramDisplay(Display):
         The values of each side.
     metric : {"entropy", "confidence"}
         What they are.
+
+    See Also
+    --------
+    skmia.metrics.entropy_gap : The difference of the two means.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> display = MembershipHistogramDisplay.from_predictions(
+    ...     [True, True, False], [[1, 0], [0.1, 0.9], [0.4, 0.6]], metric="confidence"
+    ... )
+    >>> display.members, display.non_members
+    (array([1. , 0.9]), array([0.6]))
     """
 
     members: Array

@@ -21,6 +21,26 @@ class TradeOffDisplay(Display):
         From `skmia.defenses.compare_defenses`.
     metric : str, default="accuracy"
         The column on the horizontal axis.
+
+    See Also
+    --------
+    skmia.defenses.compare_defenses : Makes the table.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skmia.defenses import compare_defenses
+    >>> X, y = make_classification(200, random_state=0)
+    >>> table = compare_defenses(
+    ...     {"plain": GaussianNB()}, X, y, n_models=6, n_queries=None, random_state=0
+    ... )
+    >>> TradeOffDisplay.from_comparison(table).ax_.get_xlabel()
+    'accuracy'
     """
 
     comparison: pd.DataFrame
@@ -66,6 +86,24 @@ class RiskCoverageDisplay(Display):
         The `risk_coverage_` of a `SelectiveClassifier`.
     name : str, default="model"
         The label in the legend.
+
+    See Also
+    --------
+    skmia.defenses.SelectiveClassifier : Measures the curve.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skmia.defenses import SelectiveClassifier
+    >>> X, y = make_classification(400, random_state=0)
+    >>> defense = SelectiveClassifier(GaussianNB(), reject="uncertain").fit(X, y)
+    >>> RiskCoverageDisplay.from_estimator(defense).name
+    'reject uncertain'
     """
 
     curve: pd.DataFrame

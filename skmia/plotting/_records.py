@@ -27,6 +27,26 @@ class RecordFPRDisplay(Display):
         The records' FPRs for LiRA's ratio, and for its standardized score.
     fpr : float
         The overall false-positive rate.
+
+    See Also
+    --------
+    skmia.LiRAAttack : Its `statistic` chooses between the two forms.
+    RecordRiskDisplay : Each record's TPR.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(200, random_state=0)
+    >>> shadows = ShadowModels(GaussianNB(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> RecordFPRDisplay.from_outputs(outputs).post_processed.shape
+    (200,)
     """
 
     naive: Array
@@ -67,6 +87,26 @@ class RecordRiskDisplay(Display):
     ----------
     risk : DataFrame
         From `skmia.risk.privacy_risk_scores`.
+
+    See Also
+    --------
+    skmia.risk.privacy_risk_scores : The numbers drawn.
+    RecordFPRDisplay : Each record's FPR.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(200, random_state=0)
+    >>> shadows = ShadowModels(GaussianNB(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> len(RecordRiskDisplay.from_outputs(outputs).risk)
+    200
     """
 
     risk: pd.DataFrame

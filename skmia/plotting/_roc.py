@@ -30,6 +30,27 @@ class AttackROCDisplay(Display):
         FPRs, and the low and the high end of the TPR's interval at each.
     name : str, default="attack"
         The label in the legend.
+
+    See Also
+    --------
+    skmia.AttackResult : The figures behind the curve.
+    ModelCountDisplay : One point of it, against the number of models.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skmia import LiRAAttack, ShadowModels
+    >>> X, y = make_classification(200, random_state=0)
+    >>> shadows = ShadowModels(GaussianNB(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> display = AttackROCDisplay.from_result(LiRAAttack().evaluate(outputs))
+    >>> display.ax_.get_xscale()
+    'log'
     """
 
     fpr: Array
@@ -87,6 +108,26 @@ class ModelCountDisplay(Display):
         The false-positive rate.
     name : str, default="attack"
         The label in the legend.
+
+    See Also
+    --------
+    skmia.ShadowModels : With `n_models="auto"`, it chooses the number.
+    AttackROCDisplay : The TPR against the FPR.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(200, random_state=0)
+    >>> shadows = ShadowModels(GaussianNB(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> ModelCountDisplay.from_outputs(outputs).n_models
+    array([ 8, 16])
     """
 
     n_models: Array

@@ -24,6 +24,21 @@ class Uncertainty:
         Their difference: how much the samples disagree.
     variance : ndarray of shape (n_records,)
         The variance of the probabilities across samples, averaged over classes.
+
+    See Also
+    --------
+    decompose_uncertainty : Returns it.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
+
+    Examples
+    --------
+    >>> two_opposite_samples = [[[1, 0]], [[0, 1]]]
+    >>> parts = decompose_uncertainty(two_opposite_samples)
+    >>> parts.total.round(2), parts.variance
+    (array([0.69]), array([0.25]))
     """
 
     total: Array
@@ -43,6 +58,14 @@ def decompose_uncertainty(samples: ArrayLike) -> Uncertainty:
     Returns
     -------
     Uncertainty
+
+    See Also
+    --------
+    DeepEnsembleClassifier, MCDropoutClassifier, BayesianClassifier : Give samples.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
 
     Examples
     --------

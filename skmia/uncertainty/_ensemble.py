@@ -64,10 +64,28 @@ class DeepEnsembleClassifier(ClassifierMixin, BaseEstimator):
     classes_ : ndarray of shape (n_classes,)
         The class of each column.
 
+    See Also
+    --------
+    decompose_uncertainty : Splits the spread of `sample_proba`.
+    MCDropoutClassifier : Gives samples from one training.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
+
     References
     ----------
     Lakshminarayanan, Pritzel and Blundell (2017), "Simple and Scalable Predictive
     Uncertainty Estimation using Deep Ensembles".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_iris(return_X_y=True)
+    >>> ensemble = DeepEnsembleClassifier(GaussianNB(), random_state=0).fit(X, y)
+    >>> ensemble.sample_proba(X).shape, ensemble.bootstrap_
+    ((5, 150, 3), True)
     """
 
     def __init__(

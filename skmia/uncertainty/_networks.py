@@ -67,9 +67,26 @@ class MCDropoutClassifier(_SampledNetwork, NeuralClassifier):
     n_epochs, batch_size, learning_rate, weight_decay, device, random_state : optional
         As in `NeuralClassifier`.
 
+    See Also
+    --------
+    decompose_uncertainty : Splits the spread of `sample_proba`.
+    BayesianClassifier : Samples the weights instead.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
+
     References
     ----------
     Gal and Ghahramani (2016), "Dropout as a Bayesian Approximation".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = MCDropoutClassifier(n_samples=10, n_epochs=5, random_state=0)
+    >>> model.fit(X, y).sample_proba(X).shape
+    (10, 150, 3)
     """
 
     def __init__(
@@ -138,9 +155,26 @@ class BayesianClassifier(_SampledNetwork):
     device, random_state : optional
         As in `NeuralClassifier`.
 
+    See Also
+    --------
+    decompose_uncertainty : Splits the spread of `sample_proba`.
+    MCDropoutClassifier : Samples dropout masks instead.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
+
     References
     ----------
     Blundell et al. (2015), "Weight Uncertainty in Neural Networks".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = BayesianClassifier(n_samples=10, n_epochs=5, random_state=0)
+    >>> model.fit(X, y).sample_proba(X).shape
+    (10, 150, 3)
     """
 
     def __init__(

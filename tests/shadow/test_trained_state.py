@@ -5,11 +5,13 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import RandomizedSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -79,11 +81,13 @@ def test_untrained_state_is_no_caveat(make_net):
     by_class = make_net(linear, module__in_features=6, module__out_features=2)
     recipes = [
         make_net(),
+        after(partial(print, make_net())),
+        RandomizedSearchCV(LogisticRegression(), {"C": stats.loguniform(1, 9)}),
         by_class.fit(X, y),
         make_pipeline(PCA(2), GaussianNB()).fit(X, y),
         after(partial(lambda rows, step: clone(step).fit_transform(rows), step=PCA())),
     ]
-    assert [caveats_of(recipe) for recipe in recipes] == [""] * 4
+    assert [caveats_of(recipe) for recipe in recipes] == [""] * len(recipes)
 
 
 def test_pretrained_weights_are_no_caveat():
