@@ -1,12 +1,13 @@
 """Measure how much a trained model gives away about who was in its training data."""
 
 from . import attacks, datasets, exceptions, metrics, risk, signals
-from ._audit import AuditReport, audit, audit_model
+from ._audit import AuditReport, audit, audit_model, compare
 from ._fpc import FPCCorrector
 from ._outputs import ModelOutputs
 from ._pipeline import evaluate
 from ._selection import (
     AuditedClassifier,
+    LeakageSearchCV,
     WholePool,
     best_under_leakage,
     make_leakage_scorer,
@@ -29,6 +30,7 @@ __all__ = [
     "ConfidenceAttack",
     "EntropyAttack",
     "FPCCorrector",
+    "LeakageSearchCV",
     "LiRAAttack",
     "ModelOutputs",
     "RMIAAttack",
@@ -40,6 +42,7 @@ __all__ = [
     "audit",
     "audit_model",
     "best_under_leakage",
+    "compare",
     "datasets",
     "evaluate",
     "exceptions",

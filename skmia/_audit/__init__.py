@@ -1,6 +1,7 @@
 """The audits, their report, and the decision that rests on it."""
 
 from ._brief import Brief
+from ._compare import compare
 from ._records import write_records
 from ._report import AuditReport, restate, summary_of
 from ._run import audit, audit_model
@@ -11,6 +12,7 @@ __all__ = [
     "Brief",
     "audit",
     "audit_model",
+    "compare",
     "fill",
     "restate",
     "summary_of",

@@ -31,8 +31,8 @@ SMOOTH = (
     *("QuadraticDiscriminantAnalysis", "DummyClassifier", "DummyRegressor"),
 )
 QUICK_TO_ASK = ("BaseMultilayerPerceptron",)
-# With these, asking a forest or a booster takes about as long as training it.
-USUAL_QUERIES = 20
+# With the first, asking a forest or a booster takes less time than training it.
+USUAL_QUERIES, MANY_QUERIES = 16, 48
 MAX_COLUMNS = 500
 
 
@@ -90,4 +90,4 @@ def _affordable_queries(estimator: Estimator, pool: Pool) -> int:
         for p in [model, *parts(estimator)]
     ):
         return 0
-    return 32 if is_of_family(model, *QUICK_TO_ASK) else USUAL_QUERIES
+    return MANY_QUERIES if is_of_family(model, *QUICK_TO_ASK) else USUAL_QUERIES

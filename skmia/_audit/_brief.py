@@ -90,6 +90,7 @@ class Brief:
     def report(self, run: Run, command: str) -> AuditReport:
         outputs = with_provenance(
             run.outputs,
+            fpr=float(self.fpr),
             access=self.access,
             probes_are_auto=isinstance(self.probes, str),
             command=command,

@@ -1,74 +1,118 @@
-"""The three commands. Each returns a report, and the values to show beside it."""
+"""The commands that audit. Each reads files, and calls a public function."""
 
-import os
+import hashlib
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
-from joblib import parallel_config
 from sklearn.base import is_regressor
 
 from .. import _audit
-from .._audit import AuditReport, restate
-from .._engines import is_pretrained
-from .._estimators.recipes import parts
-from .._outputs import ModelOutputs, with_records
-from .._utils.optional import require
+from .._audit import AuditReport, fill
+from .._outputs import ModelOutputs
 from .._utils.tables import take_rows
-from .._utils.typing import Estimator
-from ._console import note
+from .._utils.typing import Array, Estimator
+from ._console import note, say
 from ._data import Data, check_classes, identifiers, load
 from ._model_files import load_model
 from ._models import make_recipe
+from ._results import DONE, conclude
 from ._saved import saved_rows
-
-Outcome: TypeAlias = tuple[AuditReport, pd.DataFrame | None]
-
-
-def audit(options: Namespace) -> Outcome:
-    recipe = make_recipe(options.model, options.checkpoint, options.device)
-    training = _training_options(options, recipe)
-    data = load([options.data], options).sample(options.max_rows, options.seed)
-    X, groups, shown = data.X, data.groups, data.frame[data.columns("show")]
-    y = data.y if is_regressor(recipe) else check_classes(data)
-    _warn_of_identifiers(X)
-    with _cluster(options.scheduler):
-        report = _audit.audit(recipe, X, y, groups=groups, **training)
-    return _numbered(report, data), shown
+from ._training import cluster, per_row_options, training_options
 
 
-def audit_model(options: Namespace) -> Outcome:
+def audit(options: Namespace) -> int:
+    recipe, data, y = recipe_and_rows(options)
+    with cluster(options.scheduler):
+        report = _audit.audit(
+            recipe,
+            data.X,
+            y,
+            attributes=data.columns("secret"),
+            **_audit_options(options, recipe, data),
+        )
+    return conclude(report, options, data)
+
+
+def audit_model(options: Namespace) -> int:
     model = load_model(options.model, options.trust)
     recipe = make_recipe(options.shadow_model) if options.shadow_model else None
-    training = _training_options(options, model)
     data, X, y = saved_rows(model, [options.train, options.test], options)
-    groups, shown = data.groups, data.frame[data.columns("show")]
     _warn_of_identifiers(data.X)
     train, test = (
         (take_rows(X, rows), y[rows])
         for rows in ((data.source == source).nonzero()[0] for source in (0, 1))
     )
-    with _cluster(options.scheduler):
+    with cluster(options.scheduler):
         report = _audit.audit_model(
-            model, *train, *test, groups=groups, shadow_estimator=recipe, **training
+            model,
+            *train,
+            *test,
+            shadow_estimator=recipe,
+            rounds=options.rounds,
+            attributes=_secret_positions(data),
+            **_audit_options(options, model, data),
         )
-    return _numbered(report, data), shown
+    with open(options.model, "rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    tables = report.outputs.provenance["attributes"].values()
+    by_name = dict(zip(data.columns("secret"), tables, strict=True))
+    return conclude(report, options, data, model_file_sha256=digest, attributes=by_name)
 
 
-def score(options: Namespace) -> Outcome:
-    path = (
-        options.outputs / "outputs.npz" if options.outputs.is_dir() else options.outputs
+def score(options: Namespace) -> int:
+    return conclude(AuditReport(_load(options.outputs), fpr=options.fpr), options)
+
+
+def compare(options: Namespace) -> int:
+    first, second = (
+        AuditReport(outputs, fpr=options.fpr or outputs.provenance.get("fpr", 0.01))
+        for outputs in map(_load, (options.first, options.second))
     )
-    return AuditReport(ModelOutputs.load(path), fpr=options.fpr), None
+    table = _audit.compare(first, second)
+    difference, low, high = table.loc["tpr"]
+    finding = "The audits cannot tell the two apart."
+    if high < 0 or low > 0:
+        finding = f"The second leaks {'less' if high < 0 else 'more'}."
+    if table.attrs["caveats"]:
+        finding = "It is NOT RELIABLE: see the caveats."
+    text = (
+        f"At an FPR of {first.fpr:g}, the TPR goes from {first.headline.tpr:.4f} to "
+        f"{second.headline.tpr:.4f}: a difference of {difference:+.4f} (95% interval "
+        f"{low:+.4f} to {high:+.4f}). {finding}"
+    )
+    say(fill(text))
+    for caveat in table.attrs["caveats"]:
+        say("\n" + fill(f"Caveat: {caveat}"))
+    return DONE
 
 
-def _numbered(report: AuditReport, data: Data) -> AuditReport:
-    """Keep the files' row numbers, although rows were dropped or sampled."""
-    restate(report, with_records(report.outputs, data.frame.index.to_numpy()))
-    return report
+def recipe_and_rows(options: Namespace) -> tuple[Estimator, Data, Array]:
+    recipe = make_recipe(options.model, options.checkpoint, options.device)
+    data = load([options.data], options).sample(options.max_rows, options.seed)
+    _warn_of_identifiers(data.X)
+    return recipe, data, data.y if is_regressor(recipe) else check_classes(data)
+
+
+def _audit_options(options: Namespace, recipe: Estimator, data: Data) -> dict[str, Any]:
+    probes = {"probes": "auto" if options.probes == "auto" else ()}
+    return training_options(options, recipe) | per_row_options(data) | probes
+
+
+def _secret_positions(data: Data) -> list[int]:
+    """A saved model may know its columns by other names, or by none."""
+    features = list(data.X.columns)
+    for name in data.columns("secret"):
+        if name not in features:
+            raise ValueError(f"--secret: the model does not use {name!r}.")
+    return [features.index(name) for name in data.columns("secret")]
+
+
+def _load(path: Path) -> ModelOutputs:
+    if path.name in ("report.json", "report.html"):
+        path = path.parent
+    return ModelOutputs.load(path / "outputs.npz" if path.is_dir() else path)
 
 
 def _warn_of_identifiers(X: pd.DataFrame) -> None:
@@ -77,35 +121,3 @@ def _warn_of_identifiers(X: pd.DataFrame) -> None:
             f"warning: {name!r} looks like an identifier, which lets a model memorize "
             f"its rows. If the real model does not use it, pass --drop {name!r}."
         )
-
-
-def _training_options(options: Namespace, recipe: Estimator) -> dict[str, Any]:
-    cache_dir = options.cache_dir
-    if cache_dir is None:
-        cache_dir = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "skmia")
-    n_jobs = options.n_jobs
-    if n_jobs == 0:
-        raise ValueError("--n-jobs cannot be 0. Use 1 or more, or -1 for all cores.")
-    if n_jobs is None and not any(
-        map(is_pretrained, parts(recipe))
-    ):  # TabPFN uses all cores by itself
-        n_jobs = -1
-    return {
-        "fpr": options.fpr,
-        "access": options.access,
-        "n_models": options.n_models,
-        "n_jobs": n_jobs,
-        "cache_dir": None if options.no_cache else cache_dir,
-        "verbose": 1,
-        "random_state": options.seed,
-    }
-
-
-@contextmanager
-def _cluster(address: str | None) -> Iterator[None]:
-    if address is None:
-        yield
-        return
-    distributed = require("distributed", "dask", "--scheduler")
-    with distributed.Client(address), parallel_config(backend="dask"):
-        yield

@@ -1,37 +1,45 @@
-"""Run a command, and turn its outcome into text, files and an exit status."""
+"""Run a command, and turn whatever ends it into a message and an exit status."""
 
 import os
+import shlex
+import signal
 import sys
-import tempfile
+import threading
 import warnings
 from argparse import Namespace
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NoReturn
 
 from sklearn.exceptions import ConvergenceWarning
 
-from .._audit import AuditReport, summary_of, write_records
 from ..exceptions import ReliabilityWarning
-from . import _commands
 from ._console import note
 from ._parser import make_parser
-from ._reproduce import reproduce
+from ._results import BAD_INPUT, check_out
 
-DONE, GATE_FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+INTERRUPTED, TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
+
+
+class _Terminated(KeyboardInterrupt):
+    """Unwinds as Ctrl-C does, which stops the workers on the way."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _unwinding_on_sigterm():
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             # The report prints its caveats, and would drown in one warning a model.
             warnings.simplefilter("ignore", ReliabilityWarning)
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "Found unknown categories")
-            return _run(make_parser().parse_args(arguments))
-    except KeyboardInterrupt:
+            options = make_parser().parse_args(arguments)
+            options.line = shlex.join(["skmia", *arguments])
+            return _run(options)
+    except KeyboardInterrupt as stop:
         note("interrupted. Unless the cache was off, the same command resumes.")
-        return INTERRUPTED
+        return int(TERMINATED if isinstance(stop, _Terminated) else INTERRUPTED)
     except (ValueError, OSError, ImportError) as error:
         note(f"error: {error}")
     except Exception as error:  # a traceback would exit with 1, like a failed gate
@@ -42,43 +50,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(options: Namespace) -> int:
-    if options.out is not None:
-        _check_writable(options.out)
-    if options.command == "reproduce":
-        print(reproduce(options))
-        return DONE
-    command = getattr(_commands, options.command.replace("-", "_"))
-    report, shown = command(options)
-    # A terminal that lacks a letter of a class name must not lose the result.
-    encoding = sys.stdout.encoding or "utf-8"
-    print(str(report).encode(encoding, "backslashreplace").decode(encoding))
-    if options.out is not None:
-        report.outputs.save(options.out / "outputs.npz")
-        report.to_json(options.out / "report.json")
-        write_records(summary_of(report), options.out / "records.csv", shown)
-        report.to_html(options.out / "report.html", values=shown)
-        note(f"wrote {options.out / 'report.html'} and the files beside it")
-    return DONE if options.fail_above is None else _gate(report, options.fail_above)
-
-
-def _check_writable(folder: Path) -> None:
+    check_out(options)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
+        return options.run(options)
+    except SystemExit as stop:  # its status of 0 would read as a pass
         raise ValueError(
-            f"--out: cannot write in {str(folder)!r} ({error.strerror}). Name a folder."
-        ) from error
+            f"The model's own code called sys.exit({stop.code!r}) before the audit "
+            'ended. Put its script under `if __name__ == "__main__":`.'
+        ) from stop
 
 
-def _gate(report: AuditReport, limit: float) -> int:
-    figure = report.headline
-    if figure.tpr > limit:
-        print(f"\nGate FAILED: the TPR of {figure.tpr:.4f} is above {limit:g}.")
-        return GATE_FAILED
-    if not figure.reliable:
-        print(f"\nGate FAILED: the TPR is too unreliable to pass. {figure.caveats[0]}")
-        return GATE_FAILED
-    doubt = f" Its interval reaches {figure.tpr_high:.4f}." * (figure.tpr_high > limit)
-    print(f"\nGate passed: the TPR of {figure.tpr:.4f} is within {limit:g}.{doubt}")
-    return DONE
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def terminate(*_: object) -> NoReturn:
+        raise _Terminated
+
+    previous = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -6,22 +6,21 @@ from typing import Any
 
 from sklearn.base import is_regressor
 
-from .._engines import is_pretrained
-from .._estimators.recipes import parts
-from .._reproduce import DATA_SETS, Experiment, Findings, load_rows, one_hot
+from .._reproduce import DATA_SETS, Experiment, load_rows, one_hot
 from .._utils.typing import Estimator
 from ..neural import NeuralClassifier
-from ._console import note
+from ._arguments import add_command
+from ._console import note, say
 from ._models import make_recipe
+from ._results import DONE
+from ._training import choose_n_jobs
 
 PAPER_SIZE = 10_000
 
 
 def add_reproduce(commands: Any) -> None:
     text = "run the experiment of arXiv 2605.25819, and write its tables and plots"
-    add = commands.add_parser(
-        "reproduce", help=text, description=text, allow_abbrev=False
-    ).add_argument
+    add = add_command(commands, "reproduce", text, reproduce).add_argument
     add("data", metavar="DATA", choices=list(DATA_SETS), help=" or ".join(DATA_SETS))
     add(
         "--model",
@@ -44,7 +43,7 @@ def add_reproduce(commands: Any) -> None:
     )
 
 
-def reproduce(options: Namespace) -> Findings:
+def reproduce(options: Namespace) -> int:
     name = options.model or ("tabpfn" if options.paper else "forest")
     n_models = _count(options, "n_models", 4096, least=16)
     n_rows = _count(options, "n_rows", 1000, least=200)
@@ -53,7 +52,7 @@ def reproduce(options: Namespace) -> Findings:
     if n_models % 2 and not options.paper:
         raise ValueError("--n-models must be even, since models come in pairs.")
     recipe = _recipe(name, options)
-    n_jobs = _n_jobs(options.n_jobs, recipe)
+    n_jobs = choose_n_jobs(options.n_jobs, recipe)
     X, y = load_rows(options.data, n_rows, paper=options.paper, seed=options.seed)
     label = [name.replace(":", "."), options.data] + ["paper"] * options.paper
     folder = options.out / "-".join(label)
@@ -73,7 +72,8 @@ def reproduce(options: Namespace) -> Findings:
     findings = experiment.run(one_hot(X) if name == "network" else X, y, note)
     findings.save(folder)
     note(f"wrote the tables and plots in {folder}")
-    return findings
+    say(findings)
+    return DONE
 
 
 def _title(name: str, n_rows: int, options: Namespace) -> str:
@@ -105,13 +105,3 @@ def _recipe(name: str, options: Namespace) -> Estimator:
     if is_regressor(recipe):
         raise ValueError(f"{name} gives a regressor, and these tables have classes.")
     return recipe
-
-
-def _n_jobs(n_jobs: int | None, recipe: Estimator) -> int | None:
-    if n_jobs == 0:
-        raise ValueError("--n-jobs cannot be 0. Use 1 or more, or -1 for all cores.")
-    # These are faster as their engines run them, above all on a GPU.
-    knows_best = isinstance(recipe, NeuralClassifier) or any(
-        map(is_pretrained, parts(recipe))
-    )
-    return -1 if n_jobs is None and not knows_best else n_jobs

@@ -186,3 +186,9 @@ def _default(owner: Any, name: str) -> Any:
     if not is_estimator(owner):  # skorch nests names under None and under classes
         return None
     return getattr(inspect.signature(type(owner)).parameters.get(name), "default", None)
+
+
+def name_settings(params: dict[str, Any]) -> str:
+    """Name a search's candidate, without the paths to its parameters."""
+    named = (f"{name.rpartition('__')[2]}={value!r}" for name, value in params.items())
+    return ", ".join(named) or "as given"

@@ -1,5 +1,6 @@
 """The one expensive step: train clones of a recipe, and keep their answers."""
 
+from ._failures import as_scikit_learn_would
 from ._models import ShadowModels
 from ._pool import Pool
 from ._recipe import check_recipe
@@ -17,6 +18,7 @@ __all__ = [
     "Settings",
     "ShadowModels",
     "Split",
+    "as_scikit_learn_would",
     "check_recipe",
     "run_around",
     "run_shadows",

@@ -26,3 +26,12 @@ def blame(
     return ShadowFitError(
         f"{who}, on {len(rows)} rows, failed with {type(error).__name__}: {error}{hint}"
     )
+
+
+def as_scikit_learn_would(error: ShadowFitError) -> Exception:
+    """An estimator's `fit` promises a TypeError for cells of the wrong type."""
+    if not isinstance(error.__cause__, TypeError):
+        return error
+    promised = TypeError(str(error))
+    promised.__cause__ = error
+    return promised

@@ -6,6 +6,7 @@ from typing import Any, Self
 import pandas as pd
 
 from .._estimators.pipeline import last_step
+from .._estimators.recipes import name_settings
 from .._utils.typing import Estimator
 from .._utils.validation import check_option
 from ._base import GUIDE, Display, as_percent, literal
@@ -54,6 +55,23 @@ class TradeOffDisplay(Display):
         check_option(metric, "metric", list(comparison))
         return cls(comparison, metric).plot(ax)
 
+    @classmethod
+    def from_search(cls, search: Estimator, *, ax: Any = None) -> Self:
+        """Plot the candidates of a `LeakageSearchCV`, also one that none passed."""
+        if not hasattr(search, "cv_results_") or not hasattr(search, "max_tpr"):
+            raise ValueError("Pass a LeakageSearchCV whose fit has run.")
+        metric = search.scoring if isinstance(search.scoring, str) else "score"
+        table = pd.DataFrame(search.cv_results_).rename(
+            columns={"mean_test_score": metric}
+        )
+        table.index = [
+            name_settings(params) + " (winner)" * (status == "pass")
+            for params, status in zip(table["params"], table["status"], strict=True)
+        ]
+        table = table.assign(tied=False).dropna(subset=[metric, "tpr"])
+        table.attrs = {"fpr": search.fpr, "limit": search.max_tpr}
+        return cls(table, metric).plot(ax)
+
     def _draw(self, ax: Any) -> None:
         table = self.comparison
         for position, (name, row) in enumerate(table.iterrows()):
@@ -70,6 +88,10 @@ class TradeOffDisplay(Display):
         if "fpr" in table.attrs:
             ax.axhline(table.attrs["fpr"], label="guessing", **GUIDE)
             ax.set_ylabel(f"TPR at {100 * table.attrs['fpr']:g}% FPR, strongest attack")
+        if "limit" in table.attrs:
+            ax.axhline(table.attrs["limit"], label="limit", color="C3", linewidth=1)
+            ax.set(yscale="log", ylabel=f"TPR at {100 * table.attrs['fpr']:g}% FPR")
+            ax.yaxis.set_minor_formatter("")
         as_percent(ax.yaxis)
         ax.legend(
             loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False

@@ -1,6 +1,7 @@
 """Made-up rows that a model accepts, because each cell is copied from a real row."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -73,7 +74,7 @@ class Cells:
             return pd.concat(cells, axis=1).set_axis(self._table.columns, axis=1)
         mixed = np.empty((len(source), self.n_columns), self._table.dtype)
         for field, rows in enumerate(source.T):
-            columns = np.flatnonzero(self._field == field)
+            columns: Any = np.flatnonzero(self._field == field)
             if np.ptp(columns) == len(columns) - 1:  # a slice is copied much faster
                 columns = np.s_[columns[0] : columns[-1] + 1]
             mixed[:, columns] = self._table[:, columns].take(rows, axis=0)

@@ -1,0 +1,81 @@
+"""`skmia protect`: the most useful model that passes."""
+
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.base import is_regressor
+
+from .._audit import fill
+from .._estimators.recipes import name_settings
+from .._selection import LeakageSearchCV, NonePasses
+from .._utils.files import atomic_write
+from ._commands import recipe_and_rows
+from ._console import note, say
+from ._results import FAILED, conclude
+from ._training import cluster, per_row_options, training_options
+
+
+def protect(options: Namespace) -> int:
+    recipe, data, y = recipe_and_rows(options)
+    usual = "roc_auc" if len(np.unique(y)) == 2 else "balanced_accuracy"
+    search = LeakageSearchCV(
+        recipe,
+        max_tpr=options.limit,
+        max_group_tpr=options.group_limit,
+        scoring=options.scoring or ("r2" if is_regressor(recipe) else usual),
+        **training_options(options, recipe),
+    )
+    try:
+        with cluster(options.scheduler):
+            search.fit(data.X, y, **per_row_options(data))
+    except NonePasses as failure:
+        if hasattr(search, "cv_results_"):
+            say(_printed(search) + "\n")
+        say(fill(str(failure)))
+        if options.out is not None:
+            note(f"nothing was written in {options.out}")
+        return FAILED
+    settings = ", ".join(f"{k}={v!r}" for k, v in search.best_params_.items())
+    say(_printed(search) + "\n")
+    say(
+        fill(
+            f"The most useful model that passes: {settings or 'the one given'}, with a "
+            f"{search.scoring} of {search.best_score_:.4f}. Its fresh audit follows."
+        )
+        + "\n"
+    )
+    return conclude(search.report_, options, data, partial(_write, search))
+
+
+def _table(search: LeakageSearchCV) -> pd.DataFrame:
+    table = pd.DataFrame(search.cv_results_)
+    table.index = pd.Index(
+        list(map(name_settings, table.pop("params"))), name="candidate"
+    )
+    table = table.sort_values("mean_test_score", ascending=False, kind="stable")
+    return table.rename(columns={"mean_test_score": search.scoring})
+
+
+def _printed(search: LeakageSearchCV) -> str:
+    table = _table(search)[[search.scoring, "tpr", "n_models", "status"]]
+    return table.rename_axis(None).to_string(float_format="{:.4f}".format)
+
+
+def _write(search: LeakageSearchCV, folder: Path) -> None:
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
+    from ..plotting import TradeOffDisplay
+
+    _table(search).to_csv(folder / "search.csv")
+    with matplotlib.style.context("default"):
+        figure = Figure(figsize=(9, 5), layout="constrained")
+        TradeOffDisplay.from_search(search, ax=figure.subplots())
+        figure.savefig(folder / "search.png", dpi=130)
+    # The audit covered what --access names, which need not be this file.
+    with atomic_write(folder / "model.joblib", private=True) as file:
+        joblib.dump(search.best_estimator_, file)

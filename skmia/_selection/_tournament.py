@@ -1,0 +1,160 @@
+"""Find the most useful candidate that passes, with few models for the others.
+
+Every candidate gets a quick look. Then, from the most useful down, those with hope
+get a short audit, and one that looks safe there gets a full one with a new seed.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._audit import AuditReport, Brief, summary_of
+from .._shadow import HeldOutScore, Pool, run_shadows
+from .._utils.random import resolve_seed, stream
+from .._utils.typing import Estimator
+from .._utils.warnings import unannounced
+from ..attacks import LiRAAttack, RMIAAttack
+from ..attacks._rates import Rate, measure, tpr_through_ties
+from ..exceptions import ShadowFitError
+
+QUICK_MODELS, SHORT_MODELS = 6, 16
+# The share of a short audit's margin of error that a full one is expected to keep.
+MARGIN_KEPT = 0.75
+# A quick look is noisy, so its forecast must be this far over to rule a candidate out.
+FORECAST_SLACK = 1.2
+# Each full audit is a chance to pass by luck. Halving that chance each time, from the
+# 2.5% beyond a 95% interval, keeps their sum under 5%.
+MAX_FULL_AUDITS = 4
+
+
+@dataclass
+class Candidate:
+    params: dict[str, Any]
+    recipe: Estimator
+    score: float = np.nan
+    rate: Rate = field(default=Rate(np.nan, np.nan, np.nan, np.nan, ()))
+    n_models: int = 0
+    status: str = "not audited"
+    reasons: tuple[str, ...] = ()
+    error: ShadowFitError | None = None
+
+
+@dataclass
+class Tournament:
+    pool: Pool
+    brief: Brief
+    scoring: HeldOutScore
+    max_tpr: float
+    max_group_tpr: float | None
+
+    def __post_init__(self) -> None:
+        self._n_full_audits, self._bar = 0, self.max_tpr
+        # By how much each short audit exceeded the quick look.
+        self._gains: list[float] = []
+
+    def run(self, candidates: list[Candidate]) -> tuple[Candidate, AuditReport] | None:
+        with unannounced():
+            for candidate in candidates:
+                self._look(candidate)
+            scored = [c for c in candidates if not np.isnan(c.score)]
+            scored.sort(key=lambda candidate: -candidate.score)
+            for candidate in scored:
+                is_finalist = self._has_hope(candidate) and self._looks_safe(candidate)
+                if is_finalist and (report := self._confirm(candidate)):
+                    return candidate, report
+            # A short audit's wide interval must not be the last word on all of them.
+            close = [c for c in scored if c.status == "too close"]
+            if close and (report := self._confirm(last := nearest(close))):
+                return last, report
+        return None
+
+    @property
+    def _has_no_limit(self) -> bool:
+        return self.max_tpr == 1 and self.max_group_tpr in (None, 1)
+
+    def _look(self, candidate: Candidate) -> None:
+        brief = replace(self.brief, n_models=QUICK_MODELS, probes=())
+        settings = brief.settings(candidate.recipe, self.pool)
+        try:
+            run = run_shadows(
+                candidate.recipe,
+                self.pool,
+                replace(settings, inspections=[self.scoring]),
+            )
+        except ShadowFitError as error:
+            candidate.status, candidate.error = "error", error
+            return
+        # Without a seed this one comes from the cache, so the whole search resumes.
+        self.brief = replace(self.brief, random_state=run.seed)
+        attacks: list[Estimator] = [LiRAAttack(statistic="ratio")]
+        attacks += [RMIAAttack()] * (run.outputs.signal_name == "log_odds")
+        results = (attack.evaluate(run.outputs) for attack in attacks)
+        result = max(results, key=lambda r: tpr_through_ties(r, brief.fpr))
+        candidate.score = float(run.inspected["score"].mean())
+        candidate.rate, candidate.n_models = measure(result, brief.fpr), QUICK_MODELS
+
+    def _has_hope(self, candidate: Candidate) -> bool:
+        forecast = candidate.rate.tpr * (np.median(self._gains) if self._gains else 1)
+        if candidate.rate.low > self.max_tpr or forecast > FORECAST_SLACK * self._bar:
+            candidate.status = "hopeless"
+        return candidate.status != "hopeless" and self._n_full_audits < MAX_FULL_AUDITS
+
+    def _looks_safe(self, candidate: Candidate) -> bool:
+        if self._has_no_limit:
+            return True
+        quick, n_models = (
+            candidate.rate.tpr,
+            min(SHORT_MODELS, int(self.brief.n_models)),
+        )
+        report = self._audit(candidate, replace(self.brief, n_models=n_models))
+        rate, worst = candidate.rate, report.worst_group
+        if quick > 2 * self.brief.fpr:
+            self._gains.append(rate.tpr / quick)
+        group_limit = 1 if self.max_group_tpr is None else self.max_group_tpr
+        is_over = rate.tpr > self.max_tpr or (worst and worst.tpr > group_limit)
+        candidate.status = "too leaky" if is_over else "too close"
+        return not is_over and _expected_high(rate) <= self._bar
+
+    def _confirm(self, candidate: Candidate) -> AuditReport | None:
+        if self._n_full_audits == MAX_FULL_AUDITS:
+            return None
+        rng = stream(self.brief.random_state, self._n_full_audits)
+        expected = _expected_high(candidate.rate)
+        report = self._audit(
+            candidate, replace(self.brief, random_state=resolve_seed(rng))
+        )
+        confidence = 1 - 0.05 / 2**self._n_full_audits
+        self._n_full_audits += 1
+        high = measure(summary_of(report).result, report.fpr, confidence).high
+        verdict = report.verdict(self.max_tpr, max_group_tpr=self.max_group_tpr)
+        candidate.status = "pass" if self._has_no_limit else verdict.status
+        if high > self.max_tpr:
+            self._bar = min(self._bar, expected * self.max_tpr / high)
+            if candidate.status == "pass":
+                candidate.status = "inconclusive"
+        candidate.reasons = verdict.reasons if verdict.status != "pass" else ()
+        return report if candidate.status == "pass" else None
+
+    def _audit(self, candidate: Candidate, brief: Brief) -> AuditReport:
+        report = brief.audit_recipe(candidate.recipe, self.pool)
+        figure = report.headline
+        candidate.rate = Rate(
+            figure.tpr,
+            figure.tpr_low,
+            figure.tpr_high,
+            figure.realized_fpr,
+            figure.caveats,
+        )
+        candidate.n_models += int(brief.n_models)
+        return report
+
+
+def _expected_high(rate: Rate) -> float:
+    return rate.tpr + MARGIN_KEPT * (rate.high - rate.tpr)
+
+
+def nearest(candidates: list[Candidate]) -> Candidate:
+    """Return the one with the lowest TPR, among those looked at most closely."""
+    audited = [c for c in candidates if c.n_models > QUICK_MODELS]
+    return min(audited or candidates, key=lambda c: np.nan_to_num(c.rate.high, nan=2))
