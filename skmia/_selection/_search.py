@@ -1,7 +1,7 @@
 """The most useful model that passes an audit."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._audit import Brief
 from .._estimators.delegation import copy_input_attributes, inherit_input_tags
-from .._estimators.fit_params import addressed
 from .._estimators.recipes import clone, name_settings
+from .._estimators.routing import fit_rows, make_router, route_fit
 from .._shadow import HeldOutScore, Pool, as_scikit_learn_would, check_recipe
 from .._utils.random import resolve_seed
 from .._utils.typing import Array, Estimator, FilePath, Seed, Table
@@ -106,6 +106,8 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
     {'n_neighbors': 25, 'weights': 'uniform'}
     """
 
+    __metadata_request__fit: ClassVar = {"units": True}
+
     def __init__(
         self,
         estimator: Estimator,
@@ -170,7 +172,8 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         """
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # an earlier winner must not outlive a failed search
-        pool = Pool.of(X, _flat(y), units, {**(params or {}), **more_params})
+        routed = route_fit(self, X, more_params, units=units).estimator
+        pool = Pool.of(X, _flat(y), units, {**(params or {}), **routed})
         tournament = self._tournament(pool, groups)
         recipe, caveats = check_recipe(self.estimator)
         if (caveats := caveats + pool.caveats) and self.max_tpr < 1:
@@ -187,8 +190,7 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         winner, self.report_ = outcome
         self.best_index_ = next(i for i, c in enumerate(candidates) if c is winner)
         self.best_params_, self.best_score_ = winner.params, winner.score
-        model = clone(winner.recipe)
-        model.fit(X, pool.y, **addressed(model, pool.params))
+        model = fit_rows(clone(winner.recipe), X, pool.y, pool.params)
         self.best_estimator_ = model
         copy_input_attributes(self, model)
         if hasattr(model, "classes_"):
@@ -215,6 +217,10 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         if self.scoring is None:
             return self._best().score(X, y, **params)
         return get_scorer(self.scoring)(self._best(), X, y, **params)
+
+    def get_metadata_routing(self) -> Any:
+        """Route the further arguments of `fit` to the estimator."""
+        return make_router(self)
 
     def _best(self) -> Estimator:
         check_is_fitted(self)
