@@ -22,7 +22,7 @@ from skmia import (
     best_under_leakage,
     make_leakage_scorer,
 )
-from skmia.attacks import ThresholdAttack
+from skmia.attacks import QuantileAttack, ThresholdAttack
 from skmia.defenses import EntropyMonitor
 from skmia.exceptions import ReliabilityWarning
 
@@ -133,6 +133,11 @@ def test_a_frozen_model_needs_a_shadow_estimator(table):
         make_leakage_scorer(fpr=0.1)(audited, X[200:], y[200:])
     scorer = make_leakage_scorer(fpr=0.1, shadow_estimator=GaussianNB())
     assert scorer(audited, X[200:], y[200:]) < 0
+
+
+def test_an_attack_that_takes_no_outputs_is_refused_before_training():
+    with pytest.raises(ValueError, match="attack must be an attack on ModelOutputs"):
+        make_leakage_scorer(QuantileAttack(GaussianNB()))
 
 
 def test_best_under_leakage():
