@@ -15,6 +15,7 @@ from .._utils.tables import digest_hashes, n_rows, row_hashes, take_rows
 from .._utils.typing import Array, Table
 from .._utils.units import read_units
 from .._utils.validation import check_same_length
+from ._siblings import sibling_caveats
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class Pool:
     y: Array
     units: Array | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
+    # Also where each row is a unit of its own, and `units` is None.
+    has_named_units: bool = False
 
     @classmethod
     def of(
@@ -37,7 +40,8 @@ class Pool:
         """Check what a user passed."""
         y = as_labels(y)
         check_same_length(X=n_rows(X), y=len(y))
-        return cls(X, y, read_units(units, len(y)), check_params(params, len(y)))
+        numbers, params = read_units(units, len(y)), check_params(params, len(y))
+        return cls(X, y, numbers, params, units is not None)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -48,6 +52,7 @@ class Pool:
             self.y[rows],
             None if self.units is None else read_units(self.units[rows], len(rows)),
             cut_params(self.params, rows, len(self)),
+            self.has_named_units or self.units is not None,
         )
 
     @property
@@ -75,4 +80,6 @@ class Pool:
                 "oversampling inside the estimator; or say whose each row is, with "
                 "units (--unit)."
             )
-        return ()
+        if self.has_named_units or self.units is not None:
+            return ()
+        return sibling_caveats(self.X, self.hashes[0] ^ self.hashes[1])

@@ -25,6 +25,7 @@ from .._utils.typing import Array, Table
 from .._utils.units import first_rows
 from .._utils.validation import check_same_length
 from ._pool import Pool
+from ._siblings import without_siblings
 
 MAX_SHIFT_ROWS, MAX_SHIFT_COLUMNS = 3000, 200
 # A shift must be both large enough to move a TPR, and beyond chance. At this AUC, the
@@ -98,7 +99,8 @@ def _excess_overlap(train: Array, test: Array) -> float:
     Both are row hashes. Coarse tables repeat rows by themselves: a fresh row
     matches a training row about as often as one training row matches another.
     """
-    if len(train) == len(test) and np.array_equal(np.sort(train), np.sort(test)):
+    # Samples of very few different rows can be the same by chance.
+    if len(np.unique(train)) > 3 and np.array_equal(np.sort(train), np.sort(test)):
         return 1.0
     by_chance = share_with_twin(train)
     noise = 3 * np.sqrt(by_chance * (1 - by_chance) * (1 / len(test) + 2 / len(train)))
@@ -112,9 +114,17 @@ def _shift(pool: Pool, is_member: Array) -> Caveats:
         rows = stream(0).permutation(rows)
         rows = np.sort(rows[first_rows(pool.units[rows])])
     sides = [rows[is_member[rows]], rows[~is_member[rows]]]
-    if min(map(len, sides)) < 20:
-        return ()
     rows = np.concatenate([stream(0).permutation(s)[:MAX_SHIFT_ROWS] for s in sides])
+    shift = _shift_among(rows, pool, is_member)
+    if shift and pool.units is None and pool.caveats:  # and so would its siblings
+        rows = rows[without_siblings(take_rows(pool.X, rows))]
+        return _shift_among(rows, pool, is_member)
+    return shift
+
+
+def _shift_among(rows: Array, pool: Pool, is_member: Array) -> Caveats:
+    if min(is_member[rows].sum(), (~is_member[rows]).sum()) < 20:
+        return ()
     table = sample_columns(take_rows(pool.X, rows), MAX_SHIFT_COLUMNS)
     columns = [("the labels", pd.Series(pool.y[rows]))]
     columns += [(f"column {name!r}", column) for name, column in table.items()]
