@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._estimators.native import as_estimator
 from .._outputs import with_caveats, with_provenance
 from .._shadow import Pool, Run, Settings, Split, run_around, run_shadows
 from .._utils.caveats import too_low
@@ -50,6 +51,7 @@ class Brief:
     def audit_trained(
         self, model: Estimator, split: Split, recipe: Estimator, rounds: int | str
     ) -> AuditReport:
+        model = as_estimator(model)
         settings = self.settings(model, split.pool)
         run = run_around(model, split, settings, recipe=recipe, rounds=rounds)
         run = _with_guess_rates(run, settings)
@@ -103,13 +105,15 @@ class Brief:
         announce(report.caveats)
         return report
 
-    def call(self, start: str, pool: Pool, run: Run) -> str:
+    def call(self, start: str, pool: Pool, run: Run, *, can_ask: bool = True) -> str:
         """Write the call that repeats a run, with dots for the user's own objects."""
         options: dict[str, Any] = {
             "n_models": self.n_models,
             "fpr": self.fpr,
             "access": self.access,
         }
+        if not can_ask:  # a model that is known by its answers has no such options
+            del options["access"]
         if self.n_models == "auto":
             options["n_models"] = run.outputs.shape[1]
         if not self.reseed:
@@ -127,7 +131,7 @@ class Brief:
         written += [
             f"{name}=..." for name, value in objects.items() if value is not None
         ]
-        if not isinstance(self.probes, str):
+        if can_ask and not isinstance(self.probes, str):
             written.append("probes=..." if self.probes else "probes=()")
         return f"skmia.{start}, {', '.join(written)}, random_state={run.seed})"
 

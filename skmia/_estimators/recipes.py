@@ -16,10 +16,21 @@ from .._utils.typing import Estimator
 # Their None stands for a fixed seed and for all cores, unlike scikit-learn's.
 BOOSTER_LIBRARIES = ("catboost", "lightgbm", "xgboost")
 OTHER_SEED_NAMES = ("seed", "random_seed")
-THREAD_NAMES = ("n_jobs", "nthread", "num_threads", "thread_count")
+# LightGBM derives these from its seed, unless they are set.
+LIGHTGBM_SEED_NAMES = (
+    *("bagging_seed", "bagging_fraction_seed", "feature_fraction_seed", "drop_seed"),
+    *("data_random_seed", "data_seed", "extra_seed", "objective_seed"),
+)
+THREAD_NAMES = (
+    *("n_jobs", "nthread", "nthreads", "n_threads", "num_thread", "num_threads"),
+    "thread_count",
+)
+CATBOOST_VERBOSITY = {"verbose", "verbose_eval", "silent", "logging_level"}
+CATBOOST_COLUMNS = {"cat_features", "text_features", "embedding_features"}
 UNLISTED = (
     "random_state",
     *OTHER_SEED_NAMES,
+    *LIGHTGBM_SEED_NAMES,
     "fill_value",
     "missing_values",
     "constant",
@@ -86,7 +97,15 @@ def clone(estimator: Estimator) -> Estimator:
     if not any(library_of(part) == "catboost" for part in parts(estimator)):
         return base.clone(estimator)
     options = estimator.get_params(deep=False)
-    return type(estimator)(**{name: _copy(value) for name, value in options.items()})
+    options = {name: _copy(value) for name, value in options.items()}
+    if library_of(estimator) == "catboost":
+        # As tuples, they also pass the check in wrappers that clone once more.
+        for name in options.keys() & CATBOOST_COLUMNS:
+            if isinstance(options[name], list):
+                options[name] = tuple(options[name])
+        # A loaded model lists options that its constructor does not know.
+        return type(estimator)().set_params(**options)
+    return type(estimator)(**options)
 
 
 def _copy(value: Any) -> Any:
@@ -118,7 +137,7 @@ def has_other_seeds(estimator: Estimator) -> bool:
 def _seeds(estimator: Estimator) -> Iterator[tuple[Any, str, Any]]:
     """Yield each part that takes a seed, with the seed's name and value."""
     yield from _named(estimator, "random_state")
-    for alias in OTHER_SEED_NAMES:
+    for alias in OTHER_SEED_NAMES + LIGHTGBM_SEED_NAMES:
         for part, name, seed in _named(estimator, alias):
             if isinstance(seed, Integral | None) and not isinstance(seed, bool):
                 yield part, name, seed
@@ -140,7 +159,7 @@ def leave_no_trace(estimator: Estimator) -> None:
     """CatBoost prints every tree, and writes logs in the current folder."""
     for part in _catboosts(estimator):
         part.set_params(allow_writing_files=False)
-        if not part.get_params().keys() & {"verbose", "silent", "logging_level"}:
+        if not part.get_params().keys() & CATBOOST_VERBOSITY:
             part.set_params(verbose=False)
 
 

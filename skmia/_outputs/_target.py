@@ -24,6 +24,11 @@ MAX_DISTANCE = 1.3
 # Models with few parameters scatter widely, so the target must also stand out from
 # its references' own distances, at this level.
 DISTANCE_LEVEL = 0.02
+# Three pairs tell little about their scatter, which may excuse no more than this.
+MAX_EXCUSED = 2.2
+# The same two conditions for the gap between two distribution functions.
+MAX_GAP, MAX_GAP_RATIO = 0.2, 2.5
+SIDES: tuple[Any, ...] = ("left", "right")
 MAX_REFERENCES, MIN_REFERENCES = 32, 4
 
 
@@ -49,9 +54,11 @@ def target_caveats(outputs: Any) -> Caveats:
     if outputs.shape[1] < MIN_REFERENCES or is_member.all() or not is_member.any():
         return ()
     target, references = _expectations(outputs)
-    return _leaks_too_little(outputs, target, references) or _is_unlike(
-        outputs, target, references
-    )
+    too_little = _leaks_too_little(outputs, target, references)
+    # After a shift or with copies no references are alike, and no recipe would help.
+    if too_little or outputs.references.caveats:
+        return too_little
+    return _is_unlike(outputs, target, references)
 
 
 def reference_distance(outputs: Any) -> float:
@@ -85,13 +92,21 @@ def _distances(models: _Expected) -> Array:
     distances = []
     for deviations in np.abs(models.deviations()).T:
         known = deviations[~np.isnan(deviations)]
-        # Where most answers never vary, as in a deep tree, the median says nothing.
+        # Where many answers never vary, as in a deep tree, the middle says nothing.
         varying = known[known > 1e-9 * known.max(initial=0)]
-        if len(varying) > 0.6 * len(known):
-            distances.append(np.median(known))
+        if len(varying) > 0.8 * len(known):
+            # The middle half's mean, since a median jumps between tied answers.
+            distances.append(stats.trim_mean(known, 0.25))
         else:
             distances.append(known.mean() if len(known) else 0.0)
     return np.array(distances)
+
+
+def _distances_on_non_members(models: _Expected) -> Array:
+    """Return the mean deviation, which shows a model that errs with more conviction."""
+    deviations = np.where(models.is_member, np.nan, np.abs(models.deviations()))
+    counts = np.maximum((~np.isnan(deviations)).sum(axis=0), 1)
+    return np.nansum(deviations, axis=0) / counts
 
 
 def _ratio(distance: float, usual: float) -> float:
@@ -99,24 +114,76 @@ def _ratio(distance: float, usual: float) -> float:
 
 
 def _is_unlike(outputs: Any, target: _Expected, references: _Expected) -> Caveats:
-    own, usual = float(_distances(target)[0]), _distances(references)
-    distance = _ratio(own, float(np.median(usual)))
-    # The two of a pair deviate alike, and count as one.
-    n = max(3, len(usual) // 2 if outputs.paired else len(usual))
-    scatter = np.log(usual + 1e-9).std() * math.sqrt((n + 1) / (n - 1))
-    chance = stats.t.isf(DISTANCE_LEVEL, n - 1) * scatter
-    if distance <= MAX_DISTANCE or math.log(distance) <= chance:
+    sign = _lies_far(outputs, target, references) or _has_other_spread(
+        outputs, target, references
+    )
+    if not sign:
         return ()
     advice = (
-        "Pass the recipe that trained it as shadow_estimator, with its number of "
-        "trees or epochs and its params; FunctionClassifier takes a whole script."
+        "Pass the recipe that trained it as shadow_estimator (--shadow-model), with "
+        "its number of trees or epochs, and its weights as params (--weight). "
+        "FunctionClassifier takes a whole script."
     )
     if outputs.target.train_fraction < 0.6 * outputs.train_fraction:
         advice = "They train on more rows than it did: pass fewer test rows. " + advice
     return too_low(
-        f"The references are not like the model: its answers lie {distance:.1f} times "
-        f"as far from theirs as their own do, so the figure may be too low. {advice}"
+        f"The references are not like the model: {sign}, so the figure may be too "
+        f"low. {advice}"
     )
+
+
+def _lies_far(outputs: Any, target: _Expected, references: _Expected) -> str:
+    for measure in (_distances, _distances_on_non_members):
+        own, usual = float(measure(target)[0]), measure(references)
+        distance = _ratio(own, float(np.median(usual)))
+        # The two of a pair deviate alike, and count as one.
+        n = max(3, len(usual) // 2 if outputs.paired else len(usual))
+        scatter = np.log(usual + 1e-9).std() * math.sqrt((n + 1) / (n - 1))
+        chance = stats.t.isf(DISTANCE_LEVEL, n - 1) * scatter
+        chance = min(chance, math.log(MAX_EXCUSED))
+        if measure is _distances_on_non_members:
+            # Few of them, as after an 80/20 split, add their own noise.
+            chance += 4 / math.sqrt(_count_non_members(outputs))
+        if distance > MAX_DISTANCE and math.log(distance) > chance:
+            return (
+                f"its answers lie {distance:.1f} times as far from theirs as their "
+                "own do"
+            )
+    return ""
+
+
+def _has_other_spread(outputs: Any, target: _Expected, references: _Expected) -> str:
+    """Compare distributions: noisy references lie far from all, their target too."""
+    rows = ~target.is_member[:, 0]
+    signals, is_out = references.signals[rows].round(6), ~references.is_member[rows]
+    samples = [s[out] for s, out in zip(signals.T, is_out.T, strict=True) if out.any()]
+    if len(samples) < MIN_REFERENCES:
+        return ""
+    pooled = np.sort(np.concatenate(samples))
+    gap = _largest_gap(target.signals[rows, 0].round(6), pooled)
+    usual = np.median([_largest_gap(sample, pooled) for sample in samples[:8]])
+    by_chance = 2 / math.sqrt(_count_non_members(outputs))
+    if gap <= max(MAX_GAP, MAX_GAP_RATIO * usual, by_chance):
+        return ""
+    return (
+        f"its answers on non-members are distributed otherwise (by {gap:.0%}, where "
+        f"theirs differ by {usual:.0%})"
+    )
+
+
+def _count_non_members(outputs: Any) -> int:
+    return int((~outputs.target.membership[outputs.result_rows]).sum())
+
+
+def _largest_gap(sample: Array, ordered: Array) -> float:
+    """Return the Kolmogorov-Smirnov distance to values that are sorted already."""
+    sample = np.sort(sample)
+    gaps = (
+        np.searchsorted(sample, sample, side) / len(sample)
+        - np.searchsorted(ordered, sample, side) / len(ordered)
+        for side in SIDES
+    )
+    return max(float(np.abs(gap).max()) for gap in gaps)
 
 
 def _leaks_too_little(

@@ -4,10 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._estimators.matching import matching_recipe
+from .._estimators.matching import find_match, params_for
 from .._estimators.probabilities import check_trained
 from .._estimators.recipes import describe
-from .._outputs import ModelOutputs, with_caveats, with_provenance, with_target_signals
+from .._outputs import (
+    ModelOutputs,
+    reference_distance,
+    with_caveats,
+    with_provenance,
+    with_target_signals,
+)
 from .._utils.labels import to_columns
 from .._utils.tables import digest_hashes
 from .._utils.typing import Answers, Array, Estimator
@@ -34,10 +40,14 @@ def run_around(
     leave many records without an out model.
     """
     check_trained(model, "Train it first, or call audit to audit the recipe.")
+    pool, notes = split.pool, []
     if recipe is None:
-        recipe = matching_recipe(model)
+        match = find_match(model)
+        recipe, notes = match.recipe, list(match.notes)
+        if (params := params_for(recipe, model, pool.params)) is not pool.params:
+            pool = replace(pool, params=params)
     budget = split_budget(settings.n_models, rounds)
-    plan = Plan.of(recipe, split.pool, replace(settings, n_models=budget.n_blind))
+    plan = Plan.of(recipe, pool, replace(settings, n_models=budget.n_blind))
     members, caveats = np.flatnonzero(split.is_member), split.caveats
     caveats += trained_state_caveats(plan.job.recipe, model)
     if hasattr(model, "classes_"):
@@ -46,12 +56,17 @@ def run_around(
     answers = plan.job.ask(model, members, is_first=True)
     run = plan.run()
     outputs = with_provenance(
-        with_caveats(_attach(run.outputs, answers, split.is_member), caveats),
+        _attach(with_caveats(run.outputs, caveats), answers, split.is_member),
         estimator=describe(model),
         references=describe(recipe),
         data_fingerprint=split.fingerprint,
         **describe_holdings(answers[HOLDINGS]),
         model_fingerprint=digest_hashes(_main(answers).astype(np.float32)),
+    )
+    outputs = with_provenance(
+        outputs,
+        notes=outputs.provenance.get("notes", []) + notes,
+        reference_distance=round(reference_distance(outputs), 3),
     )
     outputs = redraw(outputs, plan, run.seed, budget)
     return Run(outputs, run.seed, run.inspected, with_prefix(answers, INSPECTED))
