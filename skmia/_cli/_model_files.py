@@ -6,20 +6,25 @@ from typing import Any
 
 import joblib
 
+from .._estimators.native import as_estimator
 from .._estimators.probabilities import check_trained
 from .._utils.optional import require
 from .._utils.typing import Estimator
+from ._model_formats import load_booster, with_column_names
 from ._models import allow_local_imports
 
 
 def load_model(path: Path, trust: bool) -> Estimator:
     if not path.is_file():
         raise ValueError(f"There is no file {str(path)!r}.")
+    if (booster := load_booster(path)) is not None:
+        return booster
     is_skops = zipfile.is_zipfile(path)
     if not is_skops and not trust:
         raise ValueError(
-            f"{path.name} is not a skops file, and loading a joblib or pickle file "
-            "runs any code in it. Pass --trust if you know where it came from."
+            f"{path.name} is not a skops file or a booster's, and loading a joblib or "
+            "pickle file runs any code in it. Pass --trust if you know where it came "
+            "from."
         )
     skops: Any = require("skops.io", "files", "Reading skops") if is_skops else None
     if trust:
@@ -41,4 +46,4 @@ def load_model(path: Path, trust: bool) -> Estimator:
     if not hasattr(model, "predict"):
         raise ValueError(f"{path.name} holds a {type(model).__name__}, not a model.")
     check_trained(model, "Save it after training.")
-    return model
+    return with_column_names(as_estimator(model))

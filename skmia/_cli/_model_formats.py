@@ -1,0 +1,120 @@
+"""Tell a model's file by its first bytes, and read the boosters' own formats.
+
+These hold trees and numbers but no code, so they need no trust.
+"""
+
+import importlib
+import re
+import zipfile
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from .._estimators.native import as_estimator
+from .._utils.typing import Estimator
+
+BOOSTERS = {
+    rb'\s*\{\s*"(learner|Config)"': "xgboost",
+    rb"\{[LlIiU]\x00*[\x06\x07](learner|Config)|binf": "xgboost",
+    rb"tree\r?\nversion=": "lightgbm",
+    rb"CBM1|\s*\{\s*\"(ctr_data|features_info|model_info)\"": "catboost",
+}
+UNSUPPORTED = {
+    rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x3a\x42]": "an ONNX model",
+    rb"\x89HDF": "an HDF5 file, as Keras writes",
+    rb"(?s).*<PMML": "a PMML model",
+    rb"RD[XA][23]\n|[XA]\n\x00\x00\x00[\x02\x03]": "an R object",
+    rb"\x80\x02\x8a\nl\xfc\x9cF": "a PyTorch file",
+    rb'(?s).{3}\x00{5}\{"': "a safetensors file",
+    rb'\s*\{\s*"name"\s*:\s*"tree"|\[\s*\{\s*"nodeid"|booster\[0\]|0:\[': (
+        "a booster's dump, which cannot be loaded again (save_model's files can)"
+    ),
+    rb"\s*[{\[]\s*[\"{]": "JSON, but no model of XGBoost or CatBoost",
+}
+UNSUPPORTED_SUFFIXES = {
+    ".onnx": "an ONNX model",
+    ".rds": "an R object",
+    ".rdata": "an R object",
+    ".rda": "an R object",
+    ".tflite": "a TensorFlow model",
+    ".pb": "a TensorFlow model",
+    ".mlmodel": "a Core ML model",
+}
+# By the name of a file in the archive.
+UNSUPPORTED_ARCHIVES = {
+    "data.pkl": "a PyTorch file",
+    "model.weights.h5": "a Keras model",
+    "model.ini": "an H2O model",
+}
+
+
+def load_booster(path: Path) -> Estimator | None:
+    """Return None if the file may be skops' or a pickle; refuse other formats."""
+    with open(path, "rb") as file:
+        start = file.read(1000)
+    for pattern, library in BOOSTERS.items():
+        if re.match(pattern, start):
+            return with_column_names(as_estimator(_read(path, start, library)))
+    if kind := _unsupported_kind(path, start):
+        raise ValueError(
+            f"{path.name} is {kind}. skmia reads skops, joblib and pickle files, and "
+            "the model files of XGBoost, LightGBM and CatBoost. For any other model, "
+            "write its probabilities beside the training and the test rows, and run "
+            "skmia audit-predictions."
+        )
+    return None
+
+
+def with_column_names(model: Estimator) -> Estimator:
+    """Give CatBoost's names for its columns the attribute that all others use."""
+    names = getattr(model, "feature_names_", None)
+    if names and not hasattr(model, "feature_names_in_") and names[0] != "0":
+        model.feature_names_in_ = np.array(names, dtype=object)
+    return model
+
+
+def _unsupported_kind(path: Path, start: bytes) -> str | None:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            names = {name.rpartition("/")[2] for name in archive.namelist()}
+        kinds = [kind for name, kind in UNSUPPORTED_ARCHIVES.items() if name in names]
+    else:
+        kinds = [kind for mark, kind in UNSUPPORTED.items() if re.match(mark, start)]
+    return kinds[0] if kinds else UNSUPPORTED_SUFFIXES.get(path.suffix.lower())
+
+
+def _read(path: Path, start: bytes, library: str) -> Any:
+    module = _import(library, path)
+    try:
+        if library == "xgboost":  # by content, since it would go by the suffix
+            return module.Booster(model_file=bytearray(path.read_bytes()))
+        if library == "lightgbm":
+            return module.Booster(model_str=_whole_text(path))
+        kind = "cbm" if start.startswith(b"CBM1") else "json"
+        return module.CatBoost().load_model(str(path), format=kind)
+    except Exception as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise ValueError(
+            f"{path.name} could not be loaded by {library} {module.__version__} "
+            f"({reason}). Save it again with save_model, or use the version that did."
+        ) from error
+
+
+def _whole_text(path: Path) -> str:
+    """LightGBM ends the process on a file that is cut short."""
+    text = path.read_text(encoding="utf-8")
+    if "\nend of parameters" not in text:
+        raise ValueError("it is cut short")
+    return text
+
+
+def _import(library: str, path: Path) -> ModuleType:
+    try:
+        return importlib.import_module(library)
+    except ImportError as error:
+        raise ImportError(
+            f"{path.name} is a model of {library}, which is missing. Run: pip install "
+            f"{library}"
+        ) from error
