@@ -1,12 +1,54 @@
 """Say why a recipe that trains on all rows fails in a shadow model."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from .._utils.typing import Array, Estimator
 from ..exceptions import ShadowFitError
 from ._pool import Pool
+
+SCRIPT = "wrap the training script in FunctionClassifier"
+# By what the libraries' errors say. The first that matches is given.
+HINTS = {
+    r"validation dataset|eval(uation)?[ _]set|one dataset and eval|test dataset": (
+        "Early stopping needs validation rows, which a shadow model is not given. Set "
+        f"the number of trees instead, or {SCRIPT} and split them off there. Rows from "
+        'outside the pool can go in params={"eval_set": ...}.'
+    ),
+    r"'groups' parameter should not be None": (
+        'Its splitter needs each row\'s group: pass params={"groups": ...}, and units '
+        "as well if the groups are people."
+    ),
+    r"cat_features|num_feature.*Cannot convert|Bad value for num_feature": (
+        "CatBoost must be told which columns are categories. Set cat_features in its "
+        'constructor, or pass params={"cat_features": [...]}.'
+    ),
+    r"unknown categor|previously unseen labels|category not in the training": (
+        "Its rows lack a category that other rows have. Let the encoder take unknown "
+        'ones, as with OneHotEncoder(handle_unknown="ignore"), or list the categories '
+        "in advance."
+    ),
+    r"unexpected keyword argument|does not accept the \w+ param|not explicitly set": (
+        "Its fit does not take one of params. Name the step that does, as in "
+        f'"step__sample_weight", or {SCRIPT}.'
+    ),
+    r"[Pp]recomputed|square (kernel |distance )?matrix": (
+        "A precomputed kernel or distance matrix is not supported. Pass the rows "
+        "themselves, and the kernel or metric as a name or a function."
+    ),
+    r"missing \d+ required .*argument": (
+        f"Its fit needs more than X and y. Pass the rest as params, or {SCRIPT}."
+    ),
+}
+TOO_FEW = re.compile(
+    r"n_neighbors|n_samples|n_splits|n_components|n_clusters|max_samples|too few|"
+    r"least populated|less than \d+ examples|only 1 (sample|member)|number of samples"
+)
+OF_CLASSES = re.compile(r"[Cc]lass|[Ll]abel|priors")
+BY_POSITION = re.compile(r"out.of.bounds|inconsistent numbers of samples|[Ll]ength")
 
 
 def blame(
@@ -20,12 +62,41 @@ def blame(
     who = f"Shadow model {models[0]}"
     if len(models) > 1:
         who += f" or another of its batch of {len(models)}"
-    hint = ""
-    if len(np.unique(pool.y[rows])) == 1:
-        hint = " Its rows hold one class only: add records of the rare class."
-    return ShadowFitError(
-        f"{who}, on {len(rows)} rows, failed with {type(error).__name__}: {error}{hint}"
-    )
+    failure = f"{who}, on {len(rows)} rows, failed with {type(error).__name__}: {error}"
+    hint = _hint(str(error), recipe, pool, rows)
+    return ShadowFitError(f"{failure.rstrip('. ')}. {hint}" if hint else failure)
+
+
+def _hint(message: str, recipe: Estimator, pool: Pool, rows: Array) -> str:
+    classes, counts = np.unique(pool.y, return_counts=True)
+    regresses = hasattr(recipe, "__sklearn_tags__") and is_regressor(recipe)
+    own = np.bincount(np.searchsorted(classes, pool.y[rows]), minlength=len(classes))
+    if np.count_nonzero(own) == 1:
+        return "Its rows hold one class only: add records of the rare class."
+    for pattern, hint in HINTS.items():
+        if re.search(pattern, message):
+            return hint
+    part = f"A shadow model has only {len(rows):,} of the {len(pool):,} rows"
+    if not regresses:
+        rarest = own.argmin()
+        label = classes.tolist()[rarest]
+        part += f", and {own[rarest]} of the {counts[rarest]:,} of class {label!r}"
+    if TOO_FEW.search(message):
+        return (
+            f"{part}. Lower what needs more, such as SMOTE's k_neighbors or the number "
+            "of folds, or add records."
+        )
+    if not regresses and not own.all() and OF_CLASSES.search(message):
+        return (
+            f"{part}. Leave out settings that list or count the classes, merge the "
+            "rare class with another, or add records of it."
+        )
+    if BY_POSITION.search(message):
+        return (
+            f"{part}, so settings with an entry for each row, such as fixed folds, no "
+            f"longer fit. Pass them as params, which are cut to its rows, or {SCRIPT}."
+        )
+    return ""
 
 
 def as_scikit_learn_would(error: ShadowFitError) -> Exception:

@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 from .._engines import Engine, EngineFault, Shadow
 from .._estimators.fit_params import addressed
 from .._estimators.recipes import use_one_thread
+from .._estimators.relabelling import able_to_learn
 from .._utils.typing import Answers, Array, Estimator
 from .._utils.warnings import unannounced
 from ._design import Design
@@ -80,7 +81,9 @@ class Job:
         if self.n_threads is not None:
             use_one_thread(untrained)
         ask = partial(self.ask, rows=rows, is_first=model == 0)
-        return Shadow(untrained, own.X, own.y, ask, addressed(untrained, own.params))
+        params = addressed(untrained, own.params)
+        untrained = able_to_learn(untrained, own.y, self.pool.y)
+        return Shadow(untrained, own.X, own.y, ask, params)
 
 
 @cache
