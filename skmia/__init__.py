@@ -1,8 +1,9 @@
 """Measure how much a trained model gives away about who was in its training data."""
 
 from . import attacks, datasets, exceptions, metrics, risk, signals
-from ._audit import AuditReport, audit, audit_model, compare
+from ._audit import AuditReport, audit, audit_model, audit_predictions, compare
 from ._fpc import FPCCorrector
+from ._function import FunctionClassifier
 from ._outputs import ModelOutputs
 from ._pipeline import evaluate
 from ._selection import (
@@ -30,6 +31,7 @@ __all__ = [
     "ConfidenceAttack",
     "EntropyAttack",
     "FPCCorrector",
+    "FunctionClassifier",
     "LeakageSearchCV",
     "LiRAAttack",
     "ModelOutputs",
@@ -41,6 +43,7 @@ __all__ = [
     "attacks",
     "audit",
     "audit_model",
+    "audit_predictions",
     "best_under_leakage",
     "compare",
     "datasets",

@@ -22,6 +22,11 @@ from skmia._utils.optional import require
 from skmia.neural._base import BaseNetwork
 from tests.simulate import from_log_odds, gaussian_outputs
 
+
+def train_logistic(X, y, random_state, sample_weight=None):
+    return LogisticRegression(tol=1e-10, max_iter=1000).fit(X, y, sample_weight)
+
+
 QUICK = {"n_epochs": 5, "learning_rate": 0.03, "hidden_layer_sizes": (16,)}
 ON_ARRAYS = [
     defenses.AdversarialRegularizationClassifier(strength=0.1, **QUICK),
@@ -40,6 +45,7 @@ ON_ARRAYS = [
     skmia.AuditedClassifier(LogisticRegression()),
     skmia.ConfidenceAttack(input="logits"),
     skmia.EntropyAttack(input="logits"),
+    skmia.FunctionClassifier(train_logistic),
     skmia.TemperatureScaler(LogisticRegression()),
 ]
 ON_OUTPUTS = [
@@ -191,9 +197,8 @@ def test_docstrings_match_signatures(value):
 
 
 def test_import_is_light():
-    code = (
-        "import sys, skmia; print({'torch', 'tabpfn', 'matplotlib'} & {*sys.modules})"
-    )
+    heavy = {"torch", "tabpfn", "matplotlib", "xgboost", "lightgbm", "catboost"}
+    code = f"import sys, skmia; print({heavy} & {{*sys.modules}})"
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert printed.strip() == "set()"
 

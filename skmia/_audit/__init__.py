@@ -2,6 +2,7 @@
 
 from ._brief import Brief
 from ._compare import compare
+from ._predictions import audit_predictions
 from ._records import write_records
 from ._report import AuditReport, restate, summary_of
 from ._run import audit, audit_model
@@ -12,6 +13,7 @@ __all__ = [
     "Brief",
     "audit",
     "audit_model",
+    "audit_predictions",
     "compare",
     "fill",
     "restate",

@@ -77,12 +77,11 @@ def check_attacks(attacks: Mapping[str, Estimator] | None) -> dict[str, Estimato
 def _applicable(
     outputs: ModelOutputs, own: dict[str, Estimator]
 ) -> dict[str, Estimator]:
-    attacks: dict[str, Estimator] = {
-        STACKED: StackedAttack(),
-        "lira": LiRAAttack(statistic="ratio"),
-    }
-    if outputs.signal_name == "log_odds":
-        attacks["rmia"] = RMIAAttack()
+    attacks: dict[str, Estimator] = {}
+    if has_references := outputs.shape[1] > 0:
+        attacks |= {STACKED: StackedAttack(), "lira": LiRAAttack(statistic="ratio")}
+        if outputs.signal_name == "log_odds":
+            attacks["rmia"] = RMIAAttack()
     attacks["threshold"] = ThresholdAttack()
     if outputs.targets.proba is not None:
         attacks |= {
@@ -93,7 +92,8 @@ def _applicable(
     if np.any(outputs.targets.extras.get(STORED, 0)):
         attacks[STORED] = FunctionAttack(_stored_first)
     attacks |= own
-    attacks[POST_PROCESSED] = LiRAAttack()
+    if has_references:
+        attacks[POST_PROCESSED] = LiRAAttack()
     if outputs.target is None:
         attacks[CORRECTED] = LiRAAttack()
     return attacks
@@ -144,8 +144,10 @@ def choose_headline(figures: dict[str, Figure]) -> Figure:
     """Take the stacked attack, unless another is stronger beyond doubt.
 
     The largest of many TPRs would be partly luck. But the stack learns from shadow
-    models, and can lose on a target that is unlike them.
+    models, and can lose on a target that is unlike them. Without references, the
+    plain threshold stands in for it.
     """
     uncorrected = (f for f in figures.values() if f.kind != "corrected")
     rival = max(uncorrected, key=lambda figure: figure.tpr_low)
-    return rival if rival.tpr_low > figures[STACKED].tpr else figures[STACKED]
+    usual = figures.get(STACKED, figures["threshold"])
+    return rival if rival.tpr_low > usual.tpr else usual

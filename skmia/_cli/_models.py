@@ -4,43 +4,14 @@ import importlib
 import os
 import sys
 
-from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
+from .._estimators.preparation import for_trees, for_weights
 from .._estimators.recipes import is_estimator
 from .._utils.optional import require
 from .._utils.typing import Estimator
-
-_NUMBERS = make_column_selector(dtype_include="number")
-
-
-def _for_trees(model: Estimator) -> Estimator:
-    codes = OrdinalEncoder(
-        handle_unknown="use_encoded_value", unknown_value=-1, encoded_missing_value=-2
-    )
-    columns = make_column_transformer((_imputer(), _NUMBERS), remainder=codes)
-    return make_pipeline(columns, model)
-
-
-def _for_weights(model: Estimator) -> Estimator:
-    one_hot = OneHotEncoder(
-        handle_unknown="infrequent_if_exist", max_categories=100, sparse_output=False
-    )
-    numbers = make_pipeline(_imputer(), StandardScaler())
-    return make_pipeline(
-        make_column_transformer((numbers, _NUMBERS), remainder=one_hot), model
-    )
-
-
-def _imputer() -> SimpleImputer:
-    return SimpleImputer(
-        strategy="median", add_indicator=True, keep_empty_features=True
-    )
 
 
 def make_tabpfn(checkpoint: str | None, device: str | None) -> Estimator:
@@ -54,7 +25,7 @@ def make_tabpfn(checkpoint: str | None, device: str | None) -> Estimator:
     from tabpfn.constants import ModelVersion
 
     # Later versions need a licence to be accepted, and are non-commercial.
-    return classifier.create_default_for_version(
+    return classifier.create_defaultfor_version(
         ModelVersion.V2, device=device or "auto"
     )
 
@@ -67,10 +38,10 @@ def make_recipe(
     if checkpoint or device:
         raise ValueError("--checkpoint and --device go with --model tabpfn.")
     recipes = {
-        "forest": _for_trees(RandomForestClassifier()),
-        "logistic": _for_weights(LogisticRegression(max_iter=1000)),
-        "boosting": _for_trees(HistGradientBoostingClassifier()),
-        "mlp": _for_weights(MLPClassifier((64,))),
+        "forest": for_trees(RandomForestClassifier()),
+        "logistic": for_weights(LogisticRegression(max_iter=1000)),
+        "boosting": for_trees(HistGradientBoostingClassifier()),
+        "mlp": for_weights(MLPClassifier((64,))),
     }
     if name in recipes:
         return recipes[name]

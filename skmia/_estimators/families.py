@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -114,6 +115,14 @@ def find_levers(estimator: Estimator) -> list[Lever]:
         if values:
             levers.append(Lever(prefix + name, start, values))
     return levers
+
+
+def list_levers(estimator: Estimator) -> list[list[Any]]:
+    """Return the levers in a form that JSON can hold."""
+    return [
+        [lever.name, np.asarray(lever.start).tolist(), list(lever.values)]
+        for lever in find_levers(estimator)
+    ]
 
 
 def _own_levers(model: object) -> tuple[Lever, ...]:

@@ -3,6 +3,7 @@
 from ._checks import check_units
 from ._container import ModelOutputs, check_outputs
 from ._derived import (
+    as_lone_target,
     merge_units,
     replaced,
     unit_membership,
@@ -15,6 +16,7 @@ from ._target import reference_distance
 
 __all__ = [
     "ModelOutputs",
+    "as_lone_target",
     "check_outputs",
     "check_units",
     "merge_units",

@@ -28,8 +28,8 @@ from ._checks import (
 )
 from ._target import target_caveats
 
-_PER_MODEL = ("signals", "membership", "proba")
-_PER_RECORD = (*_PER_MODEL, "labels", "records", "units", "rare_in")
+PER_MODEL = ("signals", "membership", "proba")
+_PER_RECORD = (*PER_MODEL, "labels", "records", "units", "rare_in")
 
 
 class ModelOutputs:
@@ -347,7 +347,7 @@ class ModelOutputs:
                 f"These signals were corrected with all {self.shape[1]} models. "
                 "Call first_models before FPCCorrector."
             )
-        return self._replace(**self._select(_PER_MODEL, np.s_[:, :n]))
+        return self._replace(**self._select(PER_MODEL, np.s_[:, :n]))
 
     def with_target(
         self,

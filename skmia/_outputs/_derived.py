@@ -9,7 +9,7 @@ from .._utils.caveats import joined
 from .._utils.sharing import once
 from .._utils.typing import Array
 from .._utils.units import mean_by_unit
-from ._container import ModelOutputs
+from ._container import PER_MODEL, ModelOutputs
 from ._target import target_caveats
 
 
@@ -40,6 +40,11 @@ def with_target_signals(outputs: ModelOutputs, signals: Array) -> ModelOutputs:
         target=outputs.targets._replace(signals=signals[:, None])
     )
     return outputs._replace(_target_caveats=target_caveats(outputs))
+
+
+def as_lone_target(model: ModelOutputs) -> ModelOutputs:
+    """Make one model's outputs the target of no references."""
+    return model._replace(**model._select(PER_MODEL, np.s_[:, :0]), target=model)
 
 
 def unit_membership(outputs: ModelOutputs) -> Array:

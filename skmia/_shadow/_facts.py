@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._estimators.families import find_levers
+from .._estimators.families import list_levers
 from .._estimators.fit_params import find_weights
 from .._estimators.recipes import describe, list_settings, seeded_clone
 from .._outputs import ModelOutputs, replaced, with_provenance
@@ -39,10 +39,7 @@ def with_facts(outputs: ModelOutputs, job: Job, settings: Settings) -> ModelOutp
         "probes": [name_of(probe) for probe in settings.probes],
         "params": sorted(pool.params),
         "n_weightless": 0 if weights is None else int((weights == 0).sum()),
-        "levers": [
-            [lever.name, np.asarray(lever.start).tolist(), list(lever.values)]
-            for lever in find_levers(recipe)
-        ],
+        "levers": list_levers(recipe),
         "rare_columns": rare_columns,
     }
     return with_provenance(replaced(outputs, rare_in=rare_in[outputs.records]), **facts)

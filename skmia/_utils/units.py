@@ -44,7 +44,7 @@ def sum_by_unit(values: Array, units: Array) -> Array:
     rows = np.arange(len(units))
     is_row_of = sparse.csr_array((np.ones(len(units)), (number_units(units), rows)))
     sums = is_row_of @ values.reshape(len(values), -1)
-    return sums.reshape(-1, *values.shape[1:])
+    return sums.reshape(len(sums), *values.shape[1:])
 
 
 def mean_by_unit(values: Array, units: Array) -> Array:

@@ -21,6 +21,7 @@ from ..metrics._roc import operating_point
 # Two sources of error are added, each at this many standard errors. Together they
 # cover at least 95% unless one of them dwarfs the other.
 _Z_EACH = 0.85 * stats.norm.ppf(0.975)
+_FROM_REFERENCES = ("tpr", "tpr_low", "tpr_high", "effect_size", "effect_size_se")
 _CALIBRATION_FOLDS = 5
 _MIN_TO_CALIBRATE = 10 * _CALIBRATION_FOLDS
 
@@ -71,16 +72,18 @@ def risk_table(
     check_fraction(fpr, "fpr", closed=False)
     prior_log_odds = logit(check_fraction(prior, "prior", closed=False))
     outputs, caveats = merge_units(outputs), stacked.caveats(fpr)
-    table = pd.DataFrame(
-        _record_tprs(outputs.references, fpr) | _effect_sizes(outputs),
-        index=pd.Index(outputs.records, name="record"),
-    )
+    columns = dict.fromkeys(_FROM_REFERENCES, np.full(len(outputs), np.nan))
+    if has_references := outputs.shape[1] > 0:
+        columns = _record_tprs(outputs.references, fpr) | _effect_sizes(outputs)
+    table = pd.DataFrame(columns, index=pd.Index(outputs.records, name="record"))
     if outputs.target is None:
         table["posterior"] = mean_posterior(stacked, prior_log_odds)
     else:
         evidence, is_member = stacked.scores[:, 0], stacked.is_member[:, 0]
         if min(is_member.sum(), (~is_member).sum()) >= _MIN_TO_CALIBRATE:
             evidence = _recalibrate(evidence, is_member)
+        elif not has_references:  # nothing says what such a score means
+            evidence = np.full(len(evidence), np.nan)
         else:
             caveats += either_way(
                 f"With fewer than {_MIN_TO_CALIBRATE} members or non-members, the "

@@ -12,7 +12,13 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 
 import skmia._utils.memory
-from skmia import AuditReport, LiRAAttack, ModelOutputs, ShadowModels
+from skmia import (
+    AuditReport,
+    FunctionClassifier,
+    LiRAAttack,
+    ModelOutputs,
+    ShadowModels,
+)
 from skmia._estimators.batching import BatchedFit, register_batched_fit
 from skmia._shadow._design import Design
 from skmia.exceptions import ShadowFitError
@@ -170,3 +176,18 @@ def test_dask_survives_a_killed_worker(client, table, tmp_path):
         remote = run(FOREST, *table, n_models=20, signal=dies_once)
     assert (tmp_path / "died").exists()
     assert_array_equal(remote.signals, run(FOREST, *table, n_models=20).proba[..., 0])
+
+
+def test_dask_equals_local_with_units_weights_and_kept_seeds(client, table):
+    def train(X, y, random_state, sample_weight):
+        forest = RandomForestClassifier(3, random_state=random_state)
+        return forest.fit(X, y, sample_weight)
+
+    script = FunctionClassifier(train, random_state=3)
+    shadows = ShadowModels(script, n_models=4, reseed=False, random_state=0)
+    more = {"units": np.arange(300) // 3, "sample_weight": np.arange(300) % 4}
+    local = shadows.fit(*table, **more).outputs_
+    with parallel_config(backend="dask"):
+        remote = shadows.fit(*table, **more).outputs_
+    assert_array_equal(remote.proba, local.proba)
+    assert_array_equal(remote.membership, local.membership)

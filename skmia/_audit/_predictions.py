@@ -1,0 +1,239 @@
+"""The audit of a model that is seen only through its answers."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._estimators.families import list_levers
+from .._estimators.fit_params import find_weights
+from .._estimators.guessing import Original, as_plain_table
+from .._estimators.recipes import list_settings
+from .._estimators.rounding import Rounded
+from .._outputs import (
+    ModelOutputs,
+    as_lone_target,
+    replaced,
+    with_caveats,
+    with_provenance,
+)
+from .._shadow import Run, Settings, Split, run_around
+from .._utils.caveats import too_low
+from .._utils.labels import as_labels, to_columns
+from .._utils.tables import digest_hashes
+from .._utils.typing import Estimator, FilePath, Seed, Table
+from ._brief import Brief
+from ._given import GivenAnswers
+from ._report import AuditReport
+
+SUBJECT = "known by its answers only"
+NO_REFERENCES = too_low(
+    "There are no reference models, so only the weakest attacks could run, and the "
+    "real leak may be many times this figure. Pass the rows' features too, as X_train "
+    "and X_test (on the command line, as further columns of the files)."
+)
+
+
+def audit_predictions(
+    proba_train: ArrayLike,
+    y_train: ArrayLike,
+    proba_test: ArrayLike,
+    y_test: ArrayLike,
+    *,
+    X_train: Table = None,
+    X_test: Table = None,
+    shadow_estimator: Estimator = None,
+    n_models: int | str = 64,
+    fpr: float = 0.01,
+    groups: Table = None,
+    units: ArrayLike | None = None,
+    params: Mapping[str, Any] | None = None,
+    reseed: bool = True,
+    attacks: Mapping[str, Estimator] | None = None,
+    rounds: int | str = "auto",
+    n_jobs: int | None = None,
+    cache_dir: FilePath | None = None,
+    verbose: int = 0,
+    random_state: Seed = None,
+) -> AuditReport:
+    """Measure how much a model leaks from its answers, as for one behind an API.
+
+    With the rows' features, references are trained as in `audit_model`. Without
+    them the attacks are weak, so the report can fail a limit but never pass one.
+
+    Parameters
+    ----------
+    proba_train : array-like of shape (n_members, n_classes) or (n_members,)
+        The model's probabilities on the rows that it trained on. The columns are the
+        classes in sorted order, unless a DataFrame names each by its class. For two
+        classes, the second one's column will do.
+    y_train : array-like of shape (n_members,)
+        The labels of those rows.
+    proba_test : array-like of shape (n_non_members, n_classes) or (n_non_members,)
+        Its probabilities on unseen rows from the same population.
+    y_test : array-like of shape (n_non_members,)
+        Their labels.
+    X_train, X_test : table, optional
+        The features of the same rows, for the references to train on.
+    shadow_estimator : estimator, optional
+        The references' recipe. By default, boosters, forests, trees, linear models,
+        neighbours and a network are tried, and the one that answers most like the
+        model is kept.
+    n_models : int or "auto", default=64
+        How many references to train: an even number, at least 6.
+    fpr : float, default=0.01
+        The false-positive rate at which attacks are judged.
+    groups : DataFrame, Series or array-like, optional
+        Columns by which to break the leakage down: the training rows, then the test
+        rows.
+    units : array-like of shape (n_records,), optional
+        Whose row each is, in the same order.
+    params : dict, optional
+        Passed to each reference's `fit`. A guessed recipe takes only `sample_weight`.
+    reseed : bool, default=True
+        False keeps the seeds of `shadow_estimator`, for an attacker who knows them.
+    attacks : dict of str to attack, optional
+        Attacks of your own, run and shown beside the standard ones.
+    rounds : int or "auto", default="auto"
+        How often references are redrawn to resemble the model; see `audit_model`.
+    n_jobs : int, optional
+        How many models train at once.
+    cache_dir : path-like, optional
+        A folder from which the same call resumes; see `ShadowModels`.
+    verbose : int, default=0
+        Above 0, a progress bar goes to standard error.
+    random_state : int, RandomState or Generator, optional
+        The seed of the references.
+
+    Returns
+    -------
+    AuditReport
+
+    See Also
+    --------
+    audit_model : For a model that can be called, and so asked further questions.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/trained>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.ensemble import HistGradientBoostingClassifier
+    >>> X, y = make_classification(1000, 6, flip_y=0.3, random_state=0)
+    >>> recipe = HistGradientBoostingClassifier(max_iter=20, min_samples_leaf=2)
+    >>> proba = recipe.fit(X[:500], y[:500]).predict_proba(X)
+    >>> report = audit_predictions(
+    ...     proba[:500], y[:500], proba[500:], y[500:], X_train=X[:500], X_test=X[500:],
+    ...     shadow_estimator=recipe, n_models=8, random_state=0,
+    ... )
+    >>> report.verdict(0.02).status
+    'fail'
+    """
+    brief = Brief(
+        n_models=n_models,
+        fpr=fpr,
+        groups=groups,
+        reseed=reseed,
+        probes=(),
+        attacks=attacks,
+        n_jobs=n_jobs,
+        cache_dir=cache_dir,
+        verbose=verbose,
+        random_state=random_state,
+    )
+    y_train, y_test = as_labels(y_train, "y_train"), as_labels(y_test, "y_test")
+    has_features = _check_features(X_train, X_test, shadow_estimator)
+    if not has_features:
+        X_train, X_test = np.zeros((len(y_train), 1)), np.zeros((len(y_test), 1))
+    split = Split.of((X_train, y_train), (X_test, y_test), units, params)
+    answers = GivenAnswers.read(proba_train, proba_test, split.pool.y, split.is_member)
+    settings = brief.settings(answers, split.pool)
+    start = "audit_predictions(proba_train, y_train, proba_test, y_test"
+    if not has_features:
+        run = Run(_without_references(answers, split), 0, {})
+        return brief.report(run, f"skmia.{start}, fpr={fpr!r})")
+
+    run = _with_references(answers, split, settings, shadow_estimator, rounds)
+    start += ", X_train=X_train, X_test=X_test"
+    start += ", shadow_estimator=..." * (shadow_estimator is not None)
+    start += f", rounds={rounds!r}" * (rounds != "auto")
+    return brief.report(run, brief.call(start, split.pool, run, can_ask=False))
+
+
+def _check_features(X_train: Table, X_test: Table, recipe: Estimator) -> bool:
+    if (X_train is None) != (X_test is None):
+        raise ValueError("Pass both X_train and X_test, or neither.")
+    if X_train is None and recipe is not None:
+        raise ValueError(
+            "shadow_estimator needs rows to train on. Pass X_train and X_test."
+        )
+    return X_train is not None
+
+
+def _without_references(answers: GivenAnswers, split: Split) -> ModelOutputs:
+    pool, classes = split.pool, answers.classes_
+    model = ModelOutputs(
+        answers.proba[:, None],
+        split.is_member[:, None],
+        to_columns(pool.y, classes),
+        units=pool.units,
+    )
+    outputs = as_lone_target(replaced(model, classes=classes))
+    return with_provenance(
+        with_caveats(outputs, NO_REFERENCES + split.caveats),
+        estimator=SUBJECT,
+        model_fingerprint=digest_hashes(answers.proba.astype(np.float32)),
+    )
+
+
+def _with_references(
+    answers: GivenAnswers,
+    split: Split,
+    settings: Settings,
+    recipe: Estimator,
+    rounds: int | str,
+) -> Run:
+    facts: dict[str, Any] = {
+        "estimator": SUBJECT,
+        "data_fingerprint": split.fingerprint,
+    }
+    notes = []
+    if recipe is None:
+        split = replace(split, pool=replace(split.pool, X=as_plain_table(split.pool.X)))
+        _ = split.caveats  # they refuse a bad split, before anything is trained
+        guess = _original(answers, split).nearest_recipe()
+        # The guess's parameters are not the model's, so no advice may name them.
+        facts |= {"recipe_guessed": True, "settings": {}, "levers": []}
+        recipe, facts["references"] = guess.recipe, str(guess)
+        notes.append(
+            f"The model's recipe is not known. Of those tried, {guess} answers most "
+            "like it, and trained the references. An attacker who knows the real one "
+            "may find more: pass it as shadow_estimator (--shadow-model)."
+        )
+    else:
+        facts |= {"settings": list_settings(recipe), "levers": list_levers(recipe)}
+    if answers.decimals is not None:
+        recipe = Rounded(recipe, answers.decimals)
+        notes.append(
+            f"The answers have {answers.decimals} decimals, so the references' were "
+            "rounded alike. Unrounded answers may give more away."
+        )
+    run = run_around(answers, split, settings, recipe=recipe, rounds=rounds)
+    facts["notes"] = run.outputs.provenance["notes"] + notes
+    return replace(run, outputs=with_provenance(run.outputs, **facts))
+
+
+def _original(answers: GivenAnswers, split: Split) -> Original:
+    pool = split.pool
+    if others := sorted(pool.params.keys() - {"sample_weight"}):
+        raise ValueError(
+            f"A guessed recipe takes only sample_weight, not {others[0]!r}. Pass the "
+            "recipe that does as shadow_estimator."
+        )
+    labels = to_columns(pool.y, answers.classes_)
+    weights = find_weights(pool.params, len(pool))
+    return Original(pool.X, labels, answers.proba, split.is_member, weights)

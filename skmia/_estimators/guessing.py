@@ -1,0 +1,174 @@
+"""Find a recipe for a model that is known only by its answers.
+
+Each candidate trains on the model's own training rows, and the one that answers most
+like it is kept. On the same rows, what differs is the recipe and not the sample, so
+one fit tells more than many shadow models would. All that passes on to the attack is
+the choice of recipe, which the attacker is assumed to know anyway.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.validation import has_fit_parameter
+
+from .._utils.tables import sample_columns
+from .._utils.typing import Array, Estimator, Table
+from .preparation import for_trees, for_weights
+from .probabilities import align_columns, log_odds
+from .recipes import list_settings
+
+MAX_COLUMNS = 2000
+# Answers are compared down to about this probability, which rounding leaves alone.
+RESOLUTION = 0.002
+# A booster or a network stops this long after its nearest step, or at its limit.
+MAX_ROUNDS, MAX_EPOCHS, PATIENCE = 800, 300, 20
+
+_Boosting = HistGradientBoostingClassifier
+# Near the defaults of LightGBM, of XGBoost, of GradientBoosting and of CatBoost.
+BOOSTERS = (
+    _Boosting(),
+    _Boosting(learning_rate=0.3, max_depth=6, min_samples_leaf=5, l2_regularization=1),
+    _Boosting(max_depth=3, min_samples_leaf=2),
+    _Boosting(max_depth=6, min_samples_leaf=2, l2_regularization=3, max_features=0.3),
+)
+TREES = (
+    *(RandomForestClassifier(min_samples_leaf=size) for size in (1, 3, 8)),
+    ExtraTreesClassifier(),
+    DecisionTreeClassifier(),
+    DecisionTreeClassifier(max_depth=6),
+)
+ON_SCALED_COLUMNS = (
+    *(LogisticRegression(C=C, max_iter=1000) for C in (0.05, 1.0, 50.0)),
+    *(KNeighborsClassifier(n_neighbors) for n_neighbors in (5, 20)),
+    KNeighborsClassifier(10, weights="distance"),
+)
+
+
+def as_plain_table(X: Table) -> pd.DataFrame:
+    """Return finite numbers and text, which every candidate can be prepared for."""
+    table = sample_columns(X, MAX_COLUMNS)
+    if not table.shape[1]:
+        raise ValueError(
+            "A recipe can be guessed only for a table of rows and columns. For texts "
+            "or images, pass one as shadow_estimator."
+        )
+
+    def plain(column: pd.Series) -> pd.Series:
+        if column.dtype.kind in "mM":
+            column = (column - column.min()).dt.total_seconds()
+        if column.dtype.kind not in "biuf":
+            return column.astype(object).map(str)
+        numbers = column.to_numpy(float, na_value=np.nan)
+        return pd.Series(np.where(np.isfinite(numbers), numbers, np.nan), column.index)
+
+    columns = [plain(column).to_numpy() for _, column in table.items()]
+    return pd.DataFrame(dict(enumerate(columns))).set_axis(
+        table.columns.map(str), axis=1
+    )
+
+
+@dataclass(frozen=True)
+class Guess:
+    recipe: Estimator
+    gap: float
+
+    def __str__(self) -> str:
+        model = self.recipe[-1]
+        settings = (f"{name}={value}" for name, value in list_settings(model).items())
+        return f"{type(model).__name__}({', '.join(settings)})"
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """A model's answers on a plain table, with its labels as columns of `proba`."""
+
+    X: pd.DataFrame
+    labels: Array
+    proba: Array
+    is_member: Array
+    weights: Array | None = None
+
+    def nearest_recipe(self) -> Guess:
+        # Most candidates are wrong, and their complaints are none of the user's.
+        with warnings.catch_warnings(action="ignore"):
+            return min(self._guesses(), key=lambda guess: guess.gap)
+
+    def _guesses(self) -> Iterator[Guess]:
+        network = MLPClassifier()
+        for prepare, models in (
+            (for_trees, BOOSTERS + TREES),
+            (for_weights, (*ON_SCALED_COLUMNS, network)),
+        ):
+            table = prepare(None)[0].fit(self.X[self.is_member]).transform(self.X)
+            for model in filter(self._can_train, models):
+                if isinstance(model, _Boosting):
+                    gap, model = self._boosted(model, table)
+                elif model is network:
+                    gap, model = self._trained_by_epoch(model, table)
+                else:
+                    fitted = _seeded(model).fit(**self._training(table))
+                    gap = self._gap(fitted.predict_proba(table))
+                yield Guess(prepare(clone(model)), gap)
+
+    def _can_train(self, model: Estimator) -> bool:
+        n_rows = min(self.is_member.sum(), len(self.X) // 2)
+        return getattr(model, "n_neighbors", 0) < n_rows and (
+            self.weights is None or has_fit_parameter(model, "sample_weight")
+        )
+
+    def _training(self, table: Array) -> dict[str, Array]:
+        rows = {"X": table, "y": self.labels, "sample_weight": self.weights}
+        return {k: v[self.is_member] for k, v in rows.items() if v is not None}
+
+    def _boosted(self, model: Estimator, table: Array) -> tuple[float, Estimator]:
+        """Try every number of rounds, since a booster answers after each."""
+        model = clone(model).set_params(early_stopping=False)
+        growing = _seeded(model).set_params(max_iter=50, warm_start=True)
+        while True:
+            stages = growing.fit(**self._training(table)).staged_predict_proba(table)
+            gaps = list(map(self._gap, stages))
+            best = int(np.argmin(gaps))
+            if best < len(gaps) - PATIENCE // 2 or growing.max_iter >= MAX_ROUNDS:
+                return gaps[best], model.set_params(max_iter=best + 1)
+            growing.set_params(max_iter=2 * growing.max_iter)
+
+    def _trained_by_epoch(
+        self, model: Estimator, table: Array
+    ) -> tuple[float, Estimator]:
+        # With an integer for a seed, each epoch would shuffle the rows alike.
+        growing = clone(model).set_params(random_state=np.random.RandomState(0))
+        rows, gaps = self._training(table), []
+        for epoch in count(1):
+            growing.partial_fit(**rows, classes=np.unique(rows["y"]))
+            gaps.append(self._gap(growing.predict_proba(table)))
+            if epoch - np.argmin(gaps) > PATIENCE or epoch == MAX_EPOCHS:
+                break
+        return min(gaps), clone(model).set_params(max_iter=int(np.argmin(gaps)) + 1)
+
+    def _gap(self, proba: Array) -> float:
+        learned = np.unique(self.labels[self.is_member])
+        proba = align_columns(proba, learned, np.arange(self.proba.shape[1]))
+        both = np.stack([proba, self.proba], axis=1)
+        own, original = log_odds(both, self.labels, RESOLUTION).T
+        return float(np.abs(own - original).mean())
+
+
+def _seeded(model: Estimator) -> Estimator:
+    model = clone(model)
+    if "random_state" in model.get_params():
+        model.set_params(random_state=0)
+    return model

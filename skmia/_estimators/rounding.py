@@ -1,0 +1,43 @@
+"""References that round their answers as a service or a file has."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from .._utils.typing import Array, Estimator, Table
+from .fit_params import addressed
+from .probabilities import predict_probabilities
+
+MAX_DECIMALS = 7
+
+
+def count_decimals(numbers: Array) -> int | None:
+    """Return how many decimals all the numbers were rounded to, if they were."""
+    for decimals in range(MAX_DECIMALS + 1):
+        if np.allclose(numbers, numbers.round(decimals), rtol=0, atol=1e-12):
+            return decimals
+    return None
+
+
+class Rounded(ClassifierMixin, BaseEstimator):
+    """Fits `estimator` itself, and rounds its probabilities.
+
+    Unrounded references would take each answer of 0 for one beyond all of theirs.
+    """
+
+    def __init__(self, estimator: Estimator, decimals: int) -> None:
+        self.estimator = estimator
+        self.decimals = decimals
+
+    def fit(self, X: Table, y: Array, **params: Any) -> Self:
+        self.estimator.fit(X, y, **addressed(self.estimator, params))
+        self.estimator_, self.classes_ = self.estimator, self.estimator.classes_
+        return self
+
+    def predict_proba(self, X: Table) -> Array:
+        exact = predict_probabilities(self.estimator_, X)
+        rounded = exact.round(self.decimals)
+        is_lost = ~rounded.any(axis=1)
+        rounded[is_lost, exact[is_lost].argmax(axis=1)] = 1
+        return rounded / rounded.sum(axis=1, keepdims=True)

@@ -1,0 +1,209 @@
+"""Any training script, as a classifier."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ._estimators.answers import as_columns, check_column_order
+from ._estimators.delegation import copy_input_attributes
+from ._estimators.native import as_estimator
+from ._estimators.probabilities import check_trained, predict_probabilities
+from ._utils.labels import class_labels, classes_of_columns, to_columns
+from ._utils.random import resolve_seed
+from ._utils.tables import n_rows, take_rows
+from ._utils.typing import Array, Seed, Table
+
+# So many training rows are enough to see that the columns are in another order.
+N_ROWS_CHECKED = 300
+
+
+def _is_classifier(model: object) -> bool:
+    return hasattr(model, "predict") and hasattr(model, "classes_")
+
+
+def _gives_probabilities(self: Any) -> bool:
+    model = getattr(self, "estimator_", None)
+    return not _is_classifier(model) or hasattr(model, "predict_proba")
+
+
+def _gives_margins(self: Any) -> bool:
+    return hasattr(getattr(self, "estimator_", None), "decision_function")
+
+
+class FunctionClassifier(ClassifierMixin, BaseEstimator):
+    """Make a classifier of a training script, so that it can be audited as it is.
+
+    The script may split off validation rows, stop early, or use any framework.
+
+    Parameters
+    ----------
+    train : callable
+        `train(X, y, random_state, **params)`. It gets X as it came, the labels as an
+        array, and an integer from which to draw all its random numbers. It must learn
+        from these rows alone, and returns one of:
+
+        - a fitted classifier, or a booster of XGBoost, LightGBM or CatBoost;
+        - a function from rows to probabilities, with a column for each class in
+          sorted order. For two classes, the second one's column will do.
+    random_state : int, RandomState or Generator, optional
+        The seed for `train`. In an audit, each shadow model gets its own.
+
+    Attributes
+    ----------
+    estimator_ : object
+        What `train` returned.
+    classes_ : ndarray of shape (n_classes,)
+        The label of each column of probabilities.
+
+    See Also
+    --------
+    audit : Takes it as the recipe.
+    audit_model : Takes it as `shadow_estimator`, for a model that the script trained.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/real_training>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import train_test_split
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> def train(X, y, random_state):
+    ...     X, X_val, y, y_val = train_test_split(X, y, random_state=random_state)
+    ...     trees = [DecisionTreeClassifier(max_depth=d).fit(X, y) for d in (1, 3)]
+    ...     return max(trees, key=lambda tree: tree.score(X_val, y_val))
+    >>> X, y = load_iris(return_X_y=True)
+    >>> FunctionClassifier(train, random_state=0).fit(X, y).estimator_
+    DecisionTreeClassifier(max_depth=3)
+    """
+
+    def __init__(self, train: Callable[..., Any], *, random_state: Seed = None) -> None:
+        self.train = train
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        **params: Any,
+    ) -> Self:
+        """Run the script.
+
+        Parameters
+        ----------
+        X : table
+            The training rows.
+        y : array-like of shape (n_records,)
+            Their labels.
+        sample_weight : array-like of shape (n_records,), optional
+            Passed to `train` under this name, if given.
+        **params : dict
+            Passed to `train`.
+
+        Returns
+        -------
+        self
+        """
+        y = class_labels(y)
+        if sample_weight is not None:
+            params["sample_weight"] = sample_weight
+        # A copy, since scripts encode and shuffle labels in place.
+        model = as_estimator(self._run(X, y.copy(), params))
+        self.classes_, self.estimator_ = _classes_of(model, X, y), model
+        copy_input_attributes(self, model)
+        return self
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: Table) -> Array:
+        """Return a row of probabilities for each row, in the order of `classes_`."""
+        check_is_fitted(self)
+        if _is_classifier(self.estimator_):
+            return self.estimator_.predict_proba(X)
+        return _ask(self.estimator_, X)
+
+    @available_if(_gives_margins)
+    def decision_function(self, X: Table) -> Array:
+        """Call the returned classifier's `decision_function`."""
+        return self.estimator_.decision_function(X)
+
+    def predict(self, X: Table) -> Array:
+        """Return the returned classifier's labels, or else the likeliest ones."""
+        check_is_fitted(self)
+        model = self.estimator_
+        if _is_classifier(model):
+            return self.classes_[to_columns(np.ravel(model.predict(X)), model.classes_)]
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def _run(self, X: Table, y: Array, params: dict[str, Any]) -> Any:
+        if not callable(self.train):
+            raise ValueError(
+                "train must be a function train(X, y, random_state); got a "
+                f"{type(self.train).__name__}. An estimator needs no wrapping."
+            )
+        signature, seed = inspect.signature(self.train), resolve_seed(self.random_state)
+        calls: list[tuple[tuple[Any, ...], dict[str, Any]]] = [
+            ((X, y), {"random_state": seed} | params),
+            ((X, y, seed), params),
+        ]
+        if "random_state" not in signature.parameters:
+            calls.reverse()
+        for arguments, options in calls:
+            try:
+                signature.bind(*arguments, **options)
+            except TypeError:
+                continue
+            return self.train(*arguments, **options)
+        needed = ", ".join(["X", "y", "random_state", *params])
+        raise ValueError(f"train must take ({needed}), but it takes {signature}.")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _classes_of(model: Any, X: Table, y: Array) -> Array:
+    """Tell which label each of the model's columns stands for."""
+    present = np.unique(y)
+    if _is_classifier(model):
+        if {*np.asarray(model.classes_).tolist()} <= {*present.tolist()}:
+            return present[to_columns(model.classes_, present)]
+    elif hasattr(model, "fit") and not hasattr(model, "predict_proba"):
+        raise ValueError(
+            f"train returned a {type(model).__name__}, which is no fitted classifier. "
+            "Fit it, or return a function from rows to probabilities."
+        )
+    elif not callable(model) and not hasattr(model, "predict_proba"):
+        raise ValueError(
+            f"train returned a {type(model).__name__}. Return a fitted classifier, or "
+            "a function from rows to probabilities."
+        )
+    check_trained(model, "Fit it in train.")
+    # The script has numbered the classes, or its function gives bare columns.
+    rows = np.arange(len(y))[:: -(-len(y) // N_ROWS_CHECKED)]
+    proba = _ask(model, take_rows(X, rows))
+    advice = "Give a column for each class that train got, in sorted order."
+    classes = classes_of_columns(y, proba.shape[1], advice)
+    check_column_order(proba, to_columns(y[rows], classes), classes, "The model")
+    return classes
+
+
+def _ask(model: Any, X: Table) -> Array:
+    if _is_classifier(model):
+        return predict_probabilities(model, X)
+    answers = getattr(model, "predict_proba", model)(X)
+    proba = as_columns(answers, "The answer of the function that train returned")
+    if len(proba) != n_rows(X):
+        raise ValueError(
+            f"The function that train returned gave {len(proba)} answers for "
+            f"{n_rows(X)} rows. It must answer for the rows that it is given."
+        )
+    return proba
