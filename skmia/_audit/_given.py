@@ -5,14 +5,21 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 
 from .._estimators.answers import as_columns, check_column_order
 from .._estimators.probabilities import align_columns
 from .._estimators.rounding import count_decimals
+from .._utils.caveats import Caveats, too_low
 from .._utils.labels import classification_labels, to_columns
-from .._utils.tables import as_frame
+from .._utils.tables import as_frame, sample_columns, value_codes
 from .._utils.typing import Array, Table
 from .._utils.validation import check_same_length
+
+MAX_COLUMNS = 500
+# A rank correlation that a feature does not reach, but a rounded copy does.
+SAME_ORDER = 0.9995
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +58,27 @@ class GivenAnswers:
 
     def predict_proba(self, X: Table) -> Array:
         return self.proba
+
+    def caveats_about(self, X: Table) -> Caveats:
+        """Find the answers among the features, where references would copy them."""
+        table = sample_columns(X, MAX_COLUMNS)
+        decisions = pd.factorize(self.proba.argmax(axis=1))[0]
+        ranks = stats.rankdata(self.proba, axis=0).T
+        for name, column in table.items() if table.shape[1] > 1 else ():
+            is_copy = decisions.any() and np.array_equal(value_codes(column), decisions)
+            if not is_copy and column.dtype.kind == "f" and column.nunique() > 2:
+                own = column.rank().to_numpy(float, na_value=0)
+                is_copy = any(
+                    rank.std() > 0 and abs(np.corrcoef(own, rank)[0, 1]) > SAME_ORDER
+                    for rank in ranks
+                )
+            if is_copy:
+                return too_low(
+                    f"The column {name!r} repeats the model's answers. References that "
+                    "learn from it hide the leak: unless it is one of the model's own "
+                    "features, drop it (--drop)."
+                )
+        return ()
 
 
 def _in_class_order(given: Any, proba: Array, classes: Array, learned: Array) -> Array:

@@ -201,7 +201,7 @@ def _with_references(
         "estimator": SUBJECT,
         "data_fingerprint": split.fingerprint,
     }
-    notes = []
+    notes, caveats = [], answers.caveats_about(split.pool.X)
     if recipe is None:
         split = replace(split, pool=replace(split.pool, X=as_plain_table(split.pool.X)))
         _ = split.caveats  # they refuse a bad split, before anything is trained
@@ -224,7 +224,8 @@ def _with_references(
         )
     run = run_around(answers, split, settings, recipe=recipe, rounds=rounds)
     facts["notes"] = run.outputs.provenance["notes"] + notes
-    return replace(run, outputs=with_provenance(run.outputs, **facts))
+    outputs = with_provenance(with_caveats(run.outputs, caveats), **facts)
+    return replace(run, outputs=outputs)
 
 
 def _original(answers: GivenAnswers, split: Split) -> Original:

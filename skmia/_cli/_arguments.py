@@ -62,15 +62,31 @@ def add_table_options(command: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="of a workbook with several tables")
 
 
-def add_training_options(command: argparse.ArgumentParser) -> None:
+def add_reference_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--shadow-model", metavar="NAME", help="the references' recipe, as for --model")
+    add(
+        "--rounds",
+        metavar="N",
+        type=count_or_auto,
+        default="auto",
+        help="how often references are redrawn (default: once from 32 models up)",
+    )
+
+
+def add_training_options(
+    command: argparse.ArgumentParser, *, can_ask: bool = True
+) -> None:
     add = command.add_argument_group("shadow models").add_argument
     add("--n-models", metavar="M", type=count_or_auto, default=64, help="64, or auto")
     add("--seed", metavar="S", type=count, default=0, help="default 0")
     add(
         "--access",
-        choices=["probabilities", "labels", "model"],
+        choices=["probabilities", "labels", "model"] if can_ask else ["probabilities"],
         default="probabilities",
-        help="what will be released: answers (default), labels only, or the file",
+        help="what will be released: answers (default), labels only, or the file"
+        if can_ask
+        else argparse.SUPPRESS,
     )
     add(
         "--keep-seed", action="store_true", help="the attacker knows the recipe's seeds"

@@ -8,13 +8,14 @@ from .._version import __version__
 from . import _commands
 from ._arguments import (
     add_command,
+    add_reference_options,
     add_result_options,
     add_table_options,
     add_training_options,
     count,
-    count_or_auto,
     fraction,
 )
+from ._predictions import add_audit_predictions
 from ._protect import protect
 from ._reproduce import add_reproduce
 
@@ -35,6 +36,7 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     _add_audit(commands)
     _add_audit_model(commands)
+    add_audit_predictions(commands)
     _add_protect(commands)
     _add_compare(commands)
     _add_score(commands)
@@ -54,19 +56,12 @@ def _add_audit_model(commands: Any) -> None:
     text = "audit a saved, trained model"
     command = add_command(commands, "audit-model", text, _commands.audit_model)
     add = command.add_argument
-    add("model", metavar="MODEL", type=Path, help="a skops, joblib or pickle file")
+    add("model", metavar="MODEL", type=Path, help="a skops, joblib or booster's file")
     add("--train", metavar="FILE", required=True, help="the rows that it trained on")
     add("--test", metavar="FILE", required=True, help="rows that it has not seen")
     add("--target", metavar="COLUMN", required=True, help="the column that it predicts")
     add("--trust", action="store_true", help="let loading the model run its code")
-    add("--shadow-model", metavar="NAME", help="the references' recipe, as for --model")
-    add(
-        "--rounds",
-        metavar="N",
-        type=count_or_auto,
-        default="auto",
-        help="how often references are redrawn (default: once from 32 models up)",
-    )
+    add_reference_options(command)
     add_table_options(command)
     add_training_options(command)
     _add_attacker_options(command)

@@ -142,6 +142,16 @@ def test_other_labels_among_the_test_rows_cannot_fail_a_limit():
     assert report.verdict(0.3).status == "inconclusive"
 
 
+@pytest.mark.parametrize(
+    "copy", [lambda p: np.log(p[:, 0]), lambda p: p.argmax(axis=1)]
+)
+def test_answers_among_the_features_are_noticed(leaky, copy):
+    features = {k: np.c_[X, copy(leaky.predict_proba(X))] for k, X in FEATURES.items()}
+    options = OPTIONS | features | {"shadow_estimator": GaussianNB()}
+    report = audit_predictions(*answers(leaky), **options)
+    assert "column 6 repeats the model's answers" in report.outputs.caveats[-1]
+
+
 def test_mistakes_are_named():
     model = DecisionTreeClassifier(max_depth=4).fit(*TRAIN)
     train, y_train, test, y_test = given = answers(model)

@@ -1,0 +1,74 @@
+"""The command that audits a model's answers, written beside the rows."""
+
+from argparse import Namespace
+from typing import Any
+
+from .. import _audit
+from .._utils.typing import Table
+from ._arguments import (
+    add_command,
+    add_reference_options,
+    add_result_options,
+    add_table_options,
+    add_training_options,
+)
+from ._console import note
+from ._data import check_classes, identifiers, load
+from ._models import make_recipe
+from ._results import conclude
+from ._training import cluster, per_row_options, training_options
+
+
+def add_audit_predictions(commands: Any) -> None:
+    text = "audit a model by its probabilities, as for one behind an API or in R"
+    command = add_command(commands, "audit-predictions", text, audit_predictions)
+    add = command.add_argument
+    add("--train", metavar="FILE", required=True, help="the rows that it trained on")
+    add("--test", metavar="FILE", required=True, help="rows that it has not seen")
+    add("--target", metavar="COLUMN", required=True, help="the true label")
+    add(
+        "--proba",
+        metavar="COLUMN",
+        nargs="+",
+        action="extend",
+        required=True,
+        help="its probabilities: a column for each class, named after it or in sorted "
+        "order; of two classes, one will do. All other columns are its features",
+    )
+    add_reference_options(command)
+    add_table_options(command)
+    add_training_options(command, can_ask=False)
+    add_result_options(command)
+
+
+def audit_predictions(options: Namespace) -> int:
+    recipe = make_recipe(options.shadow_model) if options.shadow_model else None
+    data = load([options.train, options.test], options)
+    y, proba = check_classes(data), data.proba.astype(float)
+    train, test = data.source == 0, data.source == 1
+    features: dict[str, Table] = {}
+    if data.roles.features:
+        for name in identifiers(data.X):
+            note(
+                f"warning: {name!r} looks like an identifier. Unless the model uses "
+                f"it, pass --drop {name!r}."
+            )
+        features = {"X_train": data.X[train], "X_test": data.X[test]}
+    elif recipe is not None:
+        raise ValueError(
+            "--shadow-model needs the model's features to train on, and the files have "
+            "none. Add their columns, or leave the option out."
+        )
+    training = training_options(options, recipe)
+    del training["access"]
+    with cluster(options.scheduler):
+        report = _audit.audit_predictions(
+            proba[train],
+            y[train],
+            proba[test],
+            y[test],
+            shadow_estimator=recipe,
+            rounds=options.rounds,
+            **features | training | per_row_options(data),
+        )
+    return conclude(report, options, data)
