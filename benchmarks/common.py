@@ -2,8 +2,10 @@
 
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import ConvergenceWarning
@@ -42,6 +44,18 @@ def adult(n_rows=None, encode=one_hot):
 def credit(encode=one_hot):
     X, y = fetch_german_credit(return_X_y=True)
     return encode(X), np.unique(y, return_inverse=True)[1]
+
+
+def rand_panel(n_people, seed):
+    """Return features, labels and whose row each is, from the RAND health panel."""
+    import statsmodels
+
+    path = Path(statsmodels.__file__).parent / "datasets/randhie/src/randhie.csv"
+    panel = pd.read_csv(path)
+    chosen = np.random.default_rng(seed).permutation(panel["zper"].unique())[:n_people]
+    panel = panel[panel["zper"].isin(chosen)]
+    known = "year site coins xage female black income educdec num mhi disea physlm"
+    return panel[known.split()], panel["totadm"] > 0, panel["zper"]
 
 
 def encoded(model):

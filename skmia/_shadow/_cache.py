@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.recipes import parts
+from .._estimators.recipes import library_of, parts
 from .._utils.files import atomic_write
 from .._utils.random import resolve_seed
 from .._utils.typing import Answers, FilePath
@@ -104,6 +104,7 @@ class Cache:
         return name in answers and answers[name].shape == shape
 
     def _convert(self, old_folder: Path, job: Job) -> None:
+        has_own_parts = any(library_of(part, ["skmia"]) for part in parts(job.recipe))
         has_margins = hasattr(job.recipe, "decision_function")
         for model in _stored_models(old_folder):
             answers = read_answers(old_folder / f"{model}.npz", self._main_answer[0])
@@ -112,6 +113,8 @@ class Cache:
             is_lossy = has_margins and PROBA in answers and not answers[PROBA].all()
             if self._is_whole(answers) and not is_lossy and not _has_pair_columns(job):
                 self.store(model, answers)
+                # skmia's own models may have been corrected since.
+                self._is_trusted &= not has_own_parts
 
     def _shared_seed(self, run: Path, old_run: Path) -> int:
         """Return the stored seed; of two processes that store one, the first wins."""

@@ -54,8 +54,8 @@ class Query:
         if settings.records is not None:
             rows = check_positions(settings.records, len(pool), "records")
             X = take_rows(X, rows)
-        y = pool.y[rows]
-        probes = tuple(prepare_probe(probe, X, y) for probe in settings.probes)
+        y, units = pool.y[rows], None if pool.units is None else pool.units[rows]
+        probes = tuple(prepare_probe(probe, X, y, units) for probe in settings.probes)
         return cls(X, y, rows, classes, signal, probes)
 
     @property

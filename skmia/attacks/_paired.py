@@ -8,8 +8,6 @@ from scipy import stats
 from ._bootstrap import N_DRAWS, draw_resamples, pooled_rates
 from ._result import AttackResult, pooled_point
 
-NOISE_REMOVED = 1.0
-
 
 def tpr_difference(
     first: AttackResult, second: AttackResult, fpr: float
@@ -37,7 +35,7 @@ def tpr_difference(
     if n_groups > 1:
         # The noise of single scores is in all three, and must count only once.
         noise = min(by_models.var(), (by_both - by_records - by_models).var())
-        between = by_models.var() - NOISE_REMOVED * noise
+        between = by_models.var() - noise
         square += (
             stats.t.ppf(0.975, n_groups - 1) ** 2 * between * n_groups / (n_groups - 1)
         )

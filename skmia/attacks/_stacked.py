@@ -94,7 +94,7 @@ class StackedAttack(BaseAttack):
         def merged(attacked: ModelOutputs) -> ModelOutputs:
             scores = of_rows.score(attacked)
             return _with_earlier(
-                merge_units(replaced(attacked.targets, extras={})),
+                merge_units(attacked.targets),
                 sum=sum_by_unit(scores, units),
                 mean=mean_by_unit(scores, units),
             )

@@ -10,10 +10,17 @@ from ._cells import Cells
 # Rows are compared within cells of at most this many, in several random partitions.
 CELL_SIZE, N_PARTITIONS = 1024, 3
 MAX_CATEGORIES, MAX_DIMENSIONS = 16, 128
+FAR = 1e9
 
 
-def nearest_rows(cells: Cells, codes: Array, k: int, rng: np.random.Generator) -> Array:
-    """Return positions of shape (n_rows, k), the nearest first."""
+def nearest_rows(
+    cells: Cells, codes: Array, units: Array | None, k: int, rng: np.random.Generator
+) -> Array:
+    """Return positions of shape (n_rows, k), the nearest first.
+
+    A row's own unit comes last: those rows are trained on together with it, and so
+    cannot show how it stands out.
+    """
     points, n = _embed(cells, codes, rng), len(codes)
     k = min(k, n - 1)
     n_partitions = 1 if n <= CELL_SIZE else N_PARTITIONS
@@ -24,6 +31,8 @@ def nearest_rows(cells: Cells, codes: Array, k: int, rng: np.random.Generator) -
             own = points[rows]
             lengths = (own**2).sum(axis=1)
             squares = (lengths[:, None] + lengths - 2 * own @ own.T).round(6)
+            if units is not None:
+                squares += FAR * (units[rows, None] == units[rows])
             np.fill_diagonal(squares, np.inf)
             nearest = np.argpartition(squares, k - 1, axis=1)[:, :k]
             found[rows, partition] = rows[nearest]

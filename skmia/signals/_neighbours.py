@@ -15,7 +15,8 @@ from ._families import make_families
 from ._nearest import nearest_rows
 from ._responses import respond, toward_truth
 
-N_NEAREST = 4
+# How many of the nearest rows are compared with, and how many are crossed with.
+N_NEAREST, N_CROSSED = 4, 8
 CELLS_PER_CALL = 4_000_000
 
 
@@ -66,7 +67,7 @@ class Neighbours:
     __name__ = "neighbours"
 
     def __call__(self, model: Estimator, X: Table, y: ArrayLike) -> Answers:
-        return surround(self, X, as_labels(y))(model, slice(None))
+        return surround(self, X, as_labels(y), None)(model, slice(None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,14 +110,16 @@ class Surroundings:
         return np.concatenate(parts)
 
 
-def surround(probe: Neighbours, X: Table, y: Array) -> PreparedProbe:
+def surround(
+    probe: Neighbours, X: Table, y: Array, units: Array | None
+) -> PreparedProbe:
     n_queries = check_count(probe.n_queries, "n_queries", 6)
     check_same_length(X=n_rows(X), y=len(y))
     if with_columns(X) is None or len(y) <= N_NEAREST:
         return _nothing
     cells, rng = Cells(X), stream(probe.random_state)
     codes = cells.codes()
-    nearest = nearest_rows(cells, codes, 8, rng)
+    nearest = nearest_rows(cells, codes, units, N_CROSSED, rng)
     sources = make_families(cells, codes, nearest, n_queries, rng)
     return Surroundings(X, y, cells, nearest[:, :N_NEAREST], sources)
 

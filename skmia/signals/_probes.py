@@ -11,9 +11,11 @@ from ._neighbours import Neighbours, surround
 from ._registry import name_of
 
 
-def prepare_probe(probe: Probe, X: Table, y: Array) -> PreparedProbe:
+def prepare_probe(
+    probe: Probe, X: Table, y: Array, units: Array | None
+) -> PreparedProbe:
     if type(probe) is Neighbours:
-        return surround(probe, X, y)
+        return surround(probe, X, y, units)
     return _AskedAboutAll(probe, X, y)
 
 
