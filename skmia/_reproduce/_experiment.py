@@ -30,6 +30,9 @@ class Experiment:
 
     def run(self, X: Table, y: Array, say: Callable[[str], None]) -> Findings:
         n_runs, n_train = len(FRACTIONS) + 1, round(FRACTIONS[0] * len(y))
+        # A recipe that cannot take so many rows, as TabPFN on a CPU, fails at once.
+        say("a trial on the whole pool")
+        self._outputs(X, y, n_models=2, coin_flips=self.paper)
         short_runs = []
         for number, fraction in enumerate(FRACTIONS, start=1):
             say(f"run {number} of {n_runs}: a model gets {fraction:.0%} of the pool")

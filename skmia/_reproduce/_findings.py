@@ -35,7 +35,7 @@ class Findings:
         for name, table in tables.items():
             table.to_csv(folder / f"{name}.csv")
         (folder / "summary.txt").write_text(f"{self}\n", encoding="utf-8")
-        save_plots(self.rates, self.thresholds, self.sds, folder)
+        save_plots(self.rates, self.thresholds, self.sds, self.title, folder)
 
 
 def _in_percent(table: pd.DataFrame, n_models: int) -> str:

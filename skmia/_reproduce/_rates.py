@@ -45,11 +45,12 @@ def _empirical(outputs: ModelOutputs, paper: bool) -> tuple[pd.DataFrame, Caveat
         result = LiRAAttack(statistic=statistic, variance=variance).evaluate(outputs)
         for fpr in FPRS:
             table.loc[fpr, name] = result.tpr(fpr)
+            caveats += result.caveats(fpr)
+            if (outputs.shape[1] / 2 + 1) * fpr < 1:
+                continue  # a record's own FPR would read 0, and so would its TPR
             spread = np.nanquantile(result.record_fpr(fpr), 0.95)
             table.loc[fpr, f"{name} FPR, 95th percentile"] = spread
-            caveats += result.caveats(fpr)
-            # With fewer models, a record's own threshold is infinite.
-            if statistic == "standardized" and (outputs.shape[1] / 2 + 1) * fpr >= 1:
+            if statistic == "standardized":
                 table.loc[fpr, "per record"] = result.tpr(fpr, "record")
                 table.loc[fpr, OWN_FPR] = result.realized_fpr(fpr, "record")
                 caveats += result.caveats(fpr, "record")

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.recipes import tiny_tabpfn
+
 pytestmark = pytest.mark.usefixtures("credit")
 
 RECIPE = """
@@ -55,17 +57,18 @@ def test_a_killed_run_resumes_to_identical_figures(skmia, new_fits, monkeypatch)
     whole = skmia(f"{line} --out whole")
     sizes, seeds = new_fits().T
     assert whole.status == 0
-    assert sizes.tolist() == [30] * 5 * 32 + [150] * 32
-    assert len(set(seeds[-32:])) == 32
+    # A run that finds users' code in the cache trains one model again, as a check.
+    assert sizes.tolist() == [150] * 2 + [30] * 5 * 32 + [150] * (30 + 1)
+    assert len(set(seeds[-30:])) == 30
     assert "32/32" in whole.err
 
     with monkeypatch.context() as patch:
-        patch.setenv("FATAL_FIT", str(5 * 32 + 21))
+        patch.setenv("FATAL_FIT", str(5 * 32 + 22))
         command = [sys.executable, "-m", "skmia", *line.split()]
         assert subprocess.run(command).returncode == -signal.SIGKILL
     new_fits()
     assert skmia(line).out == whole.out
-    assert len(new_fits()) == 12 + 6  # each run checks one stored model of users' code
+    assert len(new_fits()) == 12 + 7  # the missing models, and a check for each run
 
     first, second = (Path(o, "logged.make-german-credit") for o in ("whole", "results"))
     for name in TABLES:
@@ -79,10 +82,21 @@ def test_the_authors_flip_coins_and_keep_the_seed(skmia, new_fits):
     assert "authors' protocol" in skmia(f"{LINE} --paper --n-models 33").out
     sizes, seeds = new_fits().T
     assert set(seeds) == {7}
-    assert sizes[-33:].mean() == pytest.approx(150, abs=5)
-    assert sizes[-33:].std() == pytest.approx(np.sqrt(300) / 2, rel=0.35)
+    assert sizes[-31:].mean() == pytest.approx(150, abs=5)
+    assert sizes[-31:].std() == pytest.approx(np.sqrt(300) / 2, rel=0.35)
     table = pd.read_csv("results/logged.make-german-credit-paper/thresholds.csv")
     assert table["fitted_t TPR"].notna().all()
+
+
+def test_tabpfn_on_a_cpu_refuses_the_papers_pool_at_once(skmia, adult):
+    checkpoint = tiny_tabpfn().model_path
+    run = skmia(
+        "reproduce adult --paper --device cpu --n-rows 12000 --checkpoint", checkpoint
+    )
+    assert (run.status, run.out) == (2, "")
+    assert "with the weights in tiny-tabpfn-v3.5.ckpt" in run.err
+    assert "Running on CPU with more than 5000" in run.err
+    assert "run 1 of 6" not in run.err
 
 
 @pytest.mark.parametrize(

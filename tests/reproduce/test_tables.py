@@ -57,7 +57,18 @@ def test_the_papers_figures_follow_its_definitions():
         }
         assert_allclose(found[list(expected)], list(expected.values()), atol=5e-4)
     # 24 non-member scores cannot place a threshold at 1%.
-    assert rates["per record"].xs(48, level="n_models").isna().tolist() == [1, 1, 0]
+    for name in ("per record", "naive FPR, 95th percentile"):
+        assert rates[name].xs(48, level="n_models").isna().tolist() == [1, 1, 0]
+
+
+def test_coin_flips_that_leave_a_record_on_one_side_invent_no_leak():
+    rng = np.random.default_rng(0)
+    is_member = rng.random((10_000, 16)) < 0.5
+    is_member[0], is_member[1] = True, False
+    outputs = ModelOutputs.from_signals(rng.normal(size=is_member.shape), is_member)
+    rates, thresholds, _ = rate_tables(outputs, paper=True)
+    assert thresholds.notna().all(axis=None)
+    assert_allclose(rates.loc[0.1, ["naive", "post-processed"]], 0.1, atol=0.01)
 
 
 def test_with_few_models_the_sd_still_narrows_as_theory_says():
