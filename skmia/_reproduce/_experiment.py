@@ -7,7 +7,7 @@ from typing import Any
 
 from .._outputs import ModelOutputs
 from .._shadow import Pool, Settings, run_shadows
-from .._utils.caveats import joined
+from .._utils.caveats import either_way, joined
 from .._utils.typing import Array, Estimator, Table
 from ._findings import Findings
 from ._rates import rate_tables
@@ -43,6 +43,11 @@ class Experiment:
         sds = sd_table(short_runs, self.seed)
         of_sds = joined(*(run.caveats for run in short_runs))
         caveats += tuple(c.about("The sds") for c in of_sds if c not in caveats)
+        if self.n_models < MOST_MODELS_FOR_SD:
+            caveats += either_way(
+                f"This model's sds are rough with fewer than {MOST_MODELS_FOR_SD} "
+                "models. Train more."
+            )
         return Findings(rates, thresholds, sds, caveats, self.title)
 
     def _short_run(

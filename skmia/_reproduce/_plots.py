@@ -31,6 +31,9 @@ def _by_fpr(table: pd.DataFrame, ylabel: str, *, show_nominal: bool = True) -> F
     figure = Figure(figsize=(11, 4), layout="constrained")
     for ax, fpr in zip(figure.subplots(1, len(FPRS)), FPRS, strict=True):
         table.loc[fpr].plot(ax=ax, logx=True, marker="o", legend=False)
+        ticks = table.loc[fpr].index[::2]
+        ax.set_xticks(ticks, map(str, ticks))
+        ax.minorticks_off()
         if show_nominal:
             ax.axhline(fpr, color="0.4", linestyle="--")
         ax.set(title=f"FPR {fpr:.1%}", xlabel="Models", ylabel=ylabel, ylim=0)

@@ -61,6 +61,7 @@ def test_a_killed_run_resumes_to_identical_figures(skmia, new_fits, monkeypatch)
     assert sizes.tolist() == [150] * 2 + [30] * 5 * 32 + [150] * (30 + 1)
     assert len(set(seeds[-30:])) == 30
     assert "32/32" in whole.err
+    assert "sds are rough" in whole.out
 
     with monkeypatch.context() as patch:
         patch.setenv("FATAL_FIT", str(5 * 32 + 22))
