@@ -8,6 +8,7 @@ predictions  a guessed recipe, and none, against the true one
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 
 import lightgbm
@@ -35,6 +36,8 @@ from skmia._shadow import Pool, Split
 from skmia.datasets import fetch_adult, fetch_german_credit
 
 from common import one_hot, ordinal
+
+warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
 
 ABOUT_REFERENCES = {"n_models": 16, "rounds": 0}
 
@@ -76,9 +79,11 @@ def stopped_models(train, validation):
     model = clone(recipe).fit(*train, eval_set=[validation], callbacks=[stop])
     yield model, light(n_estimators=model.best_iteration_), recipe
 
-    recipe = cat(iterations=200, learning_rate=0.15)
+    # Left to itself, CatBoost takes fewer steps in each leaf below 200 rounds.
+    steps = {"learning_rate": 0.15, "leaf_estimation_iterations": 10}
+    recipe = cat(iterations=200, **steps)
     model = clone(recipe).fit(*train, eval_set=validation, early_stopping_rounds=10)
-    yield model, cat(iterations=model.tree_count_, learning_rate=0.15), recipe
+    yield model, cat(iterations=model.tree_count_, **steps), recipe
 
     recipe = HistGradientBoostingClassifier(early_stopping=True, random_state=0)
     model = clone(recipe).fit(*train)

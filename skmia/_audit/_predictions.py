@@ -34,6 +34,11 @@ NO_REFERENCES = too_low(
     "real leak may be many times this figure. Pass the rows' features too, as X_train "
     "and X_test (on the command line, as further columns of the files)."
 )
+ONLY_LABELS = too_low(
+    "Every answer is 0 or 1, and such labels give little away to one question a "
+    "record. Pass the model's probabilities. If it releases only labels, call "
+    'audit_model with access="labels", which asks as often as an attacker could.'
+)
 
 
 def audit_predictions(
@@ -155,6 +160,7 @@ def audit_predictions(
     start = "audit_predictions(proba_train, y_train, proba_test, y_test"
     if not has_features:
         run = Run(_without_references(answers, split), 0, {})
+        start += ", units=..." * (units is not None)
         return brief.report(run, f"skmia.{start}, fpr={fpr!r})")
 
     run = _with_references(answers, split, settings, shadow_estimator, rounds)
@@ -216,6 +222,8 @@ def _with_references(
         )
     else:
         facts |= {"settings": list_settings(recipe), "levers": list_levers(recipe)}
+    if answers.decimals == 0:
+        caveats += ONLY_LABELS
     if answers.decimals is not None:
         recipe = Rounded(recipe, answers.decimals)
         notes.append(
@@ -237,4 +245,6 @@ def _original(answers: GivenAnswers, split: Split) -> Original:
         )
     labels = to_columns(pool.y, answers.classes_)
     weights = find_weights(pool.params, len(pool))
-    return Original(pool.X, labels, answers.proba, split.is_member, weights)
+    return Original(
+        pool.X, labels, answers.proba, split.is_member, weights, answers.decimals
+    )

@@ -41,7 +41,7 @@ LIGHTGBM_PARAMETERS = {
 # They say where and how a run was watched. A file must not make references read or
 # write other files, or reach other machines.
 LIGHTGBM_SURROUNDINGS = (
-    *("metric", "verbosity", "num_threads", "num_class", "device_type", "data"),
+    *("metric", "verbosity", "num_threads", "device_type", "data"),
     *("valid", "tree_learner", "num_machines", "machines", "machine_list_filename"),
     *("local_listen_port", "categorical_feature", "forcedsplits_filename"),
     *("forcedbins_filename", "parser_config_file"),
@@ -115,6 +115,8 @@ def _xgboost(model: Estimator) -> Match:
     was_loaded = options["n_estimators"] is None and options["base_score"] is not None
     if was_loaded:
         changes["base_score"] = None
+        if options["objective"].startswith("multi:"):  # it needs telling for two
+            changes["num_class"] = model.n_classes_
         changes["enable_categorical"] = "c" in (booster.feature_types or ())
     if was_loaded and all(options.get(name) is None for name in TREE_SETTINGS):
         evident = evident_settings(booster)
@@ -162,6 +164,8 @@ def _native_lightgbm(model: LightGBMBooster) -> Match:
         and not name.endswith("_seed")  # they follow from "seed"
     }
     options |= _lightgbm_categories(booster, "categorical_feature")
+    if options.get("num_class") != 2:  # else it would take two classes for binary
+        options.pop("num_class", None)
     if (n_threads := booster.params.get("num_threads", 0)) > 0:
         options["n_jobs"] = min(n_threads, cpu_count())
     kind = lightgbm.LGBMClassifier if is_classifier(model) else lightgbm.LGBMRegressor

@@ -30,6 +30,7 @@ from .._utils.typing import Array, Estimator, Table
 from .preparation import for_trees, for_weights
 from .probabilities import align_columns, log_odds
 from .recipes import list_settings
+from .rounding import round_answers
 
 MAX_COLUMNS = 2000
 # Answers are compared down to about this probability, which rounding leaves alone.
@@ -100,7 +101,8 @@ class Original:
     labels: Array
     proba: Array
     is_member: Array
-    weights: Array | None = None
+    weights: Array | None
+    decimals: int | None
 
     def nearest_recipe(self) -> Guess:
         # Most candidates are wrong, and their complaints are none of the user's.
@@ -162,6 +164,9 @@ class Original:
     def _gap(self, proba: Array) -> float:
         learned = np.unique(self.labels[self.is_member])
         proba = align_columns(proba, learned, np.arange(self.proba.shape[1]))
+        # Coarser answers would favour candidates that are sure of themselves.
+        if self.decimals is not None and self.decimals < 2:
+            proba = round_answers(proba, self.decimals)
         both = np.stack([proba, self.proba], axis=1)
         own, original = log_odds(both, self.labels, RESOLUTION).T
         return float(np.abs(own - original).mean())

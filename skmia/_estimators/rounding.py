@@ -20,6 +20,13 @@ def count_decimals(numbers: Array) -> int | None:
     return None
 
 
+def round_answers(proba: Array, decimals: int) -> Array:
+    rounded = proba.round(decimals)
+    is_lost = ~rounded.any(axis=1)
+    rounded[is_lost, proba[is_lost].argmax(axis=1)] = 1
+    return rounded / rounded.sum(axis=1, keepdims=True)
+
+
 class Rounded(ClassifierMixin, BaseEstimator):
     """Fits `estimator` itself, and rounds its probabilities.
 
@@ -36,8 +43,4 @@ class Rounded(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Table) -> Array:
-        exact = predict_probabilities(self.estimator_, X)
-        rounded = exact.round(self.decimals)
-        is_lost = ~rounded.any(axis=1)
-        rounded[is_lost, exact[is_lost].argmax(axis=1)] = 1
-        return rounded / rounded.sum(axis=1, keepdims=True)
+        return round_answers(predict_probabilities(self.estimator_, X), self.decimals)

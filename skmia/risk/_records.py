@@ -13,7 +13,7 @@ from .._utils.memory import release
 from .._utils.typing import Array
 from .._utils.validation import check_fraction
 from .._utils.warnings import announce, unannounced
-from ..attacks import AttackResult, LiRAAttack, StackedAttack
+from ..attacks import AttackResult, LiRAAttack, StackedAttack, ThresholdAttack
 from ..attacks._bootstrap import wilson
 from ..attacks._lira import VARIANCE_FLOOR
 from ..metrics._roc import operating_point
@@ -60,8 +60,9 @@ def privacy_risk_scores(
         Its `attrs["caveats"]` holds every reason to doubt it.
     """
     outputs = check_outputs(outputs, privacy_risk_scores)
+    attack = StackedAttack() if outputs.shape[1] else ThresholdAttack()
     with unannounced():
-        table = risk_table(outputs, StackedAttack().evaluate(outputs), fpr, prior)
+        table = risk_table(outputs, attack.evaluate(outputs), fpr, prior)
     announce(table.attrs["caveats"])
     return table
 

@@ -190,6 +190,12 @@ def test_the_settings_that_an_xgboost_file_loses_are_read_from_its_trees(
     assert "keeps no training settings" in match.notes[-1]
 
 
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_native_booster_may_take_two_classes_for_many(library):
+    booster, expected = native(library, TRAIN[1], 1)
+    assert_allclose(retrained(booster).predict_proba(TRAIN[0]), expected, atol=1e-5)
+
+
 def test_a_ranker_is_refused():
     module = pytest.importorskip("xgboost")
     data = module.DMatrix(*TRAIN, qid=np.arange(300) // 10)

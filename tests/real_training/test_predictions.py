@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from skmia import AuditReport, ModelOutputs, audit_model, audit_predictions
 from skmia._audit import summary_of, write_records
 from skmia._estimators.guessing import as_plain_table
+from skmia.risk import privacy_risk_scores
 from tests.real_training import boosters
 from tests.real_training.boosters import TEST, TRAIN
 
@@ -79,6 +80,13 @@ def test_references_are_rounded_as_the_answers_are(leaky):
     assert report.headline.tpr > 0.3
 
 
+def test_labels_in_place_of_probabilities_cannot_pass(leaky):
+    labels = answers(leaky, lambda proba: proba.argmax(axis=1))
+    options = OPTIONS | FEATURES | {"shadow_estimator": GaussianNB()}
+    report = audit_predictions(*labels, **options)
+    assert "Every answer is 0 or 1" in report.verdict(1).reasons[0]
+
+
 @pytest.mark.parametrize("units", [None, np.arange(600) // 3])
 def test_answers_alone_can_fail_a_limit_and_never_pass_one(leaky, units):
     report = audit_predictions(*answers(leaky), fpr=0.3, units=units)
@@ -97,6 +105,8 @@ def test_answers_alone_give_a_whole_report(leaky, tmp_path):
     assert report.results["threshold"].auc == pytest.approx(expected)
     assert "trains no models of their own" in " ".join(str(report).split())
     assert list(report.by_class.index) == ["no", "yes"]
+
+    assert privacy_risk_scores(report.outputs, fpr=0.1).equals(report.risk)
 
     report.outputs.save(tmp_path / "outputs.npz")
     loaded = AuditReport(ModelOutputs.load(tmp_path / "outputs.npz"), fpr=0.1)
