@@ -244,6 +244,7 @@ def predictions(data):
     recipes = {
         "LightGBM, 35 trees": light(n_estimators=35),
         "LightGBM": light(),
+        "LightGBM, balanced": light(n_estimators=50, class_weight="balanced"),
         "XGBoost": XGBClassifier(n_jobs=1),
         "CatBoost": cat(iterations=150, learning_rate=0.1),
         "forest": RandomForestClassifier(random_state=0),

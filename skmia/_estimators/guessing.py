@@ -37,16 +37,16 @@ MAX_COLUMNS = 2000
 RESOLUTION = 0.002
 # A booster or a network stops this long after its nearest step, or at its limit.
 MAX_ROUNDS, MAX_EPOCHS, PATIENCE = 800, 300, 20
+# From this many times its share, the rarest class may have had more weight.
+FAVOURED = 1.05
 
 _Boosting = HistGradientBoostingClassifier
-# Near the defaults of LightGBM, of XGBoost, of GradientBoosting and of CatBoost.
-BOOSTERS = (
+ON_CODES = (
+    # Near the defaults of LightGBM, of XGBoost, of GradientBoosting and of CatBoost.
     _Boosting(),
     _Boosting(learning_rate=0.3, max_depth=6, min_samples_leaf=5, l2_regularization=1),
     _Boosting(max_depth=3, min_samples_leaf=2),
     _Boosting(max_depth=6, min_samples_leaf=2, l2_regularization=3, max_features=0.3),
-)
-TREES = (
     *(RandomForestClassifier(min_samples_leaf=size) for size in (1, 3, 8)),
     ExtraTreesClassifier(),
     DecisionTreeClassifier(),
@@ -56,6 +56,7 @@ ON_SCALED_COLUMNS = (
     *(LogisticRegression(C=C, max_iter=1000) for C in (0.05, 1.0, 50.0)),
     *(KNeighborsClassifier(n_neighbors) for n_neighbors in (5, 20)),
     KNeighborsClassifier(10, weights="distance"),
+    MLPClassifier(),
 )
 
 
@@ -110,21 +111,33 @@ class Original:
             return min(self._guesses(), key=lambda guess: guess.gap)
 
     def _guesses(self) -> Iterator[Guess]:
-        network = MLPClassifier()
-        for prepare, models in (
-            (for_trees, BOOSTERS + TREES),
-            (for_weights, (*ON_SCALED_COLUMNS, network)),
-        ):
+        for prepare, models in (for_trees, ON_CODES), (for_weights, ON_SCALED_COLUMNS):
             table = prepare(None)[0].fit(self.X[self.is_member]).transform(self.X)
-            for model in filter(self._can_train, models):
-                if isinstance(model, _Boosting):
-                    gap, model = self._boosted(model, table)
-                elif model is network:
-                    gap, model = self._trained_by_epoch(model, table)
-                else:
-                    fitted = _seeded(model).fit(**self._training(table))
-                    gap = self._gap(fitted.predict_proba(table))
-                yield Guess(prepare(clone(model)), gap)
+            candidates = list(filter(self._can_train, models))
+            if self._favours_rare_class():
+                candidates += [
+                    clone(model).set_params(class_weight="balanced")
+                    for model in candidates
+                    if "class_weight" in model.get_params()
+                ]
+            for candidate in candidates:
+                gap, model = self._try(candidate, table)
+                yield Guess(prepare(model), gap)
+
+    def _favours_rare_class(self) -> bool:
+        """On its own rows, a model without weights predicts each class's share."""
+        labels, counts = np.unique(self.labels[self.is_member], return_counts=True)
+        predicted = self.proba[self.is_member, labels[counts.argmin()]].sum()
+        return bool(predicted > FAVOURED * counts.min())
+
+    def _try(self, model: Estimator, table: Array) -> tuple[float, Estimator]:
+        """Return a candidate's gap, and the candidate at its nearest length."""
+        if isinstance(model, _Boosting):
+            return self._boosted(model, table)
+        if isinstance(model, MLPClassifier):
+            return self._trained_by_epoch(model, table)
+        fitted = _seeded(model).fit(**self._training(table))
+        return self._gap(fitted.predict_proba(table)), clone(model)
 
     def _can_train(self, model: Estimator) -> bool:
         n_rows = min(self.is_member.sum(), len(self.X) // 2)

@@ -5,13 +5,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from skmia import AuditReport, ModelOutputs, audit_model, audit_predictions
 from skmia._audit import summary_of, write_records
-from skmia._estimators.guessing import as_plain_table
+from skmia._estimators.guessing import Original, as_plain_table
 from skmia.risk import privacy_risk_scores
 from tests.real_training import boosters
 from tests.real_training.boosters import TEST, TRAIN
@@ -53,6 +56,18 @@ def test_a_guessed_recipe_finds_most_of_the_leak():
     assert report.outputs.provenance["recipe_guessed"]
     assert "HistGradientBoostingClassifier(" in summary_of(report).notes[0]
     assert "a recipe like the model's" in summary_of(report).attacker
+
+
+def test_a_guess_finds_that_the_classes_were_balanced():
+    X, y = TRAIN[0][:120], TRAIN[1][:120] * (np.arange(120) % 3 == 0)
+    is_member = np.arange(120) < 60
+    model = LogisticRegression(C=0.05, class_weight="balanced")
+    proba = make_pipeline(StandardScaler(), model).fit(X[:60], y[:60]).predict_proba(X)
+    guess = Original(
+        as_plain_table(X), y, proba, is_member, None, None
+    ).nearest_recipe()
+    assert guess.gap < 1e-3
+    assert guess.recipe[-1].class_weight == "balanced"
 
 
 def test_any_table_can_be_guessed_for():
@@ -159,7 +174,7 @@ def test_answers_among_the_features_are_noticed(leaky, copy):
     features = {k: np.c_[X, copy(leaky.predict_proba(X))] for k, X in FEATURES.items()}
     options = OPTIONS | features | {"shadow_estimator": GaussianNB()}
     report = audit_predictions(*answers(leaky), **options)
-    assert "column 6 repeats the model's answers" in report.outputs.caveats[-1]
+    assert "column 6 repeats the model's answers" in " ".join(report.caveats)
 
 
 def test_mistakes_are_named():
