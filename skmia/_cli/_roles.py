@@ -95,7 +95,7 @@ def alike_spellings(column: pd.Series) -> list[tuple[str, str]]:
     first: dict[str, str] = {}
     pairs = [
         (first.setdefault(plain_name(t).translate(_CURLY).removesuffix("."), t), t)
-        for t in map(as_text, column.dropna().unique())
+        for t in map(as_text, column.cat.categories)
     ]
     return [(one, other) for one, other in pairs if one != other]
 

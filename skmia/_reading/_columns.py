@@ -70,7 +70,8 @@ class _Cells:
     def categories(self) -> pd.Categorical:
         texts = [v if v is None or type(v) is str else as_text(v) for v in self.values]
         merged = pd.Categorical(pd.Series(texts, dtype=object).infer_objects())
-        return merged.take(self.codes, allow_fill=True)
+        codes = np.append(merged.codes, merged.codes.dtype.type(-1))[self.codes]
+        return pd.Categorical.from_codes(codes, dtype=merged.dtype, validate=False)
 
     def guess(self, decimal: str | None) -> tuple[Any, str]:
         words = (str(value).casefold() for value in self.values)

@@ -5,13 +5,14 @@ import io
 import re
 import warnings
 from collections.abc import Iterable
-from itertools import compress
+from itertools import compress, islice
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from .._utils.typing import Array
 from ._encoding import as_utf8
 from ._layout import Layout
 from ._lines import SEPARATORS, find_separator, rows_to_check
@@ -37,8 +38,7 @@ def read_delimited(name: str, file: IO[bytes], hints: Hints) -> Sheet:
     layout.find(rows_to_check(content, separator, layout, starts))
     is_record = ~np.isin(starts, layout.skipped)
     lines = starts[is_record & (np.diff(starts, prepend=0) > 0)]
-    records = io.BytesIO()
-    records.writelines(compress(io.BytesIO(content), is_record.tolist()))
+    records = _keep_lines(content, is_record)
     del content
 
     decimals = proven_decimals(layout.first_records)
@@ -50,10 +50,9 @@ def read_delimited(name: str, file: IO[bytes], hints: Hints) -> Sheet:
     every = range(layout.width)
 
     def read(columns: Iterable[int], **options: Any) -> pd.DataFrame:
-        records.seek(0)
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
-                records,
+                io.BytesIO(records),
                 sep=separator,
                 names=every,
                 usecols=list(columns),
@@ -67,7 +66,7 @@ def read_delimited(name: str, file: IO[bytes], hints: Hints) -> Sheet:
 
     def read_plain() -> pd.DataFrame:
         # Spaces stay in the values, unless pandas could not split the lines then.
-        is_padded = separator == " " or f'{separator} "'.encode() in records.getvalue()
+        is_padded = separator == " " or f'{separator} "'.encode() in records
         mark = "," if decimal == "," else "."
         return read(every, decimal=mark, skipinitialspace=is_padded, low_memory=False)
 
@@ -83,7 +82,7 @@ def read_delimited(name: str, file: IO[bytes], hints: Hints) -> Sheet:
         i for i, c in cells.items() if c.dtype == object and infer_dtype(c) != "string"
     ]
     whole = [i for i, column in cells.items() if _are_whole(column)]
-    if whole and re.search(rb"0(?<![\w.:/-]0)\d", records.getbuffer()):
+    if whole and re.search(rb"0(?<![\w.:/-]0)\d", records):
         prefixes = read(whole, dtype="S2", skipinitialspace=True)
         spoiled += [i for i in whole if _has_leading_zero(prefixes[i])]
     if spoiled:
@@ -98,6 +97,15 @@ def read_delimited(name: str, file: IO[bytes], hints: Hints) -> Sheet:
         decimals=decimals,
         usual_decimal=usual,
     )
+
+
+def _keep_lines(content: bytes, is_kept: Array) -> bytes:
+    file, kept = io.BytesIO(content), io.BytesIO()
+    # Past the last line that is left out, the rest needs no splitting.
+    n_lines = np.flatnonzero(~is_kept).max(initial=-1) + 1
+    kept.writelines(compress(islice(file, n_lines), is_kept[:n_lines].tolist()))
+    kept.write(memoryview(content)[file.tell() :])
+    return kept.getvalue()
 
 
 def _are_whole(column: pd.Series) -> bool:

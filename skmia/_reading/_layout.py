@@ -10,7 +10,7 @@ from ._sheet import Hints
 
 Row = tuple[int, list[str]]
 # A layout is told from 200 rows at each end of a file, or fewer if they are wide.
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 200, 20, 50_000
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 200, 20, 20_000
 _TOTAL = re.compile(
     r"(?i)(grand |sub)?(totals?|sum|summe|average|mean)\b[\W\d]*?(\(.*\))?"
 )

@@ -72,15 +72,20 @@ def rows_to_check(
     A row of several lines writes its first line's number into their `starts`.
     """
     blank = separator.encode() + b' \t\n"'
-    n_lines = content.count(b"\n", 0, len(content.rstrip(blank)))
+    last = len(starts) - content.count(b"\n", len(content.rstrip(blank)))
     # A line's shape is its separators and quotes.
     others = bytes(set(range(256)) - set(separator.encode() + b'\n"'))
     shapes = io.BytesIO(content.translate(None, others) + b"\n")
     lines = zip(count(1), io.BytesIO(content), shapes)
     top, known = set(), set()
     for number, line, shape in lines:
-        is_usual = shape in known and line not in top and line.strip(blank)
-        if is_usual and number < n_lines - layout.sample_size:
+        # A line that starts with a value is not blank, which spares most the strip.
+        if (
+            shape in known
+            and number < last - layout.sample_size
+            and line not in top
+            and (line[0] not in blank or line.strip(blank))
+        ):
             continue
         reader = _parse(chain([line], (more for _, more, _ in lines)), separator, True)
         try:

@@ -38,7 +38,7 @@ def proven_decimals(rows: Sequence[Sequence[Any]]) -> dict[int, str]:
     """Return the decimal mark of each column whose text can be read only one way."""
     proven = {}
     for position, column in enumerate(zip_longest(*rows)):
-        cells = [c for c in column if isinstance(c, str) and not is_missing_number(c)]
+        cells = {c for c in column if isinstance(c, str) and not is_missing_number(c)}
         if not re.search(r"[.,]\d", " ".join(cells)):
             continue
         marks = [m for m in ".," if not any(math.isnan(to_number(c, m)) for c in cells)]
