@@ -4,8 +4,10 @@ import importlib
 import inspect
 import pickle
 import pkgutil
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -46,9 +48,19 @@ ON_ARRAYS = [
     skmia.ConfidenceAttack(input="logits"),
     skmia.EntropyAttack(input="logits"),
     skmia.FunctionClassifier(train_logistic),
+    skmia.LeakageSearchCV(
+        LogisticRegression(), {"C": [1]}, max_tpr=1, n_models=6, random_state=0
+    ),
     skmia.TemperatureScaler(LogisticRegression()),
 ]
+
+
+def signals(outputs):
+    return outputs.targets.signals
+
+
 ON_OUTPUTS = [
+    attacks.FunctionAttack(signals),
     attacks.ConfidenceAttack(),
     attacks.EntropyAttack(),
     attacks.LiRAAttack(),
@@ -76,7 +88,9 @@ def public_objects():
 
 
 def test_every_estimator_is_checked():
-    public = {c for c in public_objects() if inspect.isclass(c)}
+    public = {
+        c for c in public_objects() if inspect.isclass(c) and not inspect.isabstract(c)
+    }
     checked = {type(estimator) for estimator in ON_ARRAYS + ON_OUTPUTS + OTHERS}
     assert {c for c in public if issubclass(c, BaseEstimator)} == checked
 
@@ -208,3 +222,14 @@ def test_a_missing_extra_names_its_install_command():
         ImportError, match=r'needs absent, which.*pip install ".\[files\]"'
     ):
         require("absent.module", "files", "This")
+
+
+@pytest.mark.parametrize(
+    "value", public_objects(), ids=lambda value: value.__qualname__
+)
+def test_every_public_name_has_an_example_related_names_and_a_guide(value):
+    sections = NumpyDocString(inspect.getdoc(value))
+    assert ">>>" in "".join(sections["Examples"])
+    assert sections["See Also"]
+    (page,) = re.findall(r":doc:`guide </(.+?)>`", " ".join(sections["Notes"]))
+    assert (Path(__file__).parents[1] / "doc" / f"{page}.rst").exists()

@@ -2,9 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from skmia import FPCCorrector, ModelOutputs
+from skmia._outputs import replaced, with_caveats, with_provenance
+from skmia._utils.caveats import too_low
 from tests.recipes import FIXTURES
 from tests.simulate import gaussian_outputs
 
@@ -78,11 +80,12 @@ def test_mistakes_that_would_give_a_plausible_number():
 
 
 def assert_same(found, expected):
-    for name in ModelOutputs.__annotations__.keys() - {"target"}:
-        assert_array_equal(getattr(found, name), getattr(expected, name), err_msg=name)
-    assert (found.target is None) == (expected.target is None)
-    if expected.target is not None:
-        assert_same(found.target, expected.target)
+    for name in ModelOutputs.__annotations__.keys() - {"target", "redrawn"}:
+        assert_equal(getattr(found, name), getattr(expected, name), err_msg=name)
+    for part in ("target", "redrawn"):
+        assert (getattr(found, part) is None) == (getattr(expected, part) is None)
+        if getattr(expected, part) is not None:
+            assert_same(getattr(found, part), getattr(expected, part))
 
 
 def test_round_trips(tmp_path):
@@ -126,3 +129,62 @@ def test_foreign_damaged_and_newer_files(tmp_path):
     np.savez(path, header=json.dumps({"format": "skmia.outputs", "version": 99}))
     with pytest.raises(ValueError, match="version 99.*Upgrade"):
         ModelOutputs.load(path)
+
+
+def rich_outputs():
+    """Outputs with every part that format 2 stores, from exact numbers."""
+    signals = np.arange(16.0).reshape(4, 4) % 5
+    membership = np.array([[1, 0, 0, 1]] * 2 + [[0, 1, 0, 1]] * 2)
+    options = {"paired": True, "units": list("aabb")}
+    blind, redrawn = (
+        ModelOutputs.from_signals(s, membership, extras={"a/é": -s}, **options)
+        for s in (signals, 2 * signals)
+    )
+    target = {"extras": {"a/é": [1, 2, 3, 4]}}
+    outputs = with_caveats(blind, too_low("A doubt.")).with_target(
+        signals[:, 0], membership[:, 0], **target
+    )
+    redrawn = with_caveats(redrawn, too_low("A doubt."))
+    return with_provenance(replaced(outputs, redrawn=redrawn), seed=7)
+
+
+def test_format_version_2_opens(tmp_path):
+    rich_outputs().save(tmp_path / "run.npz")
+    for path in (tmp_path / "run.npz", FIXTURES / "outputs-v2.npz"):
+        found = ModelOutputs.load(path)
+        assert_same(found, rich_outputs())
+        assert found.caveats[0].direction == "too low"
+        assert found[2:].redrawn.extras["a/é"].shape == (2, 4)
+
+
+def test_any_flipped_bit_is_noticed_or_harmless(tmp_path):
+    whole, path = (FIXTURES / "outputs-v2.npz").read_bytes(), tmp_path / "run.npz"
+    n_noticed = 0
+    for position in np.random.default_rng(0).integers(8 * len(whole), size=150):
+        content = bytearray(whole)
+        content[position // 8] ^= 1 << position % 8
+        path.write_bytes(content)
+        try:
+            found = ModelOutputs.load(path)
+        except ValueError:
+            n_noticed += 1
+        else:
+            assert_same(found, rich_outputs())
+    assert n_noticed > 75
+
+
+@pytest.mark.parametrize("scale", [1, 1e4])
+def test_logits_lose_nothing(scale):
+    rng = np.random.default_rng(0)
+    logits, labels = scale * rng.normal(size=(20, 3, 4)), rng.integers(4, size=20)
+    outputs = ModelOutputs.from_logits(logits, rng.random((20, 3)) < 0.5, labels)
+    for record, label in enumerate(labels):
+        rest = np.logaddexp.reduce(np.delete(logits[record], label, axis=1), axis=1)
+        assert_allclose(outputs.signals[record], logits[record, :, label] - rest)
+
+
+def test_units_and_extras_are_checked():
+    with pytest.raises(ValueError, match="1 units have rows on both sides"):
+        ModelOutputs(PROBA, MEMBERSHIP, [0, 1], paired=True, units=["a", "a"])
+    with pytest.raises(ValueError, match=r"extra 'mine'.*\(2, 2\)"):
+        ModelOutputs(PROBA, MEMBERSHIP, [0, 1], paired=True, extras={"mine": [1, 2]})

@@ -108,15 +108,17 @@ def _stored_first(outputs: ModelOutputs) -> Array:
 def run_attacks(
     outputs: ModelOutputs, own: dict[str, Estimator]
 ) -> dict[str, AttackResult]:
-    results = {}
+    attacks = _applicable(outputs, own)
+    return {name: run_attack(name, attack, outputs) for name, attack in attacks.items()}
+
+
+def run_attack(name: str, attack: Estimator, outputs: ModelOutputs) -> AttackResult:
     with unannounced():
-        for name, attack in _applicable(outputs, own).items():
-            attacked = (
-                FPCCorrector().fit_transform(outputs) if name == CORRECTED else outputs
-            )
-            results[name] = attack.evaluate(attacked)
-            release(results[name].scores)
-    return results
+        if name == CORRECTED:
+            outputs = FPCCorrector().fit_transform(outputs)
+        result = attack.evaluate(outputs)
+    release(result.scores)
+    return result
 
 
 def figure_of(name: str, result: AttackResult, fpr: float) -> Figure:

@@ -2,7 +2,6 @@
 
 import html
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -256,7 +255,7 @@ def summary_of(report: AuditReport) -> Summary:
 
 def restate(report: AuditReport, outputs: ModelOutputs) -> None:
     """Put in the same outputs with other row numbers or provenance."""
-    report.outputs, report._summary = outputs, replace(report._summary, outputs=outputs)
+    report.outputs, report._summary = outputs, report._summary.restated(outputs)
 
 
 def check_groups(groups: Table, n_records: int) -> pd.DataFrame:

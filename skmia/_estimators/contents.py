@@ -45,7 +45,8 @@ def is_table(value: object) -> bool:
 def _held_by(value: Any) -> list[Any]:
     if isinstance(value, np.ndarray) and value.dtype == object and value.size:
         # Such as a gradient booster's trees.
-        return [] if isinstance(value.flat[0], _PLAIN) else list(value.flat)
+        cells = np.asarray(value).flat
+        return [] if isinstance(cells[0], _PLAIN) else list(cells)
     if is_table(value):
         return []
     if isinstance(value, Mapping):

@@ -6,6 +6,8 @@ import numpy as np
 
 from .._utils.caveats import EITHER, TOO_LOW, Caveat, Caveats, too_low
 from .._utils.copies import count_copies
+from .._utils.tables import row_hashes
+from .._utils.typing import Array
 from ._target import target_caveats
 
 MODELS_COMPARED = 32
@@ -28,7 +30,8 @@ def _with_direction(text: str) -> Caveat:
 def _copies(outputs: Any) -> Caveats:
     """Copies of a row get the same signal from every model."""
     labels = np.zeros(len(outputs)) if outputs.labels is None else outputs.labels
-    n_copies = count_copies(outputs.signals[:, :MODELS_COMPARED], labels)
+    signals = outputs.signals[:, :MODELS_COMPARED]
+    n_copies = count_copies(signals, labels) or _count_multiples(signals)
     if not n_copies:
         return ()
     return too_low(
@@ -36,3 +39,10 @@ def _copies(outputs: Any) -> Caveats:
         "another, and so look like copies, which understates the leak. These outputs "
         "were stored without their caveats: run the models again to be sure."
     )
+
+
+def _count_multiples(signals: Array) -> int:
+    """A coarse model answers many records alike, but not always 2 or 4 at a time."""
+    counts = np.unique(row_hashes(signals), return_counts=True)[1]
+    factor = int(np.gcd.reduce(counts)) if len(counts) >= 10 else 1
+    return len(signals) - len(signals) // factor

@@ -20,6 +20,8 @@ from ..signals._responses import respond, toward_truth
 # How much the model's signal may count against the log prior. The first is no model.
 WEIGHTS = (0, 0.25, 0.5, 1, 2, 4, 8, 16)
 N_BINS, MAX_VALUES = 10, 100
+# A model knows a record's exact number, so each bin is tried at several places.
+TRIES_IN_A_BIN = 3
 PRIOR_FOLDS, PRIOR_COLUMNS = 5, 200
 
 
@@ -30,7 +32,7 @@ class Secret:
     name: str
     position: int
     values: Array  # of each record, numbered
-    examples: Array  # a row with each value
+    examples: Array  # for each value, the rows that it is tried with
     log_prior: Array
     sees_labels_only: bool
 
@@ -63,16 +65,17 @@ class Secret:
     def _signals(self, model: Estimator, pool: Pool) -> Array:
         cells, responses = Cells(pool.X, join_columns=False), []
         source = np.arange(len(pool))[:, None].repeat(cells.n_columns, axis=1)
-        for example in self.examples:
+        for example in self.examples.ravel():
             source[:, self.position] = example
             tried = cells.rows(source)
             if self.sees_labels_only:
                 responses.append(np.ravel(model.predict(tried)) == pool.y)
             else:
                 responses.append(respond(model, tried))
-        if self.sees_labels_only:
-            return np.column_stack(responses)
-        signals = toward_truth(model, np.stack(responses, axis=1), pool.y)
+        signals = np.stack(responses, axis=1)
+        if not self.sees_labels_only:
+            signals = toward_truth(model, signals, pool.y)
+        signals = signals.reshape(len(pool), *self.examples.shape).max(axis=2)
         return (
             signals if hasattr(model, "classes_") else signals * 4 / (pool.y.std() or 1)
         )
@@ -90,8 +93,12 @@ def _find_column(frame: pd.DataFrame, attribute: Hashable) -> int:
     )
 
 
+def _is_binned(column: pd.Series) -> bool:
+    return column.dtype.kind in "iufmM" and column.nunique() > N_BINS
+
+
 def _binned(column: pd.Series) -> Array:
-    if column.dtype.kind in "iufmM" and column.nunique() > N_BINS:
+    if _is_binned(column):
         shares = column.rank(pct=True).to_numpy(dtype=float, na_value=-1)
         return pd.factorize(np.ceil(shares * N_BINS))[0]
     return value_codes(column)
@@ -104,13 +111,15 @@ def _candidates(column: pd.Series, attribute: Hashable) -> tuple[Array, Array]:
             f"The secret {attribute!r} has {values.max() + 1} values, and needs from 2 "
             f"to {MAX_VALUES}. Choose another column, or merge its values."
         )
-    order = np.arange(len(values))
-    if column.dtype.kind in "iufmM":
-        order = np.argsort(
-            column.rank().to_numpy(dtype=float, na_value=0), kind="stable"
-        )
+    order, n_tries = np.arange(len(values)), 1
+    if _is_binned(column):
+        order = np.argsort(column.rank().to_numpy(float, na_value=0), kind="stable")
+        n_tries = TRIES_IN_A_BIN
+    places = (np.arange(n_tries) + 0.5) / n_tries
     by_value = (order[values[order] == value] for value in range(values.max() + 1))
-    return values, np.array([rows[len(rows) // 2] for rows in by_value])
+    return values, np.array(
+        [rows[(places * len(rows)).astype(int)] for rows in by_value]
+    )
 
 
 def _log_prior(known: list[pd.Series], values: Array, units: Array | None) -> Array:

@@ -1,15 +1,17 @@
 import errno
+import importlib
 import pickle
 import signal
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -18,6 +20,7 @@ from skmia import ShadowModels
 from skmia._shadow._cache import read_answers
 from skmia._shadow._design import Design
 from skmia._shadow._identity import digest
+from skmia.signals import Neighbours
 from tests.recipes import FIXTURES
 
 FOREST = RandomForestClassifier(3)
@@ -201,3 +204,83 @@ def test_format_version_1_opens_and_its_model_numbers_keep_their_meaning():
     design = Design(n_pool=6, train_size=0.5, seed=0)
     assert design.training_rows(3).tolist() == [3, 5, 4]
     assert design.untrained(FOREST, 3).random_state == 2019346102
+
+
+def test_format_version_2_opens():
+    answers = read_answers(FIXTURES / "cache-v2.npz", "proba")
+    assert {name: values.tolist() for name, values in answers.items()} == {
+        "proba": [[0.25, 0.75], [1, 0]],
+        "extra:mine": [3, 4],
+    }
+
+
+def test_any_flipped_bit_is_retrained_or_harmless(tmp_path):
+    whole, path = (FIXTURES / "cache-v2.npz").read_bytes(), tmp_path / "0.npz"
+    expected = read_answers(FIXTURES / "cache-v2.npz", "proba")
+    for position in range(0, 8 * len(whole), 13):
+        content = bytearray(whole)
+        content[position // 8] ^= 1 << position % 8
+        path.write_bytes(content)
+        found = read_answers(path, "proba")
+        assert_equal(found, expected if found else {})
+
+
+HELPER = "def prep(X):\n    return X[:, :{}]\n"
+# What a recipe's function does, and how that comes to change unseen.
+UNSEEN_CHANGES = {
+    "a submodule": ("return pkg.features.prep(X)", "file"),
+    "a late import": ("from pkg.features import prep; return prep(X)", "file"),
+    "a value set at run time": ("return X[:, : pkg.features.WIDTH]", "value"),
+    "a cached function": ("return X[:, : width()]", "environment"),
+    "the environment": (
+        "import os; return X[:, : int(os.getenv('WIDTH'))]",
+        "environment",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", UNSEEN_CHANGES)
+def test_changes_that_reading_code_cannot_see(
+    run, case, tmp_path, monkeypatch, request
+):
+    body, changed = UNSEEN_CHANGES[case]
+    (tmp_path / "pkg").mkdir()
+    (tmp_path / "pkg" / "__init__.py").touch()
+    (tmp_path / "pkg" / "recipe.py").write_text(
+        "import functools, os, pkg.features\n"
+        "width = functools.lru_cache(lambda: int(os.getenv('WIDTH')))\n"
+        f"def narrow(X): {body}\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def forget():
+        for name in ("pkg", "pkg.features", "pkg.recipe"):
+            sys.modules.pop(name, None)
+
+    def recipe(width):
+        forget()
+        if changed == "file" or width == 1:
+            (tmp_path / "pkg" / "features.py").write_text(HELPER.format(width))
+        monkeypatch.setenv("WIDTH", str(width))
+        module = importlib.import_module("pkg.recipe")
+        module.pkg.features.WIDTH = width
+        return make_pipeline(FunctionTransformer(module.narrow), FOREST)
+
+    request.addfinalizer(forget)
+    assert run(recipe(1))[1] == 4
+    with warnings.catch_warnings(action="ignore"):
+        cached, _ = run(recipe(6))
+    assert_array_equal(cached.proba, run(recipe(6), cache_dir=None)[0].proba)
+
+
+def test_probes_are_part_of_the_key_and_resume(run):
+    plain, _ = run()
+    for n_queries in (6, 8):
+        probes = [Neighbours(n_queries=n_queries)]
+        (first, n_first), (again, n_again) = run(probes=probes), run(probes=probes)
+        assert (n_first, n_again) == (4, 0)
+        assert list(again.extras) == list(first.extras) != []
+        assert_equal(again.extras, first.extras)
+        assert again.provenance == first.provenance
+        assert_array_equal(again.proba, plain.proba)

@@ -9,7 +9,9 @@ import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 import skmia._utils.memory
 from skmia import (
@@ -18,6 +20,8 @@ from skmia import (
     LiRAAttack,
     ModelOutputs,
     ShadowModels,
+    WholePool,
+    audit_model,
 )
 from skmia._estimators.batching import BatchedFit, register_batched_fit
 from skmia._shadow._design import Design
@@ -191,3 +195,41 @@ def test_dask_equals_local_with_units_weights_and_kept_seeds(client, table):
         remote = shadows.fit(*table, **more).outputs_
     assert_array_equal(remote.proba, local.proba)
     assert_array_equal(remote.membership, local.membership)
+
+
+def test_a_search_with_more_candidates_than_threads_finishes_on_dask(client, table):
+    pipeline = make_pipeline(
+        ShadowModels(GaussianNB(), n_models=6, random_state=0, n_jobs=2),
+        LiRAAttack(fpr=0.1),
+    )
+    grid = {"shadowmodels__estimator__var_smoothing": [1e-9, 0.1, 1, 10]}
+    search = GridSearchCV(pipeline, grid, cv=WholePool(), n_jobs=-1, refit=False)
+    with parallel_config(backend="dask"):
+        remote = search.fit(*table).cv_results_["mean_test_score"]
+    local = search.set_params(n_jobs=1, estimator__shadowmodels__n_jobs=1).fit(*table)
+    assert_array_equal(remote, local.cv_results_["mean_test_score"])
+
+
+@pytest.mark.filterwarnings("ignore::skmia.exceptions.ReliabilityWarning")
+def test_the_strongest_attacker_is_the_same_on_dask(client, table, tmp_path):
+    (X, y), units = table, np.arange(300) // 2
+    model = RandomForestClassifier(3, random_state=0).fit(X[:150], y[:150])
+
+    def scores(**options):
+        options |= {
+            "access": "model",
+            "units": units,
+            "attributes": [0],
+            "n_models": 24,
+        }
+        split = X[:150], y[:150], X[150:], y[150:]
+        report = audit_model(model, *split, rounds=1, random_state=0, **options)
+        return np.r_[
+            report.results["stacked"].scores[:, 0], report.attributes["0"]["rate"]
+        ]
+
+    with parallel_config(backend="dask"):
+        remote = scores(cache_dir=tmp_path)
+    assert_allclose(remote, scores(), atol=1e-6)
+    assert_allclose(remote, scores(cache_dir=tmp_path), atol=1e-6)
+    assert len(list(tmp_path.rglob("*.npz"))) == 24

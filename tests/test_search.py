@@ -1,0 +1,135 @@
+"""The search for the most useful model that passes."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeRegressor
+
+from skmia import LeakageSearchCV, TemperatureScaler
+from skmia._selection._candidates import list_candidates
+from skmia._shadow._design import Design
+from skmia.plotting import TradeOffDisplay
+from tests.recipes import encoded
+
+X = np.arange(300)[:, None]
+y = X[:, 0] % 2
+
+
+class Dial(ClassifierMixin, BaseEstimator):
+    """The more it leaks, the more accurate it is. Rows of weight 0 do not leak."""
+
+    def __init__(self, leak=0.0, random_state=None):
+        self.leak = leak
+        self.random_state = random_state
+
+    def fit(self, X, y, sample_weight=None):
+        if self.leak < 0:
+            raise ValueError("leak is negative")
+        is_used = np.ones(len(y), bool) if sample_weight is None else sample_weight > 0
+        self.classes_, self.members_ = np.arange(2), X[is_used, 0]
+        return self
+
+    def decision_function(self, X):
+        noise = np.random.default_rng(self.random_state).normal(size=300)[X[:, 0]]
+        signal = noise + self.leak * (1 + np.isin(X[:, 0], self.members_))
+        return signal * (2 * (X[:, 0] % 2) - 1)
+
+    def predict(self, X):
+        return (self.decision_function(X) > 0).astype(int)
+
+
+def search(leaks, **options):
+    options = {"max_tpr": 0.25, "fpr": 0.05, "n_models": 8, "random_state": 0} | options
+    return LeakageSearchCV(Dial(random_state=0), {"leak": leaks}, **options)
+
+
+def test_the_most_useful_that_passes_wins_and_the_hopeless_cost_little():
+    # The best TPRs at an FPR of 5% are 0.05, 0.13, 0.64 and 0.91.
+    found = search([0, 0.5, 2, 3]).fit(X, y)
+    assert found.best_params_ == {"leak": 0.5}
+    assert found.best_score_ == pytest.approx(0.69, abs=0.04)
+    assert list(found.cv_results_["status"]) == [
+        "not audited",
+        "pass",
+        "hopeless",
+        "hopeless",
+    ]
+    assert list(found.cv_results_["n_models"]) == [6, 22, 6, 6]
+    assert found.report_.verdict(0.25).status == "pass"
+    assert found.report_.outputs.provenance["seed"] != 0
+    assert_array_equal(found.predict(X), Dial(0.5, 0).fit(X, y).predict(X))
+    legend = TradeOffDisplay.from_search(found).ax_.get_legend().get_texts()
+    assert {"limit", "leak=0.5 (winner)"} <= {text.get_text() for text in legend}
+
+
+def test_if_none_passes_it_says_so_and_keeps_no_model():
+    found = search([0.3]).fit(X, y).set_params(param_grid={"leak": [3, 2]})
+    with pytest.raises(ValueError, match="No candidate passes.*nearest is leak=2"):
+        found.fit(X, y)
+    assert list(found.cv_results_["status"]) == ["hopeless"] * 2
+    assert not hasattr(found, "best_estimator_")
+    with pytest.raises(NotFittedError):
+        found.predict(X)
+
+
+def test_an_unreliable_audit_has_no_winner(table):
+    copied = np.tile(table[0], (2, 1)), np.tile(table[1], 2)
+    with pytest.raises(ValueError, match="unreliable.*copies"):
+        LeakageSearchCV(LogisticRegression(), max_tpr=0.9).fit(*copied)
+
+
+def test_units_params_and_group_limits_count():
+    weights = (X[:, 0] < 40).astype(float)
+    assert search([3]).fit(X, y, params={"sample_weight": weights}).best_params_
+    with pytest.raises(ValueError, match="No candidate"):
+        search([3], max_group_tpr=0.5).fit(X, y, groups=weights, sample_weight=weights)
+    with pytest.raises(ValueError, match="No candidate"):
+        search([0.6]).fit(X, y, units=X[:, 0] // 5)
+
+
+def test_a_candidate_that_cannot_train_is_named():
+    with pytest.warns(UserWarning, match="leak=-1.*negative"):
+        assert search([-1, 0]).fit(X, y).best_params_ == {"leak": 0}
+
+
+def test_it_resumes_from_the_cache_also_without_a_seed(table, tmp_path, monkeypatch):
+    grid, options = {"C": [0.1, 1]}, {"fpr": 0.05, "n_models": 6, "cache_dir": tmp_path}
+    first = LeakageSearchCV(LogisticRegression(), grid, max_tpr=0.3, **options)
+    report = first.fit(*table).report_
+    monkeypatch.delattr(Design, "untrained")
+    assert first.fit(*table).report_.headline == report.headline
+
+
+@pytest.mark.parametrize(
+    ("recipe", "expected"),
+    [
+        (encoded(RandomForestClassifier()), "randomforestclassifier__min_samples_leaf"),
+        (TemperatureScaler(MLPClassifier()), "estimator__alpha"),
+        (HistGradientBoostingClassifier(), "max_leaf_nodes"),
+        (KNeighborsClassifier(), "n_neighbors"),
+        (DecisionTreeRegressor(), "max_depth"),
+        (SVC(), "C"),
+    ],
+)
+def test_auto_knows_the_usual_families(recipe, expected):
+    candidates = list_candidates(recipe, "auto")
+    assert candidates[0] == {}
+    assert expected in {name for settings in candidates for name in settings}
+    assert all(settings.keys() <= recipe.get_params().keys() for settings in candidates)
+
+
+def test_auto_only_goes_further_and_asks_for_a_grid_otherwise():
+    values = [
+        c["n_neighbors"] for c in list_candidates(KNeighborsClassifier(40), "auto")[1:]
+    ]
+    assert min(values) > 40
+    with pytest.raises(ValueError, match="GaussianNB. Pass a grid"):
+        list_candidates(GaussianNB(), "auto")
