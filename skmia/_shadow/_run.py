@@ -78,7 +78,8 @@ def _design(pool: Pool, settings: Settings) -> Design:
     if not 0 < design.n_train < pool.n_units:
         kind = "rows" if pool.units is None else "units"
         raise ValueError(
-            f"train_size={train_size} takes {design.n_train} of {pool.n_units} {kind}. "
+            f"train_size={train_size} takes {design.n_train} of {pool.n_units} {kind} "
+            f"(n_samples={len(pool)}). "
             f"A model needs both members and non-members: add {kind}."
         )
     if settings.coin_flips:
