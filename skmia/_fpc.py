@@ -50,9 +50,26 @@ class FPCCorrector(FixedOutputMixin, TransformerMixin, BaseEstimator):
     fpc_ : float
         One minus the share of the pool that a model trains on.
 
+    See Also
+    --------
+    AuditReport : Shows the corrected figure beside the uncorrected ones.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
     References
     ----------
     Jälkö, Pradhan, Räisä and Honkela, arXiv 2605.25819.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skmia import ShadowModels
+    >>> shadows = ShadowModels(GaussianNB(), n_models=8)
+    >>> FPCCorrector().fit_transform(shadows.fit_transform(*load_iris(return_X_y=True)))
+    <ModelOutputs: log_odds of 150 records by 8 models, paired, corrected>
     """
 
     def __init__(self, *, method: str = "paper", random_state: Seed = 0) -> None:

@@ -22,6 +22,25 @@ def evaluate(pipeline: Estimator, X: Table, y: ArrayLike | None = None) -> Attac
     Returns
     -------
     AttackResult
+
+    See Also
+    --------
+    skmia.attacks.AttackResult : What it returns.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from skmia import LiRAAttack, ShadowModels
+    >>> X, y = load_iris(return_X_y=True)
+    >>> pipe = make_pipeline(ShadowModels(GaussianNB(), n_models=8), LiRAAttack())
+    >>> evaluate(pipe.fit(X, y), X)
+    <AttackResult: 150 records by 8 targets>
     """
     if not ends_in_attack(pipeline):
         raise ValueError(

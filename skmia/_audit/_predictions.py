@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._estimators.describing import list_settings
 from .._estimators.families import list_levers
 from .._estimators.fit_params import find_weights
 from .._estimators.guessing import Original, as_plain_table
-from .._estimators.recipes import list_settings
 from .._estimators.rounding import Rounded
 from .._outputs import (
     ModelOutputs,

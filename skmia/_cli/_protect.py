@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import is_regressor
 
 from .._audit import fill
-from .._estimators.recipes import name_settings
+from .._estimators.describing import name_settings
 from .._selection import LeakageSearchCV, NonePasses
 from .._utils.files import atomic_write
 from ._commands import recipe_and_rows

@@ -27,9 +27,9 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._utils.tables import sample_columns
 from .._utils.typing import Array, Estimator, Table
+from .describing import list_settings
 from .preparation import for_trees, for_weights
 from .probabilities import align_columns, log_odds
-from .recipes import list_settings
 from .rounding import round_answers
 
 MAX_COLUMNS = 2000

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._audit import Brief
 from .._estimators.delegation import copy_input_attributes, inherit_input_tags
-from .._estimators.recipes import clone, name_settings
+from .._estimators.describing import name_settings
+from .._estimators.recipes import clone
 from .._estimators.routing import fit_rows, make_router, route_fit
 from .._shadow import HeldOutScore, Pool, as_scikit_learn_would, check_recipe
 from .._utils.random import resolve_seed
@@ -183,7 +184,7 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
             for settings in list_candidates(recipe, self.param_grid)
         ]
         outcome = tournament.run(candidates)
-        _report_errors(candidates)
+        _report_errors(candidates, pool)
         self.cv_results_ = _results(candidates)
         if outcome is None:
             raise NonePasses(_describe_nearest(candidates, self.max_tpr))
@@ -269,13 +270,13 @@ def _flat(y: ArrayLike | None) -> ArrayLike | None:
     return y if y is None else column_or_1d(np.asarray(y), warn=True)
 
 
-def _report_errors(candidates: list[Candidate]) -> None:
+def _report_errors(candidates: list[Candidate], pool: Pool) -> None:
     failed = [(c.params, c.error) for c in candidates if c.error is not None]
     if not failed:
         return
     params, error = failed[0]
     if len(failed) == len(candidates):
-        raise as_scikit_learn_would(error)
+        raise as_scikit_learn_would(error, pool)
     warn(
         f"{len(failed)} candidates could not be trained. With "
         f"{name_settings(params)}: {error}"

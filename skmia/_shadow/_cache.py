@@ -8,6 +8,7 @@ is first asked for, and left in place for older releases.
 """
 
 import io
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -70,7 +71,7 @@ class Cache:
             file.write(content.getvalue())
 
     def verify(self, train: Callable[[int], Answers]) -> None:
-        """Train one stored model again; if it answers differently, discard them all.
+        """Train one stored model again; if it answers differently, set them all aside.
 
         Users' code can depend on anything: another file, a variable, the environment.
         """
@@ -92,11 +93,15 @@ class Cache:
             return
         warn(
             f"The recipe no longer trains the models in the cache {self._root}, so "
-            "they are all trained again. Its code or surroundings have changed, or it "
+            "they are set aside and trained again. Its code or surroundings have changed, or it "
             "draws random numbers without a random_state."
         )
-        for other in _stored_models(self._folder):
-            (self._folder / f"{other}.npz").unlink(missing_ok=True)
+        # They may have taken days, and only have been resumed on another device.
+        with self._writing():
+            aside = Path(tempfile.mkdtemp(prefix="set-aside-", dir=self._folder))
+            for name in (f"{other}.npz" for other in _stored_models(self._folder)):
+                with suppress(FileNotFoundError):
+                    (self._folder / name).rename(aside / name)
         self.store(model, fresh)
 
     def _is_whole(self, answers: Answers) -> bool:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._estimators.describing import describe, list_settings
 from .._estimators.families import list_levers
 from .._estimators.fit_params import find_weights
-from .._estimators.recipes import describe, list_settings, seeded_clone
+from .._estimators.recipes import seeded_clone
 from .._outputs import ModelOutputs, replaced, with_provenance
 from .._utils.random import stream
 from .._utils.tables import sample_columns, value_codes

@@ -99,10 +99,11 @@ def _hint(message: str, recipe: Estimator, pool: Pool, rows: Array) -> str:
     return ""
 
 
-def as_scikit_learn_would(error: ShadowFitError) -> Exception:
-    """An estimator's `fit` promises a TypeError for cells of the wrong type."""
-    if not isinstance(error.__cause__, TypeError):
-        return error
-    promised = TypeError(str(error))
-    promised.__cause__ = error
-    return promised
+def as_scikit_learn_would(error: ShadowFitError, pool: Pool) -> Exception:
+    """From an estimator's `fit`, name the table's size, and keep a TypeError one."""
+    kind = TypeError if isinstance(error.__cause__, TypeError) else ShadowFitError
+    shape = zip(("n_samples", "n_features"), getattr(pool.X, "shape", ()), strict=False)
+    size = ", ".join(f"{name}={n}" for name, n in shape)
+    restated = kind(f"{error} (In all, {size}.)" if size else str(error))
+    restated.__cause__ = error.__cause__
+    return restated

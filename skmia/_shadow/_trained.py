@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._estimators.describing import describe
 from .._estimators.matching import find_match, params_for
 from .._estimators.probabilities import check_trained
-from .._estimators.recipes import describe
 from .._outputs import (
     ModelOutputs,
     reference_distance,

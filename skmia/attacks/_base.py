@@ -42,6 +42,7 @@ class BaseAttack(FixedOutputMixin, BaseEstimator, ABC):
 
     Examples
     --------
+    >>> import numpy as np
     >>> from skmia import ModelOutputs
     >>> class AboveTheMedian(BaseAttack):
     ...     def score_records(self, outputs):

@@ -39,10 +39,30 @@ class LearnedAttack(BaseAttack):
     threshold_ : float
         Scores above it are guessed to be members.
 
+    See Also
+    --------
+    StackedAttack : Also learns, and knows what other models said of each record.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
     References
     ----------
     Shokri et al. (2017), "Membership Inference Attacks Against Machine Learning
     Models".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(400, flip_y=0.3, random_state=0)
+    >>> shadows = ShadowModels(KNeighborsClassifier(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> round(LearnedAttack(LogisticRegression()).evaluate(outputs).auc, 1)
+    0.6
     """
 
     def __init__(

@@ -49,6 +49,15 @@ class LiRAAttack(BaseAttack):
     threshold_ : float
         Scores above it are guessed to be members.
 
+    See Also
+    --------
+    RMIAAttack : Stronger with few models.
+    StackedAttack : Combines both.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
     References
     ----------
     Carlini et al. (2022), "Membership Inference Attacks From First Principles".

@@ -102,9 +102,28 @@ class ThresholdAttack(MetricAttack):
     threshold_ : float
         Scores above it are guessed to be members.
 
+    See Also
+    --------
+    LiRAAttack : Sets the threshold for each record from other models.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
     References
     ----------
     Yeom et al. (2018), "Privacy Risk in Machine Learning".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(400, flip_y=0.3, random_state=0)
+    >>> shadows = ShadowModels(KNeighborsClassifier(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> round(ThresholdAttack().evaluate(outputs).auc, 1)
+    0.6
     """
 
     def _raw_scores(self, outputs: ModelOutputs) -> Array:
@@ -129,10 +148,29 @@ class ModifiedEntropyAttack(MetricAttack):
     threshold_ : float
         Scores above it are guessed to be members.
 
+    See Also
+    --------
+    EntropyAttack : Needs no labels.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
     References
     ----------
     Song and Mittal (2021), "Systematic Evaluation of Privacy Risks of Machine
     Learning Models".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(400, flip_y=0.3, random_state=0)
+    >>> shadows = ShadowModels(KNeighborsClassifier(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> round(ModifiedEntropyAttack().evaluate(outputs).auc, 1)
+    0.6
     """
 
     def _raw_scores(self, outputs: ModelOutputs) -> Array:

@@ -219,6 +219,21 @@ class EntropyAttack(_PredictionAttack):
         Scores above it are guessed to be members. The score is minus the entropy.
     classes_ : ndarray of shape (2,)
         The labels for non-members and for members.
+
+    See Also
+    --------
+    ThresholdAttack : Uses the true label too.
+    RMIAAttack : Much stronger, with a few shadow models.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> proba = [[0.99, 0.01], [0.1, 0.9], [0.6, 0.4], [0.3, 0.7]]
+    >>> EntropyAttack().evaluate(proba, [True, True, False, False]).auc
+    1.0
     """
 
     def _metric(self, proba: Array) -> Array:
@@ -249,6 +264,21 @@ class ConfidenceAttack(_PredictionAttack):
         Scores above it are guessed to be members. The score is the top probability.
     classes_ : ndarray of shape (2,)
         The labels for non-members and for members.
+
+    See Also
+    --------
+    ThresholdAttack : Uses the true label too.
+    RMIAAttack : Much stronger, with a few shadow models.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
+    Examples
+    --------
+    >>> proba = [[0.99, 0.01], [0.1, 0.9], [0.6, 0.4], [0.3, 0.7]]
+    >>> ConfidenceAttack().evaluate(proba, [True, True, False, False]).auc
+    1.0
     """
 
     def _metric(self, proba: Array) -> Array:

@@ -61,10 +61,30 @@ class QuantileAttack(BaseEstimator):
         The score that a new non-member exceeds with a chance of at most `fpr`. A
         score is the log-odds' height above the median, where that quantile is 1.
 
+    See Also
+    --------
+    skmia.audit_model : Stronger, where shadow models can be trained.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
     References
     ----------
     Bertran et al. (2023), "Scalable Membership Inference Attacks via Quantile
     Regression".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import QuantileRegressor
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> X, y = make_classification(900, 4, flip_y=0.3, random_state=0)
+    >>> model = KNeighborsClassifier(weights="distance").fit(X[:300], y[:300])
+    >>> attack = QuantileAttack(model, regressor=QuantileRegressor(), fpr=0.1)
+    >>> attack = attack.fit(X[600:], y[600:])  # known non-members
+    >>> attack.evaluate(X[:600], y[:600], [True] * 300 + [False] * 300).auc > 0.8
+    True
     """
 
     def __init__(

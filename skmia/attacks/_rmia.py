@@ -35,10 +35,30 @@ class RMIAAttack(BaseAttack):
     threshold_ : float
         Scores above it are guessed to be members.
 
+    See Also
+    --------
+    LiRAAttack : Takes any signal.
+    StackedAttack : Combines both.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/recipe>`.
+
     References
     ----------
     Zarifzadeh, Liu and Shokri (2024), "Low-Cost High-Power Membership Inference
     Attacks".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(400, flip_y=0.3, random_state=0)
+    >>> shadows = ShadowModels(KNeighborsClassifier(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> RMIAAttack().score(outputs) > 0.02
+    True
     """
 
     def __init__(

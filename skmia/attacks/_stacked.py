@@ -47,6 +47,8 @@ class StackedAttack(BaseAttack):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from skmia import ModelOutputs
     >>> rng = np.random.default_rng(0)
     >>> membership = rng.random((300, 32)) < 0.5
     >>> signals = rng.normal(size=(300, 32)) + 2 * membership

@@ -10,7 +10,7 @@ from .._estimators.delegation import DelegatingClassifier
 from .._estimators.recipes import clone
 from .._estimators.routing import fit_rows, route_fit
 from .._outputs import with_records
-from .._shadow import Pool, Settings, check_recipe, run_shadows
+from .._shadow import Pool, Settings, as_scikit_learn_would, check_recipe, run_shadows
 from .._utils.labels import classification_labels
 from .._utils.random import resolve_seed
 from .._utils.tables import check_positions
@@ -178,8 +178,5 @@ class RiskFilter(DelegatingClassifier):
         try:
             outputs = run_shadows(self.estimator, pool.take(rows), settings).outputs
         except ShadowFitError as error:
-            # scikit-learn promises a TypeError for cells of the wrong type.
-            if isinstance(error.__cause__, TypeError):
-                raise TypeError(str(error)) from error
-            raise
+            raise as_scikit_learn_would(error, pool) from error
         return privacy_risk_scores(with_records(outputs, rows), fpr=self.fpr)

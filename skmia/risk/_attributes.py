@@ -67,6 +67,7 @@ def attribute_inference(
 
     Examples
     --------
+    >>> import numpy as np
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> rng = np.random.default_rng(0)
     >>> X, y = rng.integers(4, size=(300, 5)), rng.integers(2, size=300)

@@ -69,6 +69,23 @@ def audit_epsilon(
     Returns
     -------
     float
+
+    See Also
+    --------
+    epsilon_lower_bound : The bound, from scores of your own.
+    skmia.defenses.DPSGDClassifier : A model with an epsilon to check.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = make_classification(random_state=0)
+    >>> audit_epsilon(LogisticRegression(), X, y, n_canaries=200, random_state=0) > 1
+    True
     """
     check_count(n_canaries, "n_canaries", 20)
     check_option(canaries, "canaries", ("auto", "directions", "labels"))

@@ -51,6 +51,14 @@ def epsilon_lower_bound(
     -------
     float
 
+    See Also
+    --------
+    audit_epsilon : Plants the canaries and trains the model too.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/defend>`.
+
     References
     ----------
     Steinke, Nasr and Jagielski (2023), "Privacy Auditing with One (1) Training
@@ -58,6 +66,7 @@ def epsilon_lower_bound(
 
     Examples
     --------
+    >>> import numpy as np
     >>> is_member = np.random.default_rng(0).random(1000) < 0.5
     >>> round(epsilon_lower_bound(is_member, scores=is_member), 1)
     4.6

@@ -41,6 +41,27 @@ def leakage_by_group(
         A row per group: `n_records`, `tpr` with its 95% interval `tpr_low` to
         `tpr_high`, `realized_fpr`, and whether the figure is `reliable`. Its
         `attrs["caveats"]` says why not.
+
+    See Also
+    --------
+    most_exposed : For the records that are most at risk.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/decide>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(400, flip_y=0.3, random_state=0)
+    >>> shadows = ShadowModels(KNeighborsClassifier(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> from skmia import LiRAAttack
+    >>> table = leakage_by_group(LiRAAttack().evaluate(outputs), X[:, 0] > 0)
+    >>> table.index.tolist(), int(table["n_records"].sum())
+    ([False, True], 400)
     """
     column = groups if isinstance(groups, pd.Series) else pd.Series(groups)
     table = group_table(result, measure_groups(result, column, fpr), column.name)
@@ -69,6 +90,26 @@ def most_exposed(
     -------
     DataFrame
         A row per share, with the columns of `leakage_by_group`.
+
+    See Also
+    --------
+    privacy_risk_scores : For each single record.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/decide>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(400, flip_y=0.3, random_state=0)
+    >>> shadows = ShadowModels(KNeighborsClassifier(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> table = most_exposed(outputs, shares=[0.5, 1], fpr=0.05)
+    >>> bool(table["tpr"].is_monotonic_decreasing)
+    True
     """
     outputs = check_outputs(outputs, most_exposed)
     with unannounced():

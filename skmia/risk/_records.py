@@ -58,6 +58,26 @@ def privacy_risk_scores(
         - `is_member`: for a trained model only.
 
         Its `attrs["caveats"]` holds every reason to doubt it.
+
+    See Also
+    --------
+    most_exposed : The TPR among the riskiest, free of selection bias.
+    skmia.defenses.RiskFilter : Trains without them.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/decide>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(400, flip_y=0.3, random_state=0)
+    >>> shadows = ShadowModels(KNeighborsClassifier(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> privacy_risk_scores(outputs).nsmallest(3, "rank")["rank"].tolist()
+    [1, 2, 3]
     """
     outputs = check_outputs(outputs, privacy_risk_scores)
     attack = StackedAttack() if outputs.shape[1] else ThresholdAttack()

@@ -36,8 +36,17 @@ class RobustnessRadius:
     random_state : int, default=0
         The seed of the paths, which are the same for every model.
 
+    See Also
+    --------
+    skmia.audit : Uses it with `access="labels"`.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/attacker>`.
+
     Examples
     --------
+    >>> import numpy as np
     >>> from sklearn.linear_model import LogisticRegression
     >>> X, y = np.arange(100.0)[:, None], np.arange(100) >= 50
     >>> radius = RobustnessRadius()(LogisticRegression().fit(X, y), X, y)

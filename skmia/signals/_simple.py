@@ -24,6 +24,20 @@ def entropy(model: Estimator, X: Table, y: ArrayLike | None = None) -> Array:
     Returns
     -------
     ndarray of shape (n_records,)
+
+    See Also
+    --------
+    skmia.attacks.EntropyAttack : The same number, from stored probabilities.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/attacker>`.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> entropy(DummyClassifier().fit([[0], [1]], [0, 1]), [[0]]).round(2)
+    array([-0.69])
     """
     return -prediction_entropy(np.sort(predict_probabilities(model, X)))
 
@@ -43,6 +57,21 @@ def residual(model: Estimator, X: Table, y: ArrayLike) -> Array:
     Returns
     -------
     ndarray of shape (n_records,)
+
+    See Also
+    --------
+    skmia.audit : Uses it for regressors.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/attacker>`.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> X, y = [[0], [1], [2]], [1, 2, 6]
+    >>> residual(DummyRegressor().fit(X, y), X, y)
+    array([-2., -1., -3.])
     """
     return -np.abs(np.ravel(model.predict(X)) - np.asarray(y, dtype=float))
 
@@ -64,6 +93,24 @@ def disagreement(model: Estimator, X: Table, y: ArrayLike | None = None) -> Arra
     Returns
     -------
     ndarray of shape (n_records,)
+
+    See Also
+    --------
+    skmia.uncertainty.DeepEnsembleClassifier : A model that has samples.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/uncertainty>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from skmia.uncertainty import DeepEnsembleClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = DeepEnsembleClassifier(RandomForestClassifier(3)).fit(X, y)
+    >>> disagreement(model, X).shape
+    (150,)
     """
     sampler = last_step(model)
     if not hasattr(sampler, "sample_proba"):

@@ -59,7 +59,9 @@ def test_what_is_said_to_settle_it_does():
     assert margin / 4 < large.tpr_high - large.tpr < margin / 2
     assert (
         "Guessing finds"
-        in AuditReport(gaussian_outputs(300, 8, effect=0)).verdict(0.01).reasons[0]
+        in AuditReport(gaussian_outputs(300, 8, effect=0, seed=1))
+        .verdict(0.01)
+        .reasons[0]
     )
 
 

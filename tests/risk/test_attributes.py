@@ -69,9 +69,7 @@ def test_numbers_are_cut_into_deciles_also_for_a_regressor(table):
     X = table[0].copy()
     X[:, 0] = np.random.default_rng(0).normal(size=300)
     y = np.random.default_rng(1).normal(size=300)
-    found = attribute_inference(
-        DecisionTreeRegressor(), X, y, 0, random_state=0
-    )
+    found = attribute_inference(DecisionTreeRegressor(), X, y, 0, random_state=0)
     assert found.loc["no model", "rate"] == pytest.approx(0.1, abs=0.05)
     assert found.loc["advantage", "low"] > 0
 
