@@ -153,7 +153,8 @@ def audit_model(
     Parameters
     ----------
     model : estimator
-        The trained model. It is not changed.
+        The trained model, or a booster of XGBoost, LightGBM or CatBoost. It is not
+        changed.
     X_train : table
         The members: the rows that it trained on.
     y_train : array-like of shape (n_members,)
@@ -191,7 +192,8 @@ def audit_model(
     attributes : list of str or int, default=()
         Secret columns to guess as well; see `skmia.risk.attribute_inference`.
     shadow_estimator : estimator, optional
-        The references' recipe, for a model that cannot be cloned into its own.
+        The references' recipe. By default it is the model's own, with as many trees
+        as a booster kept, and a search's best settings.
     rounds : int or "auto", default="auto"
         How often references are redrawn to resemble the model. "auto" is once from
         32 models up, and else 0. One round takes three quarters of `n_models`, which

@@ -4,7 +4,7 @@ Each of them reads as little leakage, and would pass a release gate.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ DISTANCE_LEVEL = 0.02
 MAX_EXCUSED = 2.2
 # The same two conditions for the gap between two distribution functions.
 MAX_GAP, MAX_GAP_RATIO = 0.2, 2.5
+# With references below this AUC, a surer target that trained on more rows is excused.
+HARDLY_LEAKS = 0.6
 SIDES: tuple[Any, ...] = ("left", "right")
 MAX_REFERENCES, MIN_REFERENCES = 32, 4
 
@@ -54,11 +56,26 @@ def target_caveats(outputs: Any) -> Caveats:
     if outputs.shape[1] < MIN_REFERENCES or is_member.all() or not is_member.any():
         return ()
     target, references = _expectations(outputs)
-    too_little = _leaks_too_little(outputs, target, references)
+    variance = (np.nan_to_num(references.deviations()) ** 2).mean(1, keepdims=True)
+    variance += float(np.median(variance) or variance.mean() or 1.0)
+    auc, usual = (_auc(outputs, models, variance) for models in (target, references))
+    too_little = _leaks_too_little(outputs, auc, usual)
     # After a shift or with copies no references are alike, and no recipe would help.
     if too_little or outputs.references.caveats:
         return too_little
-    return _is_unlike(outputs, target, references)
+    unlike = _is_unlike(outputs, target, references)
+    growth = outputs.target.train_fraction / outputs.train_fraction
+    if unlike and growth > 1.1 and usual < HARDLY_LEAKS:
+        target = _as_sure_as_references(target, growth)
+        return _is_unlike(outputs, target, references) and unlike
+    return unlike
+
+
+def _as_sure_as_references(target: _Expected, growth: float) -> _Expected:
+    """A model under a fixed penalty has wider margins the more rows it trains on."""
+    expected = np.nan_to_num(target.signals - target.deviations())
+    slope = (expected * target.signals).sum() / ((expected**2).sum() or 1.0)
+    return replace(target, signals=target.signals / np.clip(slope, 1, growth))
 
 
 def reference_distance(outputs: Any) -> float:
@@ -186,13 +203,8 @@ def _largest_gap(sample: Array, ordered: Array) -> float:
     return max(float(np.abs(gap).max()) for gap in gaps)
 
 
-def _leaks_too_little(
-    outputs: Any, target: _Expected, references: _Expected
-) -> Caveats:
-    variance = (np.nan_to_num(references.deviations()) ** 2).mean(1, keepdims=True)
-    variance += float(np.median(variance) or variance.mean() or 1.0)
-    auc, usual = (_auc(outputs, models, variance) for models in (target, references))
-    is_member = target.is_member[outputs.result_rows]
+def _leaks_too_little(outputs: Any, auc: float, usual: float) -> Caveats:
+    is_member = outputs.target.membership[outputs.result_rows]
     n_members, n = int(is_member.sum()), len(is_member)
     error = math.sqrt((n + 1) / (12 * n_members * (n - n_members)))
     advantage = auc - 0.5 + BEYOND_DOUBT * error

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_iris
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -219,3 +220,15 @@ def test_wrong_references_cannot_pass(wrong):
     assert "references are not like the model" in caveat
     assert "shadow_estimator" in caveat
     assert report.verdict(0.99).status == "inconclusive"
+
+
+def test_wider_margins_from_more_rows_are_no_mismatch():
+    X, y = load_iris(return_X_y=True)
+    X_train, X_test, y_train, y_test = train_test_split(
+        X, y, test_size=0.1, random_state=0
+    )
+    model = LogisticRegression(max_iter=500).fit(X_train, y_train)
+    options = OPTIONS | {"n_models": 16}
+    outputs = audit_model(model, X_train, y_train, X_test, y_test, **options).outputs
+    assert outputs.provenance["reference_distance"] > 2
+    assert not outputs.caveats
