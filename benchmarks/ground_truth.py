@@ -5,6 +5,9 @@ For the truth, each of 1,024 models takes 5% of those records and fills its 500 
 from the rest of Adult, so that two models share about 2% of their rows. A record is
 then attacked with 64 of its out models, as many as in its pool.
 
+The constant of method="pairs" was set on other learners (logistic regression, a random
+forest, scikit-learn's boosting, an MLP, nearest neighbours), and on other pools.
+
     python benchmarks/ground_truth.py [--out results]
 """
 
@@ -14,22 +17,34 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Memory
+from lightgbm import LGBMClassifier
+from scipy.special import expit
 from sklearn.base import clone
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.parallel import Parallel, delayed
 
 from skmia import FPCCorrector, LiRAAttack, ModelOutputs, ShadowModels
 
-from common import MODELS, adult
+from common import adult
 
-RECIPES = MODELS | {"neighbours": KNeighborsClassifier()}
+RECIPES = {
+    "linear discriminant": LinearDiscriminantAnalysis("lsqr", shrinkage=0.1),
+    "SVM": SVC(),
+    "pruned tree": DecisionTreeClassifier(min_samples_leaf=5),
+    "extra trees": ExtraTreesClassifier(50, min_samples_leaf=2),
+    "LightGBM": LGBMClassifier(verbose=-1, n_jobs=1),
+}
 N_POOLS, N_POOL, N_TRAIN = 4, 1000, 500
 N_AUDITED = N_POOLS * N_POOL
 
 
 def shuffled_adult():
     X, y = adult()
-    order = np.random.default_rng(0).permutation(len(y))
+    # The first rows of this order are those that the constant was set on.
+    order = np.random.default_rng(0).permutation(len(y))[N_AUDITED:]
     return X[order], y[order]
 
 
@@ -40,7 +55,11 @@ def fresh_model(name, X, y, seed):
     rows, model = rng.permutation(np.r_[audited, others]), clone(RECIPES[name])
     if "random_state" in model.get_params():
         model.set_params(random_state=seed)
-    proba = model.fit(X[rows], y[rows]).predict_proba(X[:N_AUDITED])
+    model.fit(X[rows], y[rows])
+    if hasattr(model, "predict_proba"):
+        proba = model.predict_proba(X[:N_AUDITED])
+    else:
+        proba = expit(np.outer(model.decision_function(X[:N_AUDITED]), [-1, 1]))
     return proba, np.isin(np.arange(N_AUDITED), audited)
 
 

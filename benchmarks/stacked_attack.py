@@ -23,7 +23,7 @@ SINGLE = {
     "loss": attacks.ThresholdAttack(per_class=True),
     "entropy": attacks.EntropyAttack(),
 }
-N_SEEDS = {8: 10, 16: 10, 64: 3, 256: 3}
+N_SEEDS = {8: 5, 16: 5, 64: 1, 256: 1}
 
 
 def measure(name, seed):
@@ -39,7 +39,7 @@ def measure(name, seed):
 
 
 if __name__ == "__main__":
-    runs = Parallel(-1)(delayed(measure)(m, s) for s in range(10) for m in MODELS)
+    runs = Parallel(-1)(delayed(measure)(m, s) for s in range(5) for m in MODELS)
     means = (
         pd.DataFrame(list(np.concatenate(runs))).groupby(["model", "n_models"]).mean()
     )

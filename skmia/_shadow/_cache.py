@@ -93,8 +93,8 @@ class Cache:
             return
         warn(
             f"The recipe no longer trains the models in the cache {self._root}, so "
-            "they are set aside and trained again. Its code or surroundings have changed, or it "
-            "draws random numbers without a random_state."
+            "they are set aside and trained again. Its code or surroundings have "
+            "changed, or it draws random numbers without a random_state."
         )
         # They may have taken days, and only have been resumed on another device.
         with self._writing():
