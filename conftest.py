@@ -61,4 +61,5 @@ def snippet_surroundings(request):
         )
         names = request.getfixturevalue("doctest_namespace")
         names["checkpoint"] = str(FIXTURES / "tiny-tabpfn-v3.5.ckpt")
+    if isinstance(request.node, pytest.DoctestItem):  # examples are kept small
         warnings.simplefilter("ignore", ReliabilityWarning)

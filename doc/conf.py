@@ -1,15 +1,24 @@
+import sys
 import warnings
+from pathlib import Path
 
 import skmia
 from skmia.datasets._download import data_folder
 
 project, release = "skmia", skmia.__version__
 copyright = "2026, the skmia developers"
-extensions = ["sphinx.ext.autodoc", "numpydoc", "sphinx_gallery.gen_gallery"]
+sys.path.insert(0, str(Path(__file__).parent))
+extensions = [
+    "sphinx.ext.autodoc",
+    "numpydoc",
+    "sphinx_gallery.gen_gallery",
+    "public_names",
+]
 exclude_patterns = ["_build"]
-default_role = "literal"
+default_role = "name"
+nitpicky = True
 html_theme = "pydata_sphinx_theme"
-html_theme_options = {"header_links_before_dropdown": 7}
+html_theme_options = {"header_links_before_dropdown": 5}
 
 autodoc_default_options = {
     "members": True,
@@ -18,12 +27,12 @@ autodoc_default_options = {
 autodoc_typehints = "none"
 numpydoc_show_class_members = False
 
-has_adult = (data_folder(None) / "adult.test").exists()
+has_data = all((data_folder(None) / f).exists() for f in ("adult.test", "german.data"))
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
-    # The build downloads nothing: without the files, that example is shown, not run.
-    "filename_pattern": "/plot_" if has_adult else "/plot_(?!.*adult)",
+    # The build downloads nothing: without the files, their examples are only shown.
+    "filename_pattern": "/plot_" if has_data else "/plot_(?!.*(adult|credit))",
     "within_subsection_order": "FileNameSortKey",
     "abort_on_example_error": True,
     "download_all_examples": False,

@@ -25,6 +25,19 @@ from skmia.neural._base import BaseNetwork
 from tests.simulate import from_log_odds, gaussian_outputs
 
 
+class Named:
+    """A function without its address in test ids, which workers must agree on."""
+
+    def __init__(self, function):
+        self.function = function
+
+    def __call__(self, *arguments, **options):
+        return self.function(*arguments, **options)
+
+    def __repr__(self):
+        return self.function.__name__
+
+
 def train_logistic(X, y, random_state, sample_weight=None):
     return LogisticRegression(tol=1e-10, max_iter=1000).fit(X, y, sample_weight)
 
@@ -47,7 +60,7 @@ ON_ARRAYS = [
     skmia.AuditedClassifier(LogisticRegression()),
     skmia.ConfidenceAttack(input="logits"),
     skmia.EntropyAttack(input="logits"),
-    skmia.FunctionClassifier(train_logistic),
+    skmia.FunctionClassifier(Named(train_logistic)),
     skmia.LeakageSearchCV(
         LogisticRegression(), {"C": [1]}, max_tpr=1, n_models=6, random_state=0
     ),
@@ -60,7 +73,7 @@ def signals(outputs):
 
 
 ON_OUTPUTS = [
-    attacks.FunctionAttack(signals),
+    attacks.FunctionAttack(Named(signals)),
     attacks.ConfidenceAttack(),
     attacks.EntropyAttack(),
     attacks.LiRAAttack(),

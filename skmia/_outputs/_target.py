@@ -64,7 +64,8 @@ def target_caveats(outputs: Any) -> Caveats:
     if too_little or outputs.references.caveats:
         return too_little
     unlike = _is_unlike(outputs, target, references)
-    growth = outputs.target.train_fraction / outputs.train_fraction
+    # References from other data have no share of the pool, and no known size.
+    growth = outputs.target.train_fraction / (outputs.train_fraction or math.inf)
     if unlike and growth > 1.1 and usual < HARDLY_LEAKS:
         target = _as_sure_as_references(target, growth)
         return _is_unlike(outputs, target, references) and unlike
