@@ -30,9 +30,9 @@ SMOOTH = (
     *("LinearClassifierMixin", "LinearModel", "BaseSGD", "_BaseNB"),
     *("QuadraticDiscriminantAnalysis", "DummyClassifier", "DummyRegressor"),
 )
-QUICK_TO_ASK = ("BaseMultilayerPerceptron",)
-# With the first, asking a forest or a booster takes less time than training it.
-USUAL_QUERIES, MANY_QUERIES = 16, 48
+# So many that asking takes about as long as training.
+USUAL_QUERIES = 16
+QUERIES = {"BaseMultilayerPerceptron": 48, "BaseHistGradientBoosting": 10}
 MAX_COLUMNS = 500
 
 
@@ -90,4 +90,5 @@ def _affordable_queries(estimator: Estimator, pool: Pool) -> int:
         for p in [model, *parts(estimator)]
     ):
         return 0
-    return MANY_QUERIES if is_of_family(model, *QUICK_TO_ASK) else USUAL_QUERIES
+    own = (n for family, n in QUERIES.items() if is_of_family(model, family))
+    return next(own, USUAL_QUERIES)
