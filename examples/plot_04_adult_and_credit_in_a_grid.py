@@ -36,11 +36,12 @@ for ax, (name, fetch) in zip(axes, tables.items(), strict=True):
     X, y = fetch(return_X_y=True)
     results = search.fit(X[:3000], y[:3000]).cv_results_
     auc, tpr = results["mean_test_roc_auc"], -results["mean_test_leakage"]
-    ax.plot(auc, tpr, "o-")
+    ax.scatter(auc, tpr)
     for depth, *point in zip(depths, auc, tpr, strict=True):
-        ax.annotate(f"depth {depth}", point, (-50, 4), textcoords="offset points")
+        ax.annotate(f"depth {depth}", point, (6, 2), textcoords="offset points")
     ax.axhline(0.05, color="0.4", linestyle="--")
     ax.set(title=f"{name}: depth {depths[search.best_index_]} wins", xlabel="ROC AUC")
-    ax.margins(0.2, 0.1)
+    ax.margins(0.25, 0.1)
+    ax.locator_params(nbins=5)
 axes[0].set_ylabel("TPR at 1% FPR")
 plt.show()

@@ -75,8 +75,11 @@ class TradeOffDisplay(Display):
     def _draw(self, ax: Any) -> None:
         table = self.comparison
         for position, (name, row) in enumerate(table.iterrows()):
+            style: dict[str, Any]
             style = {"marker": "os^D"[position // 10 % 4], "color": f"C{position}"}
             label = literal(name)
+            if row.get("status") == "pass":
+                style = {"marker": "*", "color": "k", "markersize": 14, "zorder": 3}
             if not row["reliable"]:
                 style = {"marker": "x", "color": "0.5"}
                 label += " (ties: not safe)" if row["tied"] else " (unreliable)"
