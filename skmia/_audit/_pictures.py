@@ -46,6 +46,7 @@ def draw_pictures(
 
 
 def _reliability(targets: ModelOutputs, ax: Any) -> None:
+    ax.figure.subplots_adjust(bottom=0.32)  # for the counts below the curve
     records, models = np.nonzero(~targets.membership[:, :8])
     proba, labels = np.asarray(targets.proba), np.asarray(targets.labels)
     plotting.ReliabilityDisplay.from_predictions(

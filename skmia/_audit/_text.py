@@ -72,7 +72,7 @@ def _attribute(name: str, table: pd.DataFrame) -> str:
     return (
         f"The secret {name} is guessed right for {percent(rate['members'])} of "
         f"members, {percent(rate['non-members'])} of non-members, and "
-        f"{percent(rate['no model'])} with no model. The training's share is "
+        f"{percent(rate['no model'])} with no model. The members' advantage is "
         f"{percent(gap['rate'])} ({span(gap['low'], gap['high'])})."
     )
 

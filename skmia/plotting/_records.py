@@ -67,7 +67,7 @@ class RecordFPRDisplay(Display):
 
     def _draw(self, ax: Any) -> None:
         for label, rates in (
-            ("naive", self.naive),
+            ("pooled", self.naive),
             ("post-processed", self.post_processed),
         ):
             known = np.sort(rates[~np.isnan(rates)])[::-1]
