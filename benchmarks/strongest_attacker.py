@@ -28,8 +28,11 @@ from skmia.risk import attribute_inference
 from common import MODELS, adult, credit, encoded, ordinal
 
 TABLES = {"Adult": lambda: adult(1000), "Credit": credit}
-RECIPES = MODELS | {"nearest neighbours": KNeighborsClassifier(15)}
 LIGHTGBM = LGBMClassifier(verbose=-1, n_jobs=1)
+RECIPES = MODELS | {
+    "LightGBM": LIGHTGBM,
+    "nearest neighbours": KNeighborsClassifier(15),
+}
 
 
 def timed(work, *arguments, **options):
