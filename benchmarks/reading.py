@@ -6,6 +6,7 @@ Linux only, since it reads the peak of memory from /proc.
 
 import gzip
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,9 @@ import pandas as pd
 
 from skmia._cli._data import load
 from skmia._cli._parser import make_parser
+
+# In bytes, for the process that must refuse a file.
+MEMORY_CAP = 10**9
 
 
 def census(n_rows, rng):
@@ -61,6 +65,8 @@ def peak_megabytes():
 
 
 def read_once(reader, path):
+    if reader == "refusal":
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     before, start = peak_megabytes(), time.process_time()
     if reader == "pandas":
         pd.read_csv(path)

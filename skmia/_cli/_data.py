@@ -9,15 +9,18 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
-from .._reading import as_text, find_column, list_some
+from .._reading import Sheet, as_text, list_some
 from .._utils.random import stream
 from .._utils.typing import Array
 from ..datasets import fetch_adult, fetch_german_credit
 from ._console import note
 from ._roles import Roles, alike_spellings
-from ._tables import Source, check_enough, join, read_sources
+from ._tables import join, read_sheets
 
-MAX_GROUPS = 50
+MIN_RECORDS, MAX_GROUPS = 20, 50
+_KINDS = {"f": "number", "M": "date", "b": "boolean", "O": "category"}
+# A spreadsheet's numbers for the days of 1980 to 2039.
+_SERIALS = pd.RangeIndex(29_221, 51_136)
 # A few doses such as "10 mg" make good categories; many weights do not.
 _AMOUNT, _FEW_AMOUNTS = re.compile(r"-?\d[\d.,]* ?[^\d\s]{1,6}"), 10
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|key))$|[a-z]I[Dd]$")
@@ -82,7 +85,7 @@ class Data:
         sizes = np.bincount(owners)
         order = stream(seed).permutation(len(sizes))
         rows = np.flatnonzero(np.isin(owners, order[sizes[order].cumsum() <= n_rows]))
-        check_enough(len(rows), "--max-rows leaves")
+        _check_enough(len(rows), "--max-rows leaves")
         whole = "" if units is None else ", as whole units"
         note(f"auditing a random {len(rows):,} of {len(self.frame):,} rows{whole}")
         return replace(self, frame=self.frame.iloc[rows], source=self.source[rows])
@@ -91,64 +94,68 @@ class Data:
 def load(paths: list[str], options: Namespace) -> Data:
     """Read one or more files as one table of floats, booleans and categories."""
     if len(paths) == 1 and paths[0] in BUNDLED and not Path(paths[0]).is_file():
-        return _bundled(paths[0], options)
+        frame = BUNDLED[paths[0]]()
+        roles = Roles(list(frame), options)
+        for name in roles.named("unit"):
+            frame[name] = frame[name].map(as_text, na_action="ignore")
+        frame = frame.astype(dict.fromkeys(roles.named("categorical"), "category"))
+        return Data(roles.check(frame), roles, np.zeros(len(frame), int))
     if options.target is None:
         missing = "" if Path(paths[0]).exists() else f"There is no file {paths[0]!r}. "
         raise ValueError(
             f"{missing}A file needs --target; {', '.join(BUNDLED)} do not."
         )
-    sources, roles = read_sources(paths, options)
-    frame, kinds = join(sources, roles)
-    _describe(frame, kinds, roles.features)
-    asked = roles.as_text()
+    sheets, roles = read_sheets(paths, options)
+    columns = {name: join(sheets, name, name in roles.text) for name in roles.names}
+    _describe({name: columns[name] for name in roles.features})
     for name in roles.features:
-        if kinds[name] == "category" and name not in asked:
-            _warn_of_odd_categories(frame[name])
-    return as_data(frame, roles, sources)
+        if name not in roles.text and (doubt := _doubt_about(columns[name])):
+            note(f"warning: {name!r} {doubt}")
+    return as_data(columns, roles, sheets)
 
 
-def as_data(frame: pd.DataFrame, roles: Roles, sources: list[Source]) -> Data:
-    roles.check(frame)
-    sizes = [len(source.cells) for source in sources]
-    return Data(frame, roles, np.repeat(np.arange(len(sources)), sizes))
+def as_data(columns: dict[str, pd.Series], roles: Roles, sheets: list[Sheet]) -> Data:
+    frame = pd.DataFrame({n: in_days(c) for n, c in columns.items()}, copy=False)
+    frame.index = np.flatnonzero(np.concatenate([sheet.has_label for sheet in sheets]))
+    _check_enough(len(frame), "The table has")
+    source = np.repeat(np.arange(len(sheets)), [len(sheet.cells) for sheet in sheets])
+    return Data(roles.check(frame), roles, source)
 
 
-def _bundled(name: str, options: Namespace) -> Data:
-    frame = BUNDLED[name]()
-    target = find_column(options.target or "last", list(frame), "--target")
-    roles = Roles(list(frame), target, options)
-    for column in roles.named("unit"):
-        frame[column] = frame[column].map(as_text, na_action="ignore")
-    frame = frame.astype(dict.fromkeys(roles.named("categorical"), "category"))
-    roles.check(frame)
-    return Data(frame, roles, np.zeros(len(frame), int))
+def in_days(column: pd.Series) -> pd.Series:
+    epoch, day = np.datetime64(0, "us"), np.timedelta64(1, "D")
+    return (column - epoch) / day if column.dtype.kind == "M" else column
 
 
-def _describe(frame: pd.DataFrame, kinds: dict[str, str], features: list[str]) -> None:
-    n_missing = (len(frame) - frame.count()).to_dict()
-    for kind in ("number", "date", "boolean", "category"):
-        names = [
-            f"{name} ({n_missing[name]} missing)" if n_missing[name] else name
-            for name in features
-            if kinds[name] == kind
-        ]
-        if names:
-            note(f"read as {kind}: {list_some(names)}")
-
-
-def _warn_of_odd_categories(column: pd.Series) -> None:
-    values = column.cat.categories
-    if len(values) <= MAX_GROUPS:  # among many, some are bound to look alike
-        for one, other in alike_spellings(column)[:1]:
-            note(
-                f"warning: {column.name!r} holds both {one!r} and {other!r}, as two "
-                "categories. If they are one, spell it one way."
-            )
-    if len(values) > _FEW_AMOUNTS and all(_AMOUNT.fullmatch(str(v)) for v in values):
-        note(
-            f"warning: {column.name!r} is read as categories, because its numbers have "
-            f"a unit, as in {values[0]!r}. Delete the unit to get numbers."
+def _check_enough(n_rows: int, subject: str) -> None:
+    if n_rows < MIN_RECORDS:
+        raise ValueError(
+            f"{subject} {n_rows} labelled rows. An audit needs at least {MIN_RECORDS}, "
+            "and hundreds to be reliable."
         )
+
+
+def _describe(columns: dict[str, pd.Series]) -> None:
+    for kind, word in _KINDS.items():
+        counts = {n: c.isna().sum() for n, c in columns.items() if c.dtype.kind == kind}
+        if names := [f"{n} ({k} missing)" if k else n for n, k in counts.items()]:
+            note(f"read as {word}: {list_some(names)}")
+
+
+def _doubt_about(column: pd.Series) -> str | None:
+    if (
+        column.dtype.kind == "f"
+        and column.min() in _SERIALS
+        and column.max() in _SERIALS
+    ):
+        return "is read as numbers. If they are serial dates, write them as 2024-01-31."
+    values = column.cat.categories if column.dtype == "category" else []
+    if len(values) > _FEW_AMOUNTS and all(_AMOUNT.fullmatch(str(v)) for v in values):
+        return f"is read as categories, as {values[0]!r} has a unit. Delete the unit."
+    # Among many, some are bound to look alike.
+    for one, other in alike_spellings(column) if len(values) <= MAX_GROUPS else []:
+        return f"holds both {one!r} and {other!r}. If they are one, spell it one way."
+    return None
 
 
 def check_classes(data: Data) -> Array:

@@ -1,112 +1,90 @@
 """What a fitted model remembers of the columns that it trained on."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
-from sklearn.preprocessing import FunctionTransformer
 
 from .._estimators.recipes import is_estimator
-from .._reading import plain_name
+from .._reading import plain_name, tidy
 from .._utils.typing import Estimator, Table
 
-_PARTS = (
-    "steps",
-    "transformers_",
-    "transformer_list",
-    "best_estimator_",
-    "estimator_",
-    "estimator",
-)
+_LISTS = ("steps", "transformers_", "transformer_list")
+_WRAPPED = ("best_estimator_", "estimator_", "estimator", "_preprocessor")
 
 
-def _estimators_in(value: Any) -> Iterator[Any]:
-    if is_estimator(value):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _estimators_in(item)
+def _children(model: Any) -> list[Any]:
+    own = getattr(model, "__dict__", {})
+    listed = [entry[1] for name in _LISTS for entry in own.get(name) or []]
+    listed += [fold.estimator for fold in own.get("calibrated_classifiers_", [])]
+    return list(filter(is_estimator, [*listed, *map(own.get, _WRAPPED)]))
 
 
-def _children(model: Any) -> Iterator[Any]:
-    return _estimators_in([getattr(model, "__dict__", {}).get(n) for n in _PARTS])
-
-
-def _fitted_parts(model: Any) -> Iterator[Any]:
+def _parts(model: Any) -> Iterator[Any]:
     yield model
     for child in _children(model):
-        yield from _fitted_parts(child)
+        yield from _parts(child)
 
 
-def trained_names(model: Estimator) -> list[str] | None:
+def trained_names(model: Estimator) -> list[str]:
     names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
-    if names is None:
-        return None
+    names = [] if names is None else list(names)
     # CatBoost and LightGBM number the columns of an array.
     numbers = [str(name).removeprefix("Column_") for name in names]
-    is_made_up = type(model).__module__.startswith(
-        ("catboost", "lightgbm")
-    ) and numbers == [*map(str, range(len(numbers)))]
-    return None if is_made_up else list(names)
+    is_booster = type(model).__module__.startswith(("catboost", "lightgbm"))
+    return [] if is_booster and numbers == [*map(str, range(len(names)))] else names
 
 
-def known_categories(model: Estimator) -> dict[str, list[Any]]:
-    """Return the values that the model's encoders know, by column."""
-    known: dict[str, list[Any]] = {}
-
-    def learn(names: Any, encoder: Any) -> None:
-        for name, values in zip(names, encoder.categories_, strict=False):
-            known.setdefault(plain_name(name), list(values))
-
-    for part in _fitted_parts(model):
-        encoders = [p for p in _fitted_parts(part) if hasattr(p, "categories_")]
-        names = getattr(part, "feature_names_in_", [])
+def known_categories(model: Estimator) -> dict[Any, list[Any]]:
+    """Return the values that its encoders know, by column if they kept the names."""
+    known: dict[Any, list[Any]] = {}
+    for part in _parts(model):
+        encoders = [p for p in _parts(part) if hasattr(p, "categories_")]
+        lists = encoders[0].categories_ if len(encoders) == 1 else []
         # An encoder behind an imputer has lost the names, but its Pipeline has them.
-        if len(encoders) == 1 and len(encoders[0].categories_) == len(names):
-            learn(names, encoders[0])
+        names = getattr(part, "feature_names_in_", [])
+        for i, values in enumerate(lists):
+            key = plain_name(names[i]) if len(names) == len(lists) else (id(part), i)
+            known.setdefault(key, list(values))
     return known
 
 
-def likeliest_categories(model: Estimator, column: pd.Series) -> list[Any]:
-    """Find a column's encoder by its values, where the model kept no names."""
-    present = {plain_name(value) for value in column.dropna().unique()}
-    parts = _fitted_parts(model)
-    lists = [list(c) for part in parts for c in getattr(part, "categories_", [])]
-    return max([[], *lists], key=lambda known: len(present & {*map(plain_name, known)}))
+def respell(model: Estimator, column: pd.Series) -> pd.Series:
+    """Write text as the model's encoder knows it: " Private", or "?" for missing."""
+    known, present = known_categories(model), {*map(tidy, column.dropna().unique())}
+    # Where the model kept no names, its encoder is found by the values.
+    nameless = [values for key, values in known.items() if isinstance(key, tuple)]
+    likeliest = max([[], *nameless], key=lambda v: len(present & {*map(tidy, v)}))
+    values = known.get(plain_name(column.name), likeliest)
+    spelling = {tidy(v): v for v in reversed(values) if isinstance(v, str)}
+    if spelling and present and present.isdisjoint(spelling) and is_stock(model):
+        raise ValueError(
+            f"The model knows no value of {column.name!r}, only ones like "
+            f"{values[0]!r}. Pass the files that it was trained and tested on."
+        )
+    keys = column.astype(object).map(tidy, na_action="ignore")
+    spelled = keys.map(spelling).where(keys.notna(), spelling.get(None, math.nan))
+    # A mark that the encoder never saw was read as missing.
+    is_mark = keys.isna() & column.notna() & bool(spelling and is_stock(model))
+    if (is_strange := (spelled.notna() | is_mark) & ~column.isin(values)).any():
+        return column.astype(object).mask(is_strange, spelled)
+    return column
 
 
-def has_own_steps(model: Estimator) -> bool:
-    """Tell whether code that we know nothing of may rewrite the values."""
-    return any(
-        part.func is not None
-        if isinstance(part, FunctionTransformer)
-        else hasattr(part, "transform")
-        and not type(part).__module__.startswith("sklearn")
-        for part in _fitted_parts(model)
-    )
-
-
-def selects_columns(model: Estimator) -> bool:
-    return any(
-        hasattr(part, "transformers_")
-        or getattr(part, "is_categorical_", None) is not None
-        for part in _fitted_parts(model)
+def is_stock(model: Estimator) -> bool:
+    """Tell that only scikit-learn's own steps come between a value and its encoder."""
+    return all(
+        type(part).__module__.startswith("sklearn") and not getattr(part, "func", None)
+        for part in _parts(model)
+        if hasattr(part, "transform")
     )
 
 
 def selects_as_in_training(model: Estimator, X: Table) -> bool:
     """Tell whether a copy, fitted on X, would give each column the same treatment."""
-    if hasattr(model, "steps"):
-        steps = list(_estimators_in(model.steps))
-        for position, step in enumerate(steps):
-            if not selects_as_in_training(step, X):
-                return False
-            if not any(map(selects_columns, steps[position + 1 :])):
-                break
-            X = step.transform(X) if hasattr(step, "transform") else X
-        return True
-    if not isinstance(X, pd.DataFrame):
-        return True
+    if not any(hasattr(part, "n_features_in_") for part in _parts(model)):
+        return True  # a wrapper's recipe, which is not fitted
     if hasattr(model, "transformers_"):
         chosen = {name: columns for name, _, columns in model.transformers_}
         return all(
@@ -117,5 +95,9 @@ def selects_as_in_training(model: Estimator, X: Table) -> bool:
     is_categorical = getattr(model, "is_categorical_", None)
     if is_categorical is not None and str(model.categorical_features) == "from_dtype":
         return list(is_categorical) == [dtype == "category" for dtype in X.dtypes]
-    fitted = filter(selects_columns, _children(model))
-    return all(selects_as_in_training(child, X) for child in fitted)
+    for child in _children(model):
+        if not selects_as_in_training(child, X):
+            return False
+        if hasattr(model, "steps") and hasattr(child, "transform"):
+            X = child.transform(X)
+    return True

@@ -55,7 +55,7 @@ def conclude(
         # The files' row numbers stay, although rows were dropped or sampled.
         outputs = with_records(report.outputs, data.frame.index.to_numpy())
         restate(report, with_provenance(outputs, command=options.line, **facts))
-        shown = data.frame[data.columns("show")]
+        shown = data.frame[data.columns("show")].convert_dtypes()
     verdict = None
     if options.limit is not None or options.group_limit is not None:
         limit = 1.0 if options.limit is None else options.limit

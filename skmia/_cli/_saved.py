@@ -4,25 +4,32 @@ A model does not say how its table was read. It gets what pandas gives by defaul
 unless it fails on that, or fits its own training rows clearly better in another form.
 """
 
-import math
 import warnings
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.io.parsers import TextParser
 
-from .._reading import as_text, find_column, list_some, plain_name
+from .._reading import Sheet, as_text, find_column, list_some, plain_name, tidy
 from .._utils.tables import take_rows
 from .._utils.typing import Array, Estimator, Table
 from ._console import note
-from ._data import Data, as_data
-from ._fitted import selects_as_in_training, trained_names
-from ._forms import as_pandas_reads, encoded_as_text, readings, typings
+from ._data import Data, as_data, in_days
+from ._fitted import (
+    is_stock,
+    known_categories,
+    respell,
+    selects_as_in_training,
+    trained_names,
+)
 from ._roles import Roles
-from ._tables import Source, join, read_sources
+from ._tables import join, read_sheets
 
+Columns = dict[str, pd.Series]
 # Each form is tried on this many rows of each file.
 _TRIAL_ROWS = 500
 # By how many standard errors a later form must fit better.
@@ -32,44 +39,42 @@ _CLEARLY = 3
 def saved_rows(
     model: Estimator, paths: list[str], options: Namespace
 ) -> tuple[Data, Table, Array]:
-    """Return the files' rows, and the same as the model takes them, with its labels.
-
-    The first file holds the training rows.
-    """
-    sources, roles = read_sources(paths, options, trained_names(model) or [])
-    roles.features = _columns_of(model, roles, sources[0], options.no_header)
-    coded = encoded_as_text(model, sources[0], roles.features)
-    doubts: dict[str, ValueError] = {}
-    frame, kinds = join(sources, roles, coded, doubts)
-    data = as_data(frame, roles, sources)
+    """Return the files' rows, and the same as the model takes them, with its labels."""
+    sheets, roles = read_sheets(paths, options, trained_names(model))
+    roles.features = _columns_of(model, roles, sheets[0], options.no_header)
+    known, plain, typed = known_categories(model), {}, {}
+    for name in roles.names:
+        parts = [_as_pandas_reads(sheet, name) for sheet in sheets]
+        is_parsed = any(part.dtype.kind in "iuf" for part in parts)
+        try:
+            typed[name] = join(sheets, name, name in roles.text)
+        except ValueError as error:
+            # Text is the model's to parse, but a number would be pandas' guess.
+            if name in roles.needed or (is_parsed and name in roles.features):
+                raise
+            note(f"{name!r} stays text, for the model to parse. {error}")
+            typed[name] = join(sheets, name, is_text=True)
+        plain[name] = _stacked(parts)
+        words = [tidy(v) for v in known.get(plain_name(name), []) if isinstance(v, str)]
+        if is_parsed and words:  # codes, unless a step of its own names the numbers
+            text = join(sheets, name, is_text=True)
+            if is_stock(model) or text.isin(words).any():
+                plain[name], typed[name] = text.astype(object), text
+    data = as_data(typed, roles, sheets)
     y = _labels_for(model, data.y) if hasattr(model, "classes_") else data.y
-
-    plain = as_pandas_reads(sources, data.X, coded)
-    doubtful = [name for name in roles.features if name in doubts]
-    for name in doubtful:
-        # Text is the model's to parse, but a number would be pandas' guess.
-        if plain[name].dtype.kind in "iuf":
-            raise doubts[name]
-    dates = [name for name in roles.features if kinds[name] == "date"]
-    try:
-        X = _best_form(model, readings(plain, data.X, dates), y, data.source)
-    except ValueError as error:
-        if doubtful:
-            raise doubts[doubtful[0]] from error
-        raise
-    return data, X, y
+    forms = _forms({name: plain[name] for name in roles.features}, typed)
+    return data, _best_form(model, forms, y, data.source == 0), y
 
 
 def _columns_of(
-    model: Estimator, roles: Roles, first: Source, by_position: bool
+    model: Estimator, roles: Roles, first: Sheet, by_position: bool
 ) -> list[str]:
     """Name the columns that the model takes, in its order."""
     names, offered = trained_names(model), roles.features
-    if names is None or by_position:
+    if not names or by_position:
         expected = getattr(model, "n_features_in_", None) or len(offered)
         if expected != len(offered):
-            n_index = first.sheet.n_index_columns
-            offered = [name for name in offered if first.positions[name] >= n_index]
+            offered = [name for name in offered if name not in first.index_names]
         if expected != len(offered):
             raise ValueError(
                 f"The model takes {expected} columns, and the files have "
@@ -77,37 +82,106 @@ def _columns_of(
             )
         return offered
     # LightGBM keeps "net income" as "net_income".
-    spelled = {plain_name(name).replace(" ", "_"): name for name in roles.names}
-    spelled |= {plain_name(name): name for name in roles.names}
-    found = [
-        spelled.get(plain_name(name)) or find_column(name, roles.names, "The model")
-        for name in names
-    ]
+    spelled = {name.replace(" ", "_"): name for name in roles.names}
+    names = [name if name in roles.names else spelled.get(name, name) for name in names]
+    found = [find_column(name, roles.names, "The model") for name in names]
     if withheld := sorted({*found} - {*offered}):
         raise ValueError(
             f"The model trained on {withheld[0]!r}, so it cannot be given to --target, "
             "--drop, --unit or --weight. For the last two, add a copy of the column."
         )
-    if unused := sorted({*offered} - {*found}, key=first.positions.__getitem__):
+    if unused := [name for name in offered if name not in found]:
         note(f"the model does not use: {list_some(unused)}")
     return found
 
 
+def _as_pandas_reads(sheet: Sheet, name: str) -> pd.Series:
+    if sheet.is_typed:
+        return sheet.cells[name]
+    rows, mark = [[cell] for cell in sheet.cells[name].tolist()], sheet.decimal or "."
+    return TextParser(rows, header=None, skip_blank_lines=False, decimal=mark).read()[0]
+
+
+def _stacked(parts: list[pd.Series]) -> pd.Series:
+    if len({part.dtype for part in parts}) == 1:
+        return pd.concat(parts, ignore_index=True)
+    if all(part.dtype == "category" for part in parts):
+        return pd.Series(pd.api.types.union_categoricals(parts, ignore_order=True))
+    return pd.Series([cell for part in parts for cell in part])
+
+
+def _forms(plain: Columns, typed: Columns) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Yield `plain`, and it with each set of changes that scripts often make."""
+    dates = {name: typed[name] for name in plain if typed[name].dtype.kind == "M"}
+    numbers = [name for name in plain if plain[name].dtype.kind in "biuf"]
+    codes = [name for name in numbers if typed[name].dtype == "category"]
+    tidied = {name: pd.Series(typed[name].tolist()) for name in plain}
+    text = plain.keys() - {*numbers, *dates}
+    choices = [
+        {
+            "with spaces and marks tidied": {name: tidied[name] for name in text},
+            "with spaces stripped": {name: plain[name].map(_strip) for name in text},
+        },
+        {
+            "with codes as categories": {n: plain[n].astype("category") for n in codes},
+            "with codes as text": {name: tidied[name] for name in codes},
+        },
+        {
+            "with dates parsed": dates,
+            "with dates as days": {name: in_days(dates[name]) for name in dates},
+        },
+    ]
+    made = [[("", {}), *(c for c in choice.items() if c[1])] for choice in choices]
+    for chosen in product(*made):
+        changes = {name: c for _, columns in chosen for name, c in columns.items()}
+        how = " and ".join(label for label, _ in chosen if label)
+        yield how or "as pandas reads them", pd.DataFrame(plain | changes)
+
+
+def _strip(cell: Any) -> Any:
+    return cell.strip() if isinstance(cell, str) else cell
+
+
+def _typings(model: Estimator, X: pd.DataFrame, is_train: Array) -> Iterator[Table]:
+    """Yield X under the model's names, with each set of dtypes that it may expect."""
+    names = trained_names(model)
+    X = X.set_axis(names or range(X.shape[1]), axis=1)
+    text = [name for name, dtype in X.dtypes.items() if dtype.kind == "O"]
+    if not names and not text:
+        yield X.to_numpy(float, na_value=np.nan)
+    trained = {}
+    for name in text:
+        X[name] = respell(model, X[name])
+        # New categories go last, so that the model's codes keep their meaning.
+        first, every = (c.astype("category").cat for c in (X[name][is_train], X[name]))
+        trained[name] = pd.CategoricalDtype(
+            first.categories.append(every.categories).unique()
+        )
+    whole = [n for n, c in X.items() if c.dtype.kind in "if" and (c % 1 == 0).all()]
+    for texts in ({}, trained, dict.fromkeys(text, object)):
+        for numbers in (
+            {},
+            dict.fromkeys(whole, np.int64),
+            dict.fromkeys(whole, float),
+        ):
+            yield X.astype(texts | numbers)
+
+
 def _best_form(
-    model: Estimator, forms: Iterable[tuple[str, pd.DataFrame]], y: Array, source: Array
+    model: Estimator, forms: Iterator[tuple[str, Table]], y: Array, is_train: Array
 ) -> Table:
-    by_file = [np.flatnonzero(source == number) for number in np.unique(source)]
-    rows = np.concatenate([r[:: math.ceil(len(r) / _TRIAL_ROWS)] for r in by_file])
+    by_file = map(np.flatnonzero, (is_train, ~is_train))
+    rows = np.concatenate([r[:: len(r) // _TRIAL_ROWS + 1] for r in by_file])
     failures: list[Exception] = []
     best, tried = None, {}
     for label, frame in forms:
-        for X in typings(model, frame, source == 0, failures):
+        for X in _typings(model, frame, is_train):
             try:
                 losses = _losses(model, take_rows(X, rows), y[rows])
             except Exception as error:  # the model's own code, on a wrong form
                 failures.append(error)
                 continue
-            tried[label] = losses[source[rows] == 0]
+            tried[label] = losses[is_train[rows]]
             if best is None or _fits_better(tried[label], tried[best[0]], _CLEARLY):
                 best = label, X
             break

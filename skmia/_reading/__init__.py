@@ -1,20 +1,20 @@
 """Read tables as people save them. Where a file is ambiguous, say so; never guess."""
 
-from ._columns import as_text, type_column
+from ._columns import proven_decimal, type_column
 from ._files import read_sheet
-from ._missing import is_missing
-from ._names import find_column, list_lines, list_some, plain_name
 from ._sheet import Hints, Sheet
+from ._text import MISSING, as_text, find_column, list_some, plain_name, tidy
 
 __all__ = [
+    "MISSING",
     "Hints",
     "Sheet",
     "as_text",
     "find_column",
-    "is_missing",
-    "list_lines",
     "list_some",
     "plain_name",
+    "proven_decimal",
     "read_sheet",
+    "tidy",
     "type_column",
 ]

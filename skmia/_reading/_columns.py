@@ -1,153 +1,148 @@
-"""Decide what a column holds, and make floats, booleans or categories of it."""
+"""Decide what a column holds: floats, booleans, dates or categories."""
 
 import math
 import re
-import unicodedata
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from .._utils.typing import Array
-from ._dates import date_readings
-from ._missing import MISSING, is_missing_number
-from ._numbers import UNIT, to_number
-from ._sheet import Sheet
+from ._sheet import TEXT, Sheet
+from ._text import MISSING, as_text, tidy
+from ._values import UNIT, date_readings, to_number
 
-# With no more words than this share, a column is one of numbers with mistakes.
-_FEW_MISTAKES = 0.2
-_CODE = re.compile(r"0\d+")
-_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")
-_ENCODABLE = ("string", "integer", "floating")
-
-
-def as_text(cell: object) -> str:
-    """Write whole numbers without a point, however the file stored them."""
-    is_whole = isinstance(cell, float | np.floating) and cell.is_integer()
-    return f"{cell:.0f}" if is_whole else str(cell)
+# These can be real categories, but not among numbers or dates.
+_NO_NUMBER = {"-", "--", "\u2013", "\u2014", ".", "none", "missing"}
+_COMMON_MARKS = pa.array([*MISSING, *map(str.upper, MISSING), "NaN"])
+_CODE = r"^0[0-9]+$"
+# With this share of numbers, a column is one of numbers with mistakes.
+_MOSTLY = 0.8
 
 
-def type_column(
-    sheet: Sheet, name: str, column: pd.Series, decimal: str | None, is_text: bool
-) -> tuple[Any, str]:
-    """Return the values and their kind. `decimal` settles what the cells leave open."""
-    if is_text:
-        return _Cells(sheet, name, column).categories(), "category"
-    if column.dtype == "category" and column.cat.categories.inferred_type in _ENCODABLE:
-        return column.array, "category"
-    stored = pd.api.types.infer_dtype(column)
-    if stored in _NUMERIC:
+def proven_decimal(sheet: Sheet, unread: set[str]) -> str | None:
+    """Return the decimal mark that columns prove in their first rows, if they agree."""
+    top, proven = sheet.cells.iloc[: 10 + 5000 // sheet.cells.shape[1]], set()
+    for column in top.drop(columns=list(unread)).to_numpy(object).T:
+        texts = [c for c in map(tidy, column) if type(c) is str and _is_present(c)]
+        marks = [m for m in ".," if all(math.isfinite(to_number(t, m)) for t in texts)]
+        if len(marks) == 1 and re.search(r"[.,]\d", " ".join(texts)):
+            proven.add(marks[0])
+    return proven.pop() if len(proven) == 1 else None
+
+
+def type_column(sheet: Sheet, name: str, is_text: bool) -> Any:
+    """Return the column's values. Those of a typed format are never parsed."""
+    column = sheet.cells[name]
+    if sheet.is_typed:
+        stated = column.astype("category") if name in sheet.coded else column
+        return _as_stored(stated, is_text)
+    if column.dtype == TEXT and not is_text:
+        with suppress(pa.ArrowInvalid):
+            return _by_pyarrow(pa.array(column), sheet.decimal or sheet.usual_decimal)
+    codes, distinct = pd.factorize(column)
+    first_lines = column.index[~pd.Index(codes).duplicated()]
+    cells = pd.Series(list(map(tidy, distinct.tolist())), first_lines, object, name)
+    typed = None if is_text else _parse(cells, codes, sheet)
+    return (_categories(cells) if typed is None else typed)[codes]
+
+
+def _as_stored(column: pd.Series, is_text: bool) -> Any:
+    kind = "string" if is_text else pd.api.types.infer_dtype(column)
+    if kind in ("integer", "floating", "decimal"):
         numbers = column.to_numpy(float, na_value=np.nan)
-        if (infinite := np.isinf(numbers)).any():
-            written = sheet.read_written([column.name])[column.name][column.index]
-            problem = "is not a number that a model can use. Correct it"
-            raise _Cells(sheet, name, written).error(written[infinite].iloc[0], problem)
-        return numbers, "number"
-    if stored == "boolean" and not column.hasnans:
-        return column.to_numpy(bool), "boolean"
-    if column.dtype.kind == "m":
-        return (column / pd.Timedelta(days=1)).to_numpy(float), "number"
-    if stored in ("datetime64", "datetime", "date"):
-        times = column.dt.tz_convert(None) if hasattr(column.dtype, "tz") else column
-        moments = times.where(times.notna(), None).to_numpy("datetime64[us]")
-        return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D"), "date"
-    cells = _Cells(sheet, name, column)
-    return (cells.categories(), "category") if sheet.is_typed else cells.guess(decimal)
+        _refuse(column[np.isinf(numbers)], "is not a number that a model can use")
+        return numbers
+    if kind == "boolean" and not column.hasnans:
+        return column.to_numpy(bool)
+    if column.dtype.kind == "m" and not is_text:
+        return (column / pd.Timedelta(days=1)).to_numpy(float)
+    if kind in ("datetime64", "datetime", "date"):
+        return np.asarray(pa.array(column), "datetime64[us]")
+    is_coded = kind == "categorical" and column.cat.categories.dtype.kind in "if"
+    return column.array if is_coded else _categories(column.astype(object))
 
 
-class _Cells:
-    """A column of text, as its distinct values and each row's position among them."""
-
-    def __init__(self, sheet: Sheet, name: str, column: pd.Series) -> None:
-        self.sheet, self.name, self.lines = sheet, name, column.index
-        if sheet.is_typed and column.dtype == object:  # a list cannot be hashed
-            column = column.map(as_text, na_action="ignore")
-        self.codes, distinct = pd.factorize(column)
-        self.values = distinct.tolist()
-        if not sheet.is_typed:
-            self.values = list(map(_tidy, self.values))
-
-    def categories(self) -> pd.Categorical:
-        texts = [v if v is None or type(v) is str else as_text(v) for v in self.values]
-        merged = pd.Categorical(pd.Series(texts, dtype=object).infer_objects())
-        codes = np.append(merged.codes, merged.codes.dtype.type(-1))[self.codes]
-        return pd.Categorical.from_codes(codes, dtype=merged.dtype, validate=False)
-
-    def guess(self, decimal: str | None) -> tuple[Any, str]:
-        words = (str(value).casefold() for value in self.values)
-        if (self.codes >= 0).all() and all(word in ("true", "false") for word in words):
-            truths = [value.casefold() == "true" for value in self.values]
-            return np.array(truths, bool)[self.codes], "boolean"
-        is_present = np.array([not is_missing_number(v) for v in self.values] + [False])
-        present = np.array([*self.values, None], object)[is_present]
-        counts = np.roll(np.bincount(self.codes + 1, minlength=len(is_present)), -1)
-        if not any(self.values) and not len(present):
-            return np.full(len(self.codes), np.nan), "number"
-        found, kind = self._numbers(present, counts[is_present], decimal), "number"
-        if found is None:
-            found, kind = self._days(present), "date"
-        if found is None:
-            return self.categories(), "category"
-        by_value = np.full(len(is_present), np.nan)
-        by_value[is_present] = found
-        return by_value[self.codes], kind
-
-    def _numbers(
-        self, cells: Array, counts: Array, decimal: str | None
-    ) -> Array | None:
-        # A look at 100 rows spares a long column of words the rest.
-        rows = np.linspace(0, counts.sum() - 1, 100 if len(cells) else 0)
-        glance = cells[np.searchsorted(counts.cumsum(), rows, "right")]
-        if sum(any(math.isfinite(to_number(c, m)) for m in ".,") for c in glance) < 50:
-            return None
-        if any(_CODE.fullmatch(str(cell)) for cell in cells):
-            return None
-        readings = {m: np.array([to_number(c, m) for c in cells], float) for m in ".,"}
-        fails = {mark: np.isnan(numbers) for mark, numbers in readings.items()}
-        marks = [mark for mark in readings if not fails[mark].any()]
-        if not marks:
-            if np.average(fails["."] & fails[","], weights=counts) > _FEW_MISTAKES:
-                return None
-            raise self.error(
-                cells[min(fails.values(), key=np.sum).argmax()],
-                "is not a number like the rest. Correct it, empty it, or pass "
-                f"--categorical {self.name!r}",
-            )
-        units = [UNIT.findall(str(cell)) for cell in cells]
-        for cell, unit in zip(cells, units, strict=True):
-            if unit != units[0]:
-                raise self.error(cell, f"has another unit than {cells[0]!r}. Use one")
-        if len(marks) > 1 and len(doubts := cells[readings["."] != readings[","]]):
-            usual = None if "," in doubts[0] else self.sheet.usual_decimal
-            if not (mark := decimal or usual):
-                raise self.error(
-                    doubts[0],
-                    "could hold a decimal mark or a thousands separator. Pass "
-                    "--decimal point or --decimal comma",
-                )
-            marks = [mark]
-        if (infinite := np.isinf(readings[marks[0]])).any():
-            raise self.error(cells[infinite][0], "is too large a number. Correct it")
-        return readings[marks[0]]
-
-    def _days(self, cells: Array) -> Array | None:
-        readings = list(date_readings(cells)) if len(cells) else []
-        for other in readings[1:]:
-            if (other != readings[0]).any():
-                raise self.error(
-                    cells[other != readings[0]][0],
-                    "could be day first or month first. Write dates as 2024-01-31",
-                )
-        return readings[0] if readings else None
-
-    def error(self, cell: Any, problem: str) -> ValueError:
-        line = self.lines[(self.codes == self.values.index(_tidy(cell))).argmax()]
-        place = f"{self.sheet.name}, line {line}, column {self.name!r}"
-        return ValueError(f"{place}: {as_text(cell)[:80]!r} {problem}.")
+def _categories(cells: pd.Series) -> pd.Categorical:
+    return pd.Categorical(cells.map(as_text, na_action="ignore").infer_objects())
 
 
-def _tidy(cell: Any) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    text = " ".join(unicodedata.normalize("NFC", cell).split())
-    return None if text.casefold() in MISSING else text
+def _by_pyarrow(texts: Any, mark: str | None) -> Any:
+    """Parse plain numbers and ISO dates at speed; raise ArrowInvalid for the rest."""
+    kind = pa.timestamp("us") if re.match(r"\d{4}-", texts[0].as_py()) else pa.float64()
+    for part in (texts[:20], texts):  # a column of words fails early
+        if mark != ".":  # a point, or a comma in doubt, then fails
+            part = pc.replace_substring(part, ".", "?")
+            part = pc.replace_substring(part, ",", "." if mark else "?")
+        try:
+            values = part.cast(kind)
+        except pa.ArrowInvalid:
+            part = pc.ascii_trim_whitespace(part)
+            values = pc.if_else(pc.is_in(part, _COMMON_MARKS), None, part).cast(kind)
+    digits = part.filter(pc.ascii_is_decimal(part))
+    are_codes = pc.any(pc.match_substring_regex(digits, _CODE)).as_py()
+    if are_codes or np.isinf(values).any():
+        raise pa.ArrowInvalid("codes, or an infinity")
+    return np.asarray(values)
+
+
+def _is_present(cell: Any) -> bool:
+    return cell is not None and str(cell).casefold() not in _NO_NUMBER
+
+
+def _parse(cells: pd.Series, codes: Array, sheet: Sheet) -> Any:
+    """Parse a column's distinct values, or return None if they are categories."""
+    if all(str(cell).casefold() in ("true", "false") for cell in cells):
+        return np.array([str(cell).casefold() == "true" for cell in cells])
+    is_present = cells.map(_is_present).to_numpy(bool)
+    present, rows = cells[is_present], codes[is_present[codes]]
+    if present.empty:
+        return None if cells.notna().any() else np.full(len(cells), np.nan)
+    # A look at some 200 rows spares a long column of words the rest.
+    glance = cells.to_numpy()[rows[:: len(rows) // 200 + 1]]
+    are_numbers = [any(math.isfinite(to_number(c, m)) for m in ".,") for c in glance]
+    if np.mean(are_numbers) < _MOSTLY / 2:
+        found = _dates(present)
+    else:
+        found = _numbers(present, np.bincount(codes)[is_present], sheet)
+    if found is None:
+        return None
+    return pd.Series(found, present.index).reindex(cells.index).to_numpy()
+
+
+def _numbers(cells: pd.Series, counts: Array, sheet: Sheet) -> Any:
+    readings = {m: np.array([to_number(c, m) for c in cells], float) for m in ".,"}
+    fails = {mark: ~np.isfinite(numbers) for mark, numbers in readings.items()}
+    share = np.average(~fails["."] | ~fails[","], weights=counts)
+    if share < _MOSTLY or any(re.match(_CODE, str(cell)) for cell in cells):
+        return None
+    best = min(fails, key=lambda mark: fails[mark].sum())
+    way_out = f"Correct it, empty it, or pass --categorical {cells.name!r}"
+    _refuse(cells[fails[best]], f"is not a number like the rest. {way_out}")
+    units = cells.map(lambda cell: "".join(UNIT.findall(str(cell))))
+    _refuse(cells[units != units.iloc[0]], f"has another unit than {cells.iloc[0]!r}")
+    doubts = cells[readings["."] != readings[","]]
+    if fails["."].any() or fails[","].any() or doubts.empty:
+        return readings[best]
+    mark = sheet.decimal or (None if "," in doubts.iloc[0] else sheet.usual_decimal)
+    if mark is None:
+        problem = "could hold a decimal mark or a thousands separator"
+        _refuse(doubts, f"{problem}. Pass --decimal point or --decimal comma")
+    return readings[str(mark)]
+
+
+def _dates(cells: pd.Series) -> Any:
+    readings = list(date_readings(cells))
+    for other in readings[1:]:
+        problem = "could be day first or month first. Write dates as 2024-01-31"
+        _refuse(cells[other != readings[0]], problem)
+    return readings[0] if readings else None
+
+
+def _refuse(cells: pd.Series, problem: str) -> None:
+    for line, cell in cells.items():
+        place = f"line {line}, column {cells.name!r}"
+        raise ValueError(f"{place}: {as_text(cell)[:80]!r} {problem}.")

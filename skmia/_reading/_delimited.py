@@ -1,118 +1,136 @@
-"""Read CSV and its kin. pandas parses the records, once they are told from the rest."""
+"""Split CSV and its kin into cells of text."""
 
 import csv
 import io
 import re
-import warnings
-from collections.abc import Iterable
-from itertools import compress, islice
-from typing import IO, Any
+from collections import Counter
+from itertools import chain
+from typing import IO
 
-import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+import pyarrow as pa
+from charset_normalizer import from_bytes
+from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
-from .._utils.typing import Array
-from ._encoding import as_utf8
-from ._layout import Layout
-from ._lines import SEPARATORS, find_separator, rows_to_check
-from ._missing import MISSING
-from ._numbers import proven_decimals
-from ._sheet import MAX_BYTES, Hints, Sheet
+from ._layout import find_table, name_columns
+from ._sheet import MAX_BYTES, TEXT, Hints, Sheet, Unreadable
+from ._text import plain_name
+
+# With "ascii" among them, clean UTF-8 is accepted before the others are tried.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
 
-def read_delimited(name: str, file: IO[bytes], hints: Hints) -> Sheet:
+def read_delimited(file: IO[bytes], hints: Hints) -> Sheet:
     csv.field_size_limit(MAX_BYTES)
-    content, notes = as_utf8(name, file, hints.encoding)
+    text, notes = _decode(file.read(), hints.encoding)
+    if not text or text.isspace():
+        raise Unreadable("it is empty.")
     separator = hints.separator
-    if hint := re.match(rb'"?sep=(.)"?[^\S\n]*(?=\n)', content):  # Excel's own
-        separator, content = separator or hint[1].decode(), content[hint.end() :]
-    separator = separator or find_separator(name, content, hints.target)
-    notes.append(f"separated by {SEPARATORS.get(separator, repr(separator))}")
-    if not separator.isascii():  # pandas' fast parser takes one byte
-        content, separator = content.replace(separator.encode(), b"\x1f"), "\x1f"
+    if hint := re.match(r'"?sep=(.)"?[^\S\n]*(?=\n)', text):  # Excel's own
+        separator, text = separator or hint[1], text[hint.end() :]
+    top = [line.strip(" ") for line in text[:1_000_000].split("\n")[:500]]
+    separator = separator or _find_separator(top, hints.target)
+    cells, widths = _split(text, separator, _agreement(top, separator)[1])
+    notes.append(f"separated by {_NAMES.get(separator, repr(separator))}")
+    sheet = Sheet(cells, notes, usual_decimal=None if separator == ";" else ".")
+    return name_columns(sheet, find_table(sheet, widths, hints), hints)
 
-    # For each line, the line on which its row starts.
-    starts = np.arange(1, content.count(b"\n") + 1 + (content[-1:] != b"\n"))
-    layout = Layout(name, hints)
-    layout.find(rows_to_check(content, separator, layout, starts))
-    is_record = ~np.isin(starts, layout.skipped)
-    lines = starts[is_record & (np.diff(starts, prepend=0) > 0)]
-    records = _keep_lines(content, is_record)
-    del content
 
-    decimals = proven_decimals(layout.first_records)
-    usual = None if separator == ";" else "."
-    marks = {hints.decimal} if hints.decimal else {*decimals.values()} or {usual or ""}
-    # With a mark in doubt, pandas is given one that no number has.
-    decimal = (len(marks) == 1 and marks.pop()) or "\x01"
+def _decode(content: bytes, encoding: str | None) -> tuple[str, list[str]]:
+    try:
+        if encoding:
+            text = content.decode(encoding)
+        else:  # a table looks messier than the prose that the default threshold suits
+            match = from_bytes(content, threshold=1, cp_isolation=_ENCODINGS)[0]
+            text, encoding = str(match), match.encoding
+    except (LookupError, UnicodeError) as error:
+        raise Unreadable(
+            f"it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Pass "
+            "--encoding, or save it as UTF-8 CSV, Parquet or xlsx."
+        ) from error
+    if "\0" in (text := text.strip("\ufeff\0\x1a")):
+        raise Unreadable("it is not text: it holds NUL. Delete it, or pass --encoding.")
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    said = f"read as {encoding} (if it is not, pass --encoding)"
+    return text, [] if encoding in ("ascii", "utf_8") else [said]
 
-    every = range(layout.width)
 
-    def read(columns: Iterable[int], **options: Any) -> pd.DataFrame:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            return pd.read_csv(
-                io.BytesIO(records),
-                sep=separator,
-                names=every,
-                usecols=list(columns),
-                index_col=False,
-                skip_blank_lines=False,
-                **options,
-            ).set_axis(lines)
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
 
-    def read_written(columns: list[int]) -> pd.DataFrame:
-        return read(columns, dtype=object, skipinitialspace=True, na_filter=False)
 
-    def read_plain() -> pd.DataFrame:
-        # Spaces stay in the values, unless pandas could not split the lines then.
-        is_padded = separator == " " or f'{separator} "'.encode() in records
-        mark = "," if decimal == "," else "."
-        return read(every, decimal=mark, skipinitialspace=is_padded, low_memory=False)
+def _agreement(lines: list[str], separator: str) -> tuple[float, int]:
+    """Return the share of rows with the commonest number of cells, and that number."""
+    widths = [len(row) for row in _rows(lines, separator) if any(row)] or [1]
+    [(width, count)] = Counter(widths).most_common(1)
+    return count / len(widths), width
 
-    cells = read(
-        every,
-        skipinitialspace=True,
-        decimal=decimal,
-        na_values=[*MISSING, *map(str.upper, MISSING), "NaN"],
-        keep_default_na=False,
+
+def _find_separator(lines: list[str], target: str) -> str:
+    """Take the one that gives the most lines the same number of cells."""
+    found = {separator: _agreement(lines, separator) for separator in _NAMES}
+    shares = {s: share for s, (share, width) in found.items() if width > 1}
+    # Spaces are in many values, so they win only if the target's name needs them.
+    names = {s: map(plain_name, chain(*_rows(lines[:5], s))) for s in shares}
+    if len(shares) > 1 and [s for s in shares if plain_name(target) in names[s]] != [
+        " "
+    ]:
+        shares.pop(" ", None)
+    best = [s for s, share in shares.items() if share == max(shares.values())]
+    if "," in best and len(best) > 1 and not re.search(r"\D,|,\D", "\n".join(lines)):
+        best.remove(",")  # they are all decimal commas
+    if len(best) != 1 and best[:1] != ["\t"]:
+        choices = " or by ".join(map(_NAMES.__getitem__, best)) or "nothing"
+        raise Unreadable(f"it seems separated by {choices}. Pass --sep or --encoding.")
+    return best[0]
+
+
+def _split(text: str, separator: str, width: int) -> tuple[pd.DataFrame, pd.Series]:
+    """Return the cells by line, and how many of them each line has."""
+    if not separator.isascii():  # pyarrow takes one byte
+        text, separator = text.replace(separator, "\x1f"), "\x1f"
+    if separator == " " or ('"' in text and f'{separator} "' in text):
+        padding = rf'(?m)("[^"]*")|^ +| +$|(?<={re.escape(separator)}) +'
+        text = re.sub(padding, r"\1", text)
+    others: dict[int, dict[int, str]] = {}
+
+    def set_aside(row: InvalidRow) -> str:
+        others[row.number] = dict(enumerate(_rows([row.text], separator)[0]))
+        return "skip"
+
+    names = list(map(str, range(width)))
+    table = read_csv(
+        pa.py_buffer(text.encode()),
+        ReadOptions(use_threads=False, block_size=2**24, column_names=names),
+        ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    # pandas parses a long column piece by piece, and drops the zeros of "007".
-    spoiled = [
-        i for i, c in cells.items() if c.dtype == object and infer_dtype(c) != "string"
-    ]
-    whole = [i for i, column in cells.items() if _are_whole(column)]
-    if whole and re.search(rb"0(?<![\w.:/-]0)\d", records):
-        prefixes = read(whole, dtype="S2", skipinitialspace=True)
-        spoiled += [i for i in whole if _has_leading_zero(prefixes[i])]
-    if spoiled:
-        cells[sorted(spoiled)] = read_written(spoiled)
-    return Sheet(
-        name,
-        layout.header,
-        cells,
-        read_plain,
-        read_written,
-        notes + layout.notes,
-        decimals=decimals,
-        usual_decimal=usual,
-    )
+    rows = pd.RangeIndex(1, len(table) + len(others) + 1)
+    cells = table.to_pandas(types_mapper=pd.ArrowDtype).rename(columns=int)
+    cells.index, widths = rows.drop(list(others)), pd.Series(width, rows)
+    if others:
+        widths[list(others)] = list(map(len, others.values()))
+        more = pd.DataFrame(others.values(), list(others)).astype(TEXT)
+        cells = pd.concat([cells, more]).sort_index().fillna("")
+    if len(rows) < text.count("\n") + (text[-1] != "\n"):
+        cells.index = widths.index = _first_lines(text, separator)
+    return cells, widths
 
 
-def _keep_lines(content: bytes, is_kept: Array) -> bytes:
-    file, kept = io.BytesIO(content), io.BytesIO()
-    # Past the last line that is left out, the rest needs no splitting.
-    n_lines = np.flatnonzero(~is_kept).max(initial=-1) + 1
-    kept.writelines(compress(islice(file, n_lines), is_kept[:n_lines].tolist()))
-    kept.write(memoryview(content)[file.tell() :])
-    return kept.getvalue()
-
-
-def _are_whole(column: pd.Series) -> bool:
-    values = column.to_numpy() if column.dtype.kind in "iuf" else None
-    return values is not None and not (np.floor(values) < values).any()
-
-
-def _has_leading_zero(prefixes: pd.Series) -> bool:
-    first, second = prefixes.to_numpy("S2").view("S1").reshape(-1, 2).T
-    return bool(np.char.isdigit(second[first == b"0"]).any())
+def _first_lines(text: str, separator: str) -> pd.Index:
+    """Number rows that span lines. pyarrow joins them also around a stray quote."""
+    lines, reader = [1], csv.reader(io.StringIO(text), delimiter=separator, strict=True)
+    try:
+        lines.extend(reader.line_num + 1 for _ in reader)
+    except csv.Error as error:
+        raise Unreadable(
+            f"a quotation mark from line {lines[-1]} on is not closed properly. Close "
+            "it, or write it twice inside quotes."
+        ) from error
+    return pd.Index(lines[:-1])

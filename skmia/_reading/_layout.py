@@ -1,163 +1,138 @@
 """Tell a file's records from its titles, headers, totals and notes."""
 
 import re
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice, zip_longest
+from statistics import mode
 
-from ._names import list_lines, plain_name
-from ._sheet import Hints
+import pandas as pd
 
-Row = tuple[int, list[str]]
-# A layout is told from 200 rows at each end of a file, or fewer if they are wide.
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 200, 20, 20_000
+from ._sheet import Hints, Sheet, Unreadable
+from ._text import plain_name, printable_name
+
+Row = list[str]
 _TOTAL = re.compile(
     r"(?i)(grand |sub)?(totals?|sum|summe|average|mean)\b[\W\d]*?(\(.*\))?"
 )
-_NUMBER_LIKE = re.compile(r"[^\w]*\d[\W\d]*([eE][+-]?\d+)?")
+_NUMBER_LIKE = re.compile(r"\W*\d[\W\d]*([eE][+-]?\d+)?")
 
 
-class Layout:
-    def __init__(self, name: str, hints: Hints) -> None:
-        self.name, self.hints = name, hints
-        self.header: list[str] = []
-        # 0 until the first rows have been seen.
-        self.width = 0
-        self.sample_size = _FEWEST_ROWS
-        self.first_records: list[list[str]] = []
-        # The lines on which anything but a record starts.
-        self.skipped: list[int] = []
-        self.notes: list[str] = []
+def find_table(sheet: Sheet, widths: pd.Series, hints: Hints) -> Row:
+    """Leave only the records in a sheet of text, and return their header."""
+    sheet.skip(_lines_like(sheet.cells, []))
+    if sheet.cells.empty:
+        raise Unreadable("it is empty.")
+    # A layout is told from 200 rows at each end, or fewer if they are wide.
+    n_rows = min(200, 20 + 50_000 // sheet.cells.shape[1])
+    head, lines = _rows(sheet.cells.iloc[:n_rows], widths), sheet.cells.index
+    start, width = _find_start(head, hints), mode(map(len, head))
+    sheet.skip(lines[:start], "skipped {} above the table")
+    header: Row = []
+    if hints.has_header:
+        header, below = head[start], head[start + 1 :]
+        sheet.cells = sheet.cells.iloc[1:]
+        more = sheet.cells.index[: _count_more_headers(below)]
+        sheet.skip(more, "skipped {} as more of the header")
+        sheet.skip(_lines_like(sheet.cells, header), "skipped {} as the header again")
+        if sheet.cells.empty:
+            raise Unreadable("it has a header, but no records.")
+        header = [""] * _has_row_names(header, below) + header
+        width = len(header)
+    tail = _rows(sheet.cells.iloc[-n_rows:], widths)
+    end = len(sheet.cells)
+    while len(tail) > 1 and _is_footer(tail.pop(), tail):
+        end -= 1
+    sheet.skip(sheet.cells.index[end:], "skipped {} below the table")
 
-    def find(self, rows: Iterable[Row]) -> None:
-        """Once `width` is known, `rows` may leave out records but for the last."""
-        filled = self._filled(rows)
-        head = list(islice(filled, _FEWEST_ROWS))
-        if not head:
-            raise ValueError(f"{self.name} is empty.")
-        fitting = _MOST_CELLS // len(head[-1][1])
-        self.sample_size = min(_MOST_ROWS, max(_FEWEST_ROWS, fitting))
-        head = self._take_header([*head, *islice(filled, self.sample_size - len(head))])
-        tail, misfit = self._check_records(chain(head, filled))
-        footer: list[int] = []
-        above = dict(head + tail)
-        while len(above) > 1 and tail:
-            line, row = tail.pop()
-            del above[line]
-            if not _is_footer(row, list(above.values())):
-                break
-            footer.insert(0, line)
-        self._skip(footer, "below the table")
-        if misfit and misfit[0] not in footer:
-            raise ValueError(
-                f"{self.name}, line {misfit[0]}: {len(misfit[1])} cells where "
-                f"{self.width} are expected. Complete the line, put quotes around a "
-                "cell that holds the separator, or pass --sep."
+    needed = max((i for i, name in enumerate(header, 1) if name), default=width)
+    is_short = widths[sheet.cells.index] < needed
+    is_long = ~sheet.cells.index.isin(_lines_like(sheet.cells.iloc[:, width:], []))
+    for line in sheet.cells.index[is_short | is_long][:1]:
+        raise Unreadable(
+            f"line {line}: {widths[line]} cells where {width} are expected. Complete "
+            "the line, quote a cell that holds the separator, or pass --sep."
+        )
+    return header
+
+
+def name_columns(sheet: Sheet, header: Row, hints: Hints) -> Sheet:
+    """Name the columns that hold data, and leave out the others."""
+    cells, names = sheet.cells, list(map(printable_name, header))
+    names += [""] * (cells.shape[1] - len(names))
+    for i, name in enumerate(names):
+        if not name and f"Unnamed: {i}" in hints.wanted:
+            names[i] = f"Unnamed: {i}"
+    kept = [
+        i
+        for i, name in enumerate(names)
+        if name or any(str(cell).strip() for cell in cells.iloc[:, i].unique())
+    ]
+    are_counts = (str(cell).strip().isdigit() for cell in cells.iloc[:, kept[0]])
+    if header and not names[kept[0]] and all(are_counts):
+        sheet.notes.append("left out the unnamed first column, an index")
+        del kept[0]
+    found: dict[str, int] = {}
+    for number, i in enumerate(kept, 1):
+        names[i] = names[i] or f"column {number}"
+        if (other := found.setdefault(plain_name(names[i]), i)) == i:
+            continue
+        if not cells.iloc[:, i].equals(cells.iloc[:, other]):
+            raise Unreadable(
+                f"it has 2 columns named {plain_name(names[i])!r}. Rename one or, if "
+                "the file has no names, pass --no-header."
             )
-        skipped = set(self.skipped)
-        self.first_records = [row for line, row in head if line not in skipped]
-
-    def _filled(self, rows: Iterable[Row]) -> Iterator[Row]:
-        for line, row in rows:
-            if any(cells := list(map(str.strip, row))):
-                yield line, cells
-            else:
-                self.skipped.append(line)
-
-    def _skip(self, lines: list[int], where: str) -> None:
-        self.skipped += lines
-        if lines:
-            self.notes.append(f"skipped {list_lines(lines)} {where}")
-
-    def _take_header(self, head: list[Row]) -> list[Row]:
-        """Return the rows below it."""
-        lines, rows = [line for line, _ in head], [row for _, row in head]
-        start = _find_start(rows, self.hints)
-        self._skip(lines[:start], "above the table")
-        if self.hints.has_header:
-            self.header = rows[start]
-            self.skipped.append(lines[start])
-            first = start + 1 + _count_more_headers(rows[start + 1 :])
-            self._skip(lines[start + 1 : first], "as more of the header")
-            start = first
-        records = [row for row in rows[start:] if row != self.header]
-        if not records:
-            raise ValueError(f"{self.name} has a header, but no records.")
-        if _has_row_names(self.header, records):
-            self.header = ["", *self.header]
-        self.width = len(self.header) or _commonest(map(len, records))
-        return head[start:]
-
-    def _check_records(self, rows: Iterable[Row]) -> tuple[list[Row], Row | None]:
-        """Return the last rows, and the first that has too few or too many cells."""
-        named = [i + 1 for i, cell in enumerate(self.header) if cell] or [self.width]
-        tail: deque[Row] = deque(maxlen=self.sample_size)
-        repeated, misfit = [], None
-        for line, row in rows:
-            if row == self.header:
-                repeated.append(line)
-                continue
-            if not misfit and (len(row) < named[-1] or any(row[self.width :])):
-                misfit = line, row
-            tail.append((line, row))
-        self._skip(repeated, "as the header again")
-        return list(tail), misfit
+        sheet.notes.append(f"left out an identical second {names[i]!r}")
+    sheet.cells = cells.set_axis(names, axis=1).iloc[:, list(found.values())]
+    return sheet
 
 
-def _commonest(numbers: Iterable[int]) -> int:
-    return Counter(numbers).most_common(1)[0][0]
+def _rows(cells: pd.DataFrame, widths: pd.Series) -> list[Row]:
+    pairs = zip(cells.to_numpy().tolist(), widths[cells.index], strict=True)
+    return [list(map(str.strip, row[:width])) for row, width in pairs]
 
 
-def _n_filled(row: list[str]) -> int:
+def _lines_like(cells: pd.DataFrame, row: Row) -> pd.Index:
+    """Return the lines that hold this row, and nothing after it."""
+    lines, expected = cells.index, iter(row)
+    for position in cells:
+        if len(lines):
+            lines = lines[cells[position].loc[lines].str.strip() == next(expected, "")]
+    return lines
+
+
+def _n_filled(row: Row) -> int:
     return len(row) - row.count("")
 
 
-def _find_start(rows: list[list[str]], hints: Hints) -> int:
-    """Return the position of the header, or of the first record if there is none."""
-    usual, width = _commonest(map(_n_filled, rows)), _commonest(map(len, rows))
-    wide = [i for i, row in enumerate(rows) if _n_filled(row) > max(1, usual / 2)]
-    full = [i for i in wide if len(rows[i]) >= width]
-    if not hints.has_header:
-        return [*full, 0][0]
-    target = plain_name(hints.target)
-    named = [i for i in wide if target in map(plain_name, rows[i])]
-    # Of two rows with merged cells, the upper one repeats its groups' names.
-    unique = [
-        i
-        for i in named
-        if i <= named[0] + 1 and len({*rows[i]} - {""}) == _n_filled(rows[i])
-    ]
-    short = [
-        i
-        for i in wide[:1]
-        if _has_row_names(rows[i], rows[i + 1 :]) and _has_number(rows[i + 1])
-    ]
-    return [*unique, *named, *short, *full, 0][0]
-
-
-def _has_number(row: list[str]) -> bool:
+def _has_number(row: Row) -> bool:
     return any(map(_NUMBER_LIKE.fullmatch, row))
 
 
-def _has_row_names(header: list[str], records: list[list[str]]) -> bool:
+def _find_start(rows: list[Row], hints: Hints) -> int:
+    """Return the position of the header, or of the first record if there is none."""
+    usual, width = mode(map(_n_filled, rows)), mode(map(len, rows))
+    wide = [i for i, row in enumerate(rows) if _n_filled(row) > max(1, usual / 2)]
+    target = plain_name(hints.target)
+    named = (i for i in wide if target in map(plain_name, rows[i]))
+    if hints.has_header and (start := next(named, None)) is not None:
+        # Of two rows with merged cells, the upper one repeats its groups' names.
+        is_upper = len({*rows[start]} - {""}) < _n_filled(rows[start])
+        return start + (is_upper and next(named, None) == start + 1)
+    if hints.has_header and _has_row_names(rows[0], rows[1:]) and 0 in wide:
+        return 0
+    return next((i for i in wide if len(rows[i]) >= width), 0)
+
+
+def _has_row_names(header: Row, records: list[Row]) -> bool:
     """R's write.table gives each row a name, and their column none."""
-    return (
-        bool(header and records)
-        and _commonest(map(len, records)) == len(header) + 1
-        and len({row[0] for row in records}) == len(records)
-        and sum(bool(row[-1]) for row in records) > len(records) / 2
-    )
+    named = {row[0] for row in records if len(row) == len(header) + 1 and row[-1]}
+    return len(named) > len(records) / 2
 
 
-def _count_more_headers(rows: list[list[str]]) -> int:
+def _count_more_headers(rows: list[Row]) -> int:
     """Count the first rows that, unlike records, have no number or repeated value."""
 
-    def is_record(row: list[str]) -> bool:
-        return _has_number(row) or any(
-            cell and other is not row and other[i : i + 1] == [cell]
-            for other in rows
-            for i, cell in enumerate(row)
-        )
+    def is_record(row: Row) -> bool:
+        pairs = (p for o in rows if o is not row for p in zip(row, o, strict=False))
+        return _has_number(row) or any(cell and cell == other for cell, other in pairs)
 
     count = next((i for i, row in enumerate(rows[:4]) if is_record(row)), 0)
     if len(rows) < 10 or not all(map(is_record, rows[count:10])):
@@ -166,19 +141,19 @@ def _count_more_headers(rows: list[list[str]]) -> int:
     return count * (len(rows[0]) > 2 or _has_number(rows[count]))
 
 
-def _is_footer(row: list[str], above: list[list[str]]) -> bool:
+def _is_footer(row: Row, above: list[Row]) -> bool:
     position, first = next((i, cell) for i, cell in enumerate(row) if cell)
     if _n_filled(row) > 1 and not _TOTAL.match(first):
         return False
-    columns = list(zip_longest(*above, fillvalue=""))
-    if position < len(columns) and first in columns[position]:
-        return len(row) < len(columns) and _n_filled(row) == 1
-    if _n_filled(row) == 1:
-        return True
+    seen = [{r[i] for r in above if i < len(r)} for i in range(len(row))]
+    if first in seen[position] or _n_filled(row) == 1:
+        return first not in seen[position] or len(row) == 1
     # "Sum Yee Lam" has a class and categories, where a total has sums or gaps.
-    pairs = [(cell, {*column}) for cell, column in zip(row, columns, strict=False)]
-    fits = [c in seen for c, seen in pairs if c and 1 < len(seen) <= len(above) / 5]
-    n_gaps = sum(not cell and "" not in seen for cell, seen in pairs)
+    pairs = list(zip(row, seen, strict=True))
+    fits = [
+        c in values for c, values in pairs if c and 1 < len(values) <= len(above) / 5
+    ]
+    n_gaps = sum(not cell and "" not in values for cell, values in pairs)
     if _TOTAL.fullmatch(first):
         return not (fits and all(fits)) or n_gaps > 1
     return bool(fits or n_gaps) and not any(fits)

@@ -12,7 +12,9 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 from tests.cli.tables import read, values
 
@@ -72,12 +74,12 @@ WRITERS = {
     "dta": lambda t, p: t.to_stata(p, write_index=False, version=118),
     "arff": write_arff,
 }
-NEEDS = {"parquet": "pyarrow", "parts": "pyarrow", "xlsx": "openpyxl"}
 
 
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_a_random_table_comes_back(tmp_path, suffix):
-    pytest.importorskip(NEEDS.get(suffix, "pandas"))
+    if suffix == "xlsx":
+        pytest.importorskip("openpyxl")
     for seed in range(15):
         table, path = (
             random_table(np.random.default_rng(seed)),
@@ -104,7 +106,6 @@ def rows():
 
 
 def test_parquet_keeps_its_types(tmp_path, rows):
-    pytest.importorskip("pyarrow")
     noon = pd.Timestamp("1970-01-02 13:00", tz="Europe/Berlin")
     stored = {
         "code": (["01234", "1234", "NA"], ["01234", "1234", "NA"]),
@@ -130,7 +131,6 @@ def test_parquet_keeps_its_types(tmp_path, rows):
 
 
 def test_parquet_keeps_a_named_index_and_a_partition(tmp_path, rows):
-    pytest.importorskip("pyarrow")
     rows["sex"] = ["f"] * 15 + ["m"] * 15
     rows.set_index("sex").to_parquet(tmp_path / "indexed")
     rows.to_parquet(tmp_path / "split", partition_cols=["sex"])
@@ -142,7 +142,6 @@ def test_parquet_keeps_a_named_index_and_a_partition(tmp_path, rows):
 
 
 def test_parts_with_other_columns_are_refused(tmp_path, rows):
-    pytest.importorskip("pyarrow")
     rows.to_parquet(tmp_path / "a.parquet")
     rows.assign(more=1).to_parquet(tmp_path / "b.parquet")
     with pytest.raises(ValueError, match="parts with the same columns"):
@@ -224,6 +223,7 @@ def database():
         (b'[{"x": 1, "outcome": 2}]', "is JSON.*Save the table as CSV"),
         (b"<table><tr><td>a, b</td></tr></table>", "XML or HTML"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old or encrypted Excel"),
+        (b"\x28\xb5\x2f\xfd\0", "Zstandard"),
         (pickle.dumps([1, 2]), "a pickle"),
         (database(), "SQLite"),
         (zipped("mimetype", "application/vnd.oasis.opendocument"), "OpenDocument"),
@@ -231,8 +231,11 @@ def database():
         (zipped("a.csv", "x,y")[:-9], "damaged or cut short"),
         (gzip.compress(b"x,outcome\n1,2\n" * 99)[:-12], "damaged or cut short"),
         (bz2.compress(b"x,outcome\n1,2\n")[:12] + b"?" * 40, "damaged or cut short"),
-        (b"<stata_dta><header>", "cannot be read as Stata"),
-        (b"@relation t\n@attribute x string\n@data\na\n", "as ARFF.*String"),
+        (b"<stata_dta><header>", "damaged or cut short"),
+        (
+            b"@relation t\n@attribute x string\n@data\na\n",
+            "cannot read .String attributes",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -248,12 +251,8 @@ def write_sparse(path):
 
 
 def write_repeated_text(path):
-    arrow, parquet = (
-        pytest.importorskip("pyarrow"),
-        pytest.importorskip("pyarrow.parquet"),
-    )
-    column = arrow.DictionaryArray.from_arrays(np.zeros(10**6, "i4"), ["w" * 10_000])
-    parquet.write_table(arrow.table({"outcome": column}), path, store_schema=False)
+    column = pa.DictionaryArray.from_arrays(np.zeros(10**6, "i4"), ["w" * 10_000])
+    parquet.write_table(pa.table({"outcome": column}), path, store_schema=False)
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,11 @@ FORMS = {
         f, sep=" ", decimal=",", index=True, index_label=False, na_rep="NA"
     ),
     "a column twice": lambda f: csv(pd.concat([f, f["Age"]], axis=1)),
-    "padded with NUL": lambda f: csv(f).replace("yes", "yes\0\0") + "\x1a",
+    "padded at the end": lambda f: csv(f) + "\0\0\x1a",
+    "some trailing separators": lambda f: csv(f).replace("yes\n", "yes,\n"),
+    "euros in Windows-1252": lambda f: csv(f, float_format="€{:.2f}".format).encode(
+        "cp1252"
+    ),
     "spaces after quotes": lambda f: csv(f).replace('",', '" ,').replace(',"', ', "'),
     "gzip": lambda f: gzip.compress(csv(f).encode()),
     "bzip2": lambda f: bz2.compress(csv(f).encode()),
@@ -98,7 +102,6 @@ def test_text_files(people, tmp_path, form):
 
 
 def test_parquet_and_xlsx(people, tmp_path):
-    pytest.importorskip("pyarrow")
     pytest.importorskip("openpyxl")
     people.to_parquet(tmp_path / "people.parquet")
     assert_same(read(tmp_path / "people.parquet"), people)
@@ -165,6 +168,7 @@ ROWS = "".join(f"{n},x,{n % 2}\n" for n in range(30))
         ("a,b,outcome\n" + ROWS.replace("x", "01/02/2024"), "day first or month first"),
         ("a,b,outcome\n" + "1,x,Yes\n1,x,yes\n" * 15, "both 'Yes' and 'yes'"),
         ("a;b,outcome\n" + ROWS.replace(",x", ";x"), "semicolons or by commas"),
+        ("a,b,outcome\n1,x\0,0\n" + ROWS, "holds NUL"),
         ("\0\1\2\3\0\0\0\5" * 9, "not text"),
     ],
 )
@@ -254,6 +258,11 @@ def test_a_column_that_turns_to_text_late_keeps_its_spelling(tmp_path):
     assert frame["x"].value_counts().to_dict() == {"1.50": 270_000, "x": 270_000}
 
 
+def test_numbers_in_every_other_row_are_categories(tmp_path):
+    frame = table(tmp_path, "x,outcome", ["1,a", "low,b"] * 150)
+    assert values(frame["x"]) == ["1", "low"] * 150
+
+
 def test_labels_01_and_1_are_two_classes(tmp_path):
     frame = table(tmp_path, "x,outcome", ["1,01", "2,1"] * 15)
     assert values(frame["outcome"]) == ["01", "1"] * 15
@@ -331,6 +340,8 @@ def test_without_names_a_column_of_question_marks_keeps_its_number(tmp_path):
     [
         ("cp1252", "Köln", []),
         ("utf-16", "東京", []),
+        ("utf-8", "€5", []),
+        ("utf-8-sig", "é", ["--encoding", "utf-8-sig"]),
         ("cp932", "表", ["--encoding", "cp932"]),
     ],
 )
@@ -352,6 +363,25 @@ def test_doubtful_categories_get_a_warning(tmp_path, capsys):
     assert "'mass' is read as categories" in said
     assert "'city' holds both 'ROME' and 'Rome'" in said
     assert said.count("warning") == 2
+
+
+def test_serial_dates_stay_numbers_with_a_warning(tmp_path, capsys):
+    rows = [f"{45_000 + n},{n * 5000},{n % 2}" for n in range(30)]
+    assert table(tmp_path, "seen,pay,outcome", rows)["seen"][0] == 45_000
+    said = capsys.readouterr().err
+    assert "'seen' is read as numbers. If they are serial dates" in said
+    assert said.count("warning") == 1
+
+
+def test_shown_whole_numbers_have_no_point(skmia, people):
+    people["Age"] = people["Age"].astype("Int64").mask(people.index % 2 == 0)
+    people.to_csv("people.csv", index=False)
+    run = skmia("audit people.csv --target outcome --model logistic --show age --out a")
+    assert run.status == 0, run.err
+    shown = pd.read_csv("a/records.csv", dtype=str)["Age"]
+    assert sorted(shown.dropna()) == sorted(map(str, people["Age"].dropna()))
+    with open("a/report.html", encoding="utf-8") as page:
+        assert not re.search(r"<td>(\d+\.0|&lt;NA&gt;)</td>", page.read())
 
 
 def test_notes_on_a_wide_table_are_short(tmp_path, capsys):

@@ -46,7 +46,6 @@ def test_units_are_text_and_weights_numbers_and_neither_is_a_feature(visits, loa
 
 
 def test_a_unit_is_the_same_however_a_file_stores_it(visits, tmp_path):
-    pytest.importorskip("pyarrow")
     visits["Patient"] = np.arange(200) % 50
     paths = [str(tmp_path / name) for name in ("a.csv", "b.parquet")]
     visits[:100].to_csv(paths[0], index=False)

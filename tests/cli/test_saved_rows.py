@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
@@ -107,6 +109,21 @@ SCRIPTS = {
         reading(skipinitialspace=True, na_values="?"),
         ["job", "hours", "zip"],
     ),
+    "imputes marks": (
+        make_pipeline(SimpleImputer(strategy="most_frequent"), one_hot()),
+        reading(na_values=" ?"),
+        ["job"],
+    ),
+    "calibrated": (
+        CalibratedClassifierCV(encoded(LogisticRegression()), cv=2),
+        reading(skipinitialspace=True),
+        ["job", "net pay"],
+    ),
+    "boosts stripped marks": (
+        HistGradientBoostingClassifier(max_iter=5, categorical_features="from_dtype"),
+        reading(skipinitialspace=True, dtype={"job": "category"}),
+        ["job", "net pay"],
+    ),
     "maps tidy words": (
         own(lambda X: X.assign(job=X["job"].map(JOBS).fillna(0))),
         reading(skipinitialspace=True),
@@ -133,15 +150,13 @@ def test_scripts_that_read_csv(tmp_path, table, name):
 
 
 def test_by_default_the_frame_is_the_one_that_pandas_reads(tmp_path, table):
-    table = pd.concat([table, table["grade"] + 1], axis=1)
     model = encoded(LogisticRegression())
     X, train = check(model, tmp_path, table, pd.read_csv, pd.DataFrame.to_csv)
-    assert {"Unnamed: 0", "grade.1"} < set(X)
+    assert "Unnamed: 0" in X
     pd.testing.assert_frame_equal(X[:100], train, check_index_type=False)
 
 
 def test_parquet_keeps_its_dtypes_and_its_index_is_no_feature(tmp_path, table):
-    pytest.importorskip("pyarrow")
     table = table.astype({"net pay": "float32", "joined": "datetime64[us]"})
     table["grade"] = pd.Categorical(table["grade"], [3, 1, 2], ordered=True)
     columns = make_column_transformer(
@@ -250,7 +265,7 @@ def test_a_category_of_the_test_file_does_not_shift_the_codes(tmp_path, table):
     ("column", "cells", "flags", "message"),
     [
         ("job", ["Pilot"], [], "knows no value of 'job', only ones like ' \\?'"),
-        ("net pay", ["1"] * 9 + ["lots"], [], "line 11, column 'net pay': 'lots'"),
+        ("net pay", ["1"] * 9 + ["lots"], [], "cannot predict.*'lots'"),
         ("net pay", ["1"], ["--unit", "job"], "trained on 'job'.*add a copy"),
     ],
 )

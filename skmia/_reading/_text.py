@@ -1,8 +1,24 @@
-"""Match the names that users type, and list things briefly."""
+"""Cells, names and lists as text."""
 
 import difflib
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
+
+MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
+
+
+def as_text(cell: object) -> str:
+    """Write whole numbers without a point, however the file stored them."""
+    return f"{cell:.0f}" if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def tidy(cell: Any) -> Any:
+    """Even out the spaces and accents of text, and give None for a missing mark."""
+    if not isinstance(cell, str):
+        return cell
+    text = " ".join(unicodedata.normalize("NFC", cell).split())
+    return None if text.casefold() in MISSING else text
 
 
 def printable_name(name: object) -> str:
@@ -35,7 +51,3 @@ def find_column(name: str, columns: Sequence[str], option: str) -> str:
 def list_some(items: Sequence[object], most: int = 25) -> str:
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + more
-
-
-def list_lines(numbers: Sequence[int]) -> str:
-    return f"line{'s' * (len(numbers) > 1)} {list_some(numbers, 10)}"
