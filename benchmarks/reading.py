@@ -87,15 +87,23 @@ def measure(reader, path, repeats=3):
     return np.min([list(map(float, run.stdout.split())) for run in runs], axis=0)
 
 
+def compare(name, path, plain_path):
+    pairs = zip(measure("skmia", path), measure("pandas", plain_path), strict=True)
+    figures = "; ".join(f"{a:.4g} / {b:.4g} = {a / b:.1f}" for a, b in pairs)
+    print(f"{name} ({path.stat().st_size / 1e6:.0f} MB): {figures}", flush=True)
+
+
 def main(folder):
     rng, path = np.random.default_rng(0), Path(folder, "table.csv")
     print("skmia / pandas: seconds; the process's peak in MB; the same beyond imports")
     for name, make in TABLES.items():
         table = make(rng)
         table.assign(y=rng.integers(2, size=len(table))).to_csv(path, index=False)
-        pairs = zip(measure("skmia", path), measure("pandas", path), strict=True)
-        figures = "; ".join(f"{a:.4g} / {b:.4g} = {a / b:.1f}" for a, b in pairs)
-        print(f"{name} ({path.stat().st_size / 1e6:.0f} MB): {figures}", flush=True)
+        compare(name, path, path)
+        if name == "census":
+            titled = path.with_name("titled.csv")
+            titled.write_bytes(b"Census\n" + path.read_bytes() + b"Source: a survey\n")
+            compare("census, with a title and a note", titled, path)
     path.write_bytes(gzip.compress(b"1,2,3\n" * 1_000_000) * 1000)
     seconds, _, megabytes = measure("refusal", path)
     print(f"6 GB once unpacked: refused in {seconds:.1f} s, with {megabytes:.0f} MB")

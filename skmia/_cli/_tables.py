@@ -39,7 +39,8 @@ def _keep_labelled(sheet: Sheet, target: str) -> None:
         labels = labels.mask(labels.str.lower().isin(_reading.MISSING))
         # UCI's test files end each label with a full stop.
         if labels.str.endswith(".").all():
-            sheet.cells[target] = labels.str.removesuffix(".")
+            labels = labels.str.removesuffix(".")
+            sheet.cells = sheet.cells.assign(**{target: labels})
     sheet.has_label, dropped = labels.notna().to_numpy(), labels.index[labels.isna()]
     sheet.skip(dropped, f"dropped {len(dropped)} rows without a label: {{}}")
     if sheet.cells.empty:

@@ -100,12 +100,13 @@ def _split(text: str, separator: str, width: int) -> tuple[pd.DataFrame, pd.Seri
         return "skip"
 
     names = list(map(str, range(width)))
+    n_bytes = 2**22 + 2500 * width  # a wide table needs large blocks to be read fast
     table = read_csv(
         pa.py_buffer(text.encode()),
-        ReadOptions(use_threads=False, block_size=2**24, column_names=names),
+        ReadOptions(use_threads=False, block_size=n_bytes, column_names=names),
         ParseOptions(
             delimiter=separator,
-            newlines_in_values=True,
+            newlines_in_values='"' in text,
             ignore_empty_lines=False,
             invalid_row_handler=set_aside,
         ),
@@ -116,8 +117,10 @@ def _split(text: str, separator: str, width: int) -> tuple[pd.DataFrame, pd.Seri
     cells.index, widths = rows.drop(list(others)), pd.Series(width, rows)
     if others:
         widths[list(others)] = list(map(len, others.values()))
-        more = pd.DataFrame(others.values(), list(others)).astype(TEXT)
-        cells = pd.concat([cells, more]).sort_index().fillna("")
+        every = range(widths.max())
+        more = pd.DataFrame(others.values(), list(others), every, TEXT).fillna("")
+        cells = pd.concat([cells, more]).sort_index()
+        cells = cells.fillna(dict.fromkeys(every[width:], ""))
     if len(rows) < text.count("\n") + (text[-1] != "\n"):
         cells.index = widths.index = _first_lines(text, separator)
     return cells, widths

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -48,7 +49,11 @@ class Sheet:
     def skip(self, lines: pd.Index, note: str = "") -> None:
         """Leave lines out. The note names them in place of "{}"."""
         if len(lines):
-            self.cells = self.cells.drop(lines)
+            rows = np.flatnonzero(~self.cells.index.isin(lines))
+            # A slice copies nothing, which matters under a large file's title.
+            is_run = len(rows) and rows[-1] - rows[0] < len(rows)
+            kept = slice(rows[0], rows[-1] + 1) if is_run else rows
+            self.cells = self.cells.iloc[kept]
             listed = f"line{'s' * (len(lines) > 1)} {list_some(lines.tolist(), 10)}"
             self.notes += [note.format(listed)] if note else []
 
