@@ -45,8 +45,8 @@ def is_table(value: object) -> bool:
 def _held_by(value: Any) -> list[Any]:
     if isinstance(value, np.ndarray) and value.dtype == object and value.size:
         # Such as a gradient booster's trees.
-        cells = np.asarray(value).flat
-        return [] if isinstance(cells[0], _PLAIN) else list(cells)
+        items = np.asarray(value).flat
+        return [] if isinstance(items[0], _PLAIN) else list(items)
     if is_table(value):
         return []
     if isinstance(value, Mapping):

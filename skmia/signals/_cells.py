@@ -24,10 +24,13 @@ class Cells:
     """A table to copy cells from, so that types and categories stay as they are.
 
     Columns that belong together form one field, and are copied together. A field
-    that is a single column of numbers has a `Ranking`.
+    that is a single column of numbers has a `Ranking`, in which equal numbers follow
+    `tie_breaks`, or else the order of the rows.
     """
 
-    def __init__(self, X: Table, *, join_columns: bool = True) -> None:
+    def __init__(
+        self, X: Table, *, join_columns: bool = True, tie_breaks: Array | None = None
+    ) -> None:
         self._like = X
         if is_polars(X):
             X = as_frame(X)
@@ -45,7 +48,7 @@ class Cells:
         self.leaders, self._field = np.unique(groups, return_inverse=True)
         is_alone = np.bincount(self._field) == 1
         self.rankings = {
-            field: _rank(columns[position])
+            field: _rank(columns[position], tie_breaks)
             for field, position in enumerate(self.leaders)
             if is_alone[field]
             and columns[position].dtype.kind in "iuf"
@@ -97,9 +100,9 @@ def _columns(table: Table) -> list[pd.Series]:
     return [column for _, column in pd.DataFrame(table).infer_objects().items()]
 
 
-def _rank(column: pd.Series) -> Ranking:
+def _rank(column: pd.Series, tie_breaks: Array | None) -> Ranking:
     values = column.to_numpy(dtype=float, na_value=np.nan)
-    order = np.argsort(values, kind="stable")
+    order = np.lexsort([values] if tie_breaks is None else [tie_breaks, values])
     return Ranking(order, np.argsort(order), ~np.isnan(values))
 
 

@@ -117,7 +117,9 @@ def surround(
     check_same_length(X=n_rows(X), y=len(y))
     if with_columns(X) is None or len(y) <= N_NEAREST:
         return _nothing
-    cells, rng = Cells(X), stream(probe.random_state)
+    rng = stream(probe.random_state)
+    # A trained model's members come first, so a row's position must not set its rank.
+    cells = Cells(X, tie_breaks=rng.random(len(y)))
     codes = cells.codes()
     nearest = nearest_rows(cells, codes, units, N_CROSSED, rng)
     sources = make_families(cells, codes, nearest, n_queries, rng)

@@ -57,6 +57,15 @@ def test_made_up_rows_keep_the_table_s_types_and_values():
     assert np.isfinite(list(extras.values())).all()
 
 
+def test_a_row_s_position_does_not_shape_its_neighbours():
+    """A trained model's members come first, and most numbers here are tied at 0."""
+    rng, model = np.random.default_rng(0), Recorder()
+    X = rng.exponential(size=(2000, 3)) * (rng.random((2000, 3)) < 0.1)
+    Neighbours()(model, X, np.arange(2000) % 2)
+    of_first, of_last = (model.asked[1] > 0).reshape(2, -1).mean(axis=1)
+    assert of_first == pytest.approx(of_last, abs=0.015)
+
+
 def test_its_numbers_are_the_log_odds_above_the_neighbours(table):
     (X, y), asked = table, []
     spy = FunctionTransformer(lambda rows: asked.append(rows) or rows)
