@@ -7,17 +7,24 @@ from collections import Counter
 from itertools import chain
 from typing import IO
 
+import chardet
 import pandas as pd
 import pyarrow as pa
-from charset_normalizer import from_bytes
 from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
 from ._layout import find_table, name_columns
 from ._sheet import MAX_BYTES, TEXT, Hints, Sheet, Unreadable
 from ._text import plain_name
 
-# With "ascii" among them, clean UTF-8 is accepted before the others are tried.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = [
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+]
 _NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 
 
@@ -38,12 +45,13 @@ def read_delimited(file: IO[bytes], hints: Hints) -> Sheet:
 
 
 def _decode(content: bytes, encoding: str | None) -> tuple[str, list[str]]:
+    if encoding is None:
+        found = chardet.detect(
+            content, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS
+        )
+        encoding = found["encoding"]
     try:
-        if encoding:
-            text = content.decode(encoding)
-        else:  # a table looks messier than the prose that the default threshold suits
-            match = from_bytes(content, threshold=1, cp_isolation=_ENCODINGS)[0]
-            text, encoding = str(match), match.encoding
+        text = content.decode(encoding or "utf-8")
     except (LookupError, UnicodeError) as error:
         raise Unreadable(
             f"it is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Pass "
@@ -53,7 +61,7 @@ def _decode(content: bytes, encoding: str | None) -> tuple[str, list[str]]:
         raise Unreadable("it is not text: it holds NUL. Delete it, or pass --encoding.")
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     said = f"read as {encoding} (if it is not, pass --encoding)"
-    return text, [] if encoding in ("ascii", "utf_8") else [said]
+    return text, [] if (encoding or "utf-8").lower().startswith("utf-8") else [said]
 
 
 def _rows(lines: list[str], separator: str) -> list[list[str]]:

@@ -351,6 +351,15 @@ def test_a_letter_far_into_the_file(tmp_path, encoding, word, options):
     assert read(tmp_path / "t.csv", *options)["x"].iloc[-1] == word
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+@pytest.mark.parametrize("word", ["€", "£ €", "Ñ", "é", "°C", "±"])
+def test_a_symbol_in_every_row(tmp_path, encoding, word):
+    rows = "".join(f"{number},{word},{number % 2}\n" for number in range(60))
+    (tmp_path / "t.csv").write_text(f"Größe,x,outcome\n{rows}", encoding)
+    frame = read(tmp_path / "t.csv")
+    assert (frame.columns[0], set(frame["x"])) == ("Größe", {word})
+
+
 def test_a_separator_beyond_ascii(tmp_path):
     rows = [row.replace(",", "¦") for row in MANY[:30]]
     assert table(tmp_path, "x¦y¦outcome", rows, "--sep", "¦")["y"][2] == 2.5

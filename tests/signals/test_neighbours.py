@@ -102,9 +102,11 @@ def test_nearest_rows_are_exact_when_few_and_close_when_many(monkeypatch):
     assert share_right() > 0.95
 
 
-@pytest.mark.parametrize("recipe", [FOREST, RandomForestRegressor(10)])
+@pytest.mark.parametrize(
+    "recipe", [FOREST, RandomForestRegressor(25, max_features=0.3)]
+)
 def test_it_finds_more_members_and_is_on_by_default(adult, recipe):
-    X, y = adult.data[:500], (adult.target[:500] == ">50K").astype(int)
+    X, y = adult.data[:1000], (adult.target[:1000] == ">50K").astype(int)
     y = y if recipe is FOREST else X["age"] + y * 10.0
     call, options = (
         (encoded(recipe), X.drop(columns="age"), y),
