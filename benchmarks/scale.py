@@ -1,18 +1,15 @@
 """Peak memory on all of Adult by 4,096 models, and growth at ten times the size.
 
 Each case runs in a process of its own. Naive Bayes keeps training cheap. Linux only.
-With --report, it runs a whole audit of that size instead, on about 25 GB of disk.
 """
 
 import multiprocessing
 import resource
-import sys
-import tempfile
 
 import numpy as np
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 
-from skmia import EntropyAttack, LiRAAttack, ShadowModels, audit
+from skmia import EntropyAttack, LiRAAttack, ShadowModels
 
 from common import adult, ordinal, seconds
 
@@ -30,20 +27,6 @@ def all_of_adult():
         print(f"48,842 by 4,096, {attack}: {elapsed:.0f} s, peak {peak_gb():.1f} GB")
 
 
-def whole_report():
-    def run():
-        report = audit(
-            GaussianNB(), *adult(None, ordinal), n_models=4096, random_state=0
-        )
-        print(f"nine attacks: peak {peak_gb():.1f} GB", flush=True)
-        with tempfile.TemporaryDirectory() as folder:
-            report.to_json(f"{folder}/report.json")
-            print(f"and the JSON: peak {peak_gb():.1f} GB", flush=True)
-            report.to_html(f"{folder}/report.html")
-
-    print(f"and the page: {seconds(run):.0f} s in all, peak {peak_gb():.1f} GB")
-
-
 def growth(n_records, n_models, n_classes):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(n_records, 10)), rng.integers(n_classes, size=n_records)
@@ -59,7 +42,7 @@ def growth(n_records, n_models, n_classes):
 if __name__ == "__main__":
     sizes = [(10_000, 256, 2), (100_000, 256, 2), (10_000, 2560, 2), (10_000, 256, 100)]
     cases = [*((growth, size) for size in sizes), (all_of_adult, ())]
-    for case, arguments in [(whole_report, ())] if "--report" in sys.argv else cases:
+    for case, arguments in cases:
         process = multiprocessing.get_context("spawn").Process(
             target=case, args=arguments
         )

@@ -131,7 +131,8 @@ def unseen(seed):
     for name, report in reports.items():
         figure = report.headline
         covers = figure.tpr_low <= 0.01 <= figure.tpr_high
-        yield (name,), {"tpr": figure.tpr, "covers": covers}
+        stacked = report.results["stacked"].tpr()
+        yield (name,), {"tpr": figure.tpr, "covers": covers, "stacked": stacked}
 
 
 def growth(seed):
