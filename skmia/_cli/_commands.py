@@ -14,9 +14,10 @@ from .._outputs import ModelOutputs
 from .._utils.tables import take_rows
 from .._utils.typing import Array, Estimator
 from ._console import note, say
-from ._data import Data, check_classes, identifiers, load
+from ._data import Data, check_classes, load
 from ._model_files import load_model
 from ._models import make_recipe
+from ._remarks import identifiers
 from ._results import DONE, conclude
 from ._saved import saved_rows
 from ._training import cluster, per_row_options, training_options

@@ -1,6 +1,5 @@
 """The rows to audit, and the part that each column plays."""
 
-import re
 from argparse import Namespace
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,16 +13,11 @@ from .._utils.random import stream
 from .._utils.typing import Array
 from ..datasets import fetch_adult, fetch_german_credit
 from ._console import note
-from ._roles import Roles, alike_spellings
+from ._remarks import describe
+from ._roles import Roles
 from ._tables import join, read_sheets
 
 MIN_RECORDS, MAX_GROUPS = 20, 50
-_KINDS = {"f": "number", "M": "date", "b": "boolean", "O": "category"}
-# A spreadsheet's numbers for the days of 1980 to 2039.
-_SERIALS = pd.RangeIndex(29_221, 51_136)
-# A few doses such as "10 mg" make good categories; many weights do not.
-_AMOUNT, _FEW_AMOUNTS = re.compile(r"-?\d[\d.,]* ?[^\d\s]{1,6}"), 10
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|no|nr|number|key))$|[a-z]I[Dd]$")
 BUNDLED = {
     "adult": lambda: fetch_adult().frame,
     "german-credit": lambda: fetch_german_credit().frame,
@@ -107,10 +101,7 @@ def load(paths: list[str], options: Namespace) -> Data:
         )
     sheets, roles = read_sheets(paths, options)
     columns = {name: join(sheets, name, name in roles.text) for name in roles.names}
-    _describe({name: columns[name] for name in roles.features})
-    for name in roles.features:
-        if name not in roles.text and (doubt := _doubt_about(columns[name])):
-            note(f"warning: {name!r} {doubt}")
+    describe({name: columns[name] for name in roles.features}, roles.text)
     return as_data(columns, roles, sheets)
 
 
@@ -135,29 +126,6 @@ def _check_enough(n_rows: int, subject: str) -> None:
         )
 
 
-def _describe(columns: dict[str, pd.Series]) -> None:
-    for kind, word in _KINDS.items():
-        counts = {n: c.isna().sum() for n, c in columns.items() if c.dtype.kind == kind}
-        if names := [f"{n} ({k} missing)" if k else n for n, k in counts.items()]:
-            note(f"read as {word}: {list_some(names)}")
-
-
-def _doubt_about(column: pd.Series) -> str | None:
-    if (
-        column.dtype.kind == "f"
-        and column.min() in _SERIALS
-        and column.max() in _SERIALS
-    ):
-        return "is read as numbers. If they are serial dates, write them as 2024-01-31."
-    values = column.cat.categories if column.dtype == "category" else []
-    if len(values) > _FEW_AMOUNTS and all(_AMOUNT.fullmatch(str(v)) for v in values):
-        return f"is read as categories, as {values[0]!r} has a unit. Delete the unit."
-    # Among many, some are bound to look alike.
-    for one, other in alike_spellings(column) if len(values) <= MAX_GROUPS else []:
-        return f"holds both {one!r} and {other!r}. If they are one, spell it one way."
-    return None
-
-
 def check_classes(data: Data) -> Array:
     """Return the labels for a classifier, with whole numbers as integers."""
     y = data.y
@@ -173,22 +141,6 @@ def check_classes(data: Data) -> Array:
     if not is_numeric:
         return y
     return np.array(list(map(as_text, y))) if (y % 1).any() else y.astype(np.int64)
-
-
-def identifiers(X: pd.DataFrame) -> list[str]:
-    """Name the columns that seem to tell records apart, and nothing else."""
-
-    def is_identifier(name: str, column: pd.Series) -> bool:
-        if column.nunique() < 0.9 * len(column):
-            return False
-        if column.dtype.kind not in "iuf":
-            return True
-        is_named = _IDENTIFIER_NAME.search(name)
-        is_dense = column.max() - column.min() < 2 * len(column)
-        is_running = is_dense or column.is_monotonic_increasing
-        return not (column % 1).any() and bool(is_named or is_running)
-
-    return [name for name, column in X.items() if is_identifier(str(name), column)]
 
 
 def _as_groups(column: pd.Series) -> pd.Series:

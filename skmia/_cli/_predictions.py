@@ -13,8 +13,9 @@ from ._arguments import (
     add_training_options,
 )
 from ._console import note
-from ._data import check_classes, identifiers, load
+from ._data import check_classes, load
 from ._models import make_recipe
+from ._remarks import identifiers
 from ._results import conclude
 from ._training import cluster, per_row_options, training_options
 
