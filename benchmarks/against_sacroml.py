@@ -23,6 +23,7 @@ CURVE = [
     {"n_models": 6, "probes": ()},
     {"n_models": 8, "probes": ()},
     {"n_models": 16, "probes": ()},
+    {"n_models": 24, "probes": (), "rounds": 1},
     {"n_models": 6},
     {"n_models": 8},
     {"n_models": 16},
