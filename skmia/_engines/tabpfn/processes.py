@@ -50,13 +50,15 @@ def running_holders(
 
 @contextmanager
 def _running(plan: Plan) -> Iterator[None]:
+    # Between calls, torch's idle threads would spin on cores that the workers need.
+    environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
     # Not multiprocessing, which would run the user's script again or fork CUDA.
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", f"{__package__}.holder"],
         stdin=subprocess.PIPE,
         bufsize=0,
         pass_fds=[plan.listener],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        env=environment | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         start_new_session=True,  # Ctrl-C is for the caller, who then ends the holder
     )
     watcher = Thread(target=_report_end, args=(process, plan), daemon=True)
