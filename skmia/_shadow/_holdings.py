@@ -13,6 +13,8 @@ from ._pool import Pool
 # The name of this answer, which only a run's first model and a target give.
 HOLDINGS = "holdings"
 ROWS_TRIED, MIN_TABLE_ROWS = 500, 10
+# A smaller share does not explain a table: out-of-bag answers match strangers' too.
+EXPLAINED = 0.5
 
 
 def read_holdings(model: Estimator, pool: Pool, rows: Array) -> Array:
@@ -29,7 +31,7 @@ def read_holdings(model: Estimator, pool: Pool, rows: Array) -> Array:
         s.sum() / max(1, len(s)) for s in np.split(is_stored, [len(members)])
     )
     share = max(0.0, found - by_chance) / max(1 - by_chance, 1e-9)
-    return np.array([share, has_table_of(model, len(rows)) and not is_stored.any()])
+    return np.array([share, has_table_of(model, len(rows)) and share < EXPLAINED])
 
 
 def describe_holdings(holdings: Array | None) -> dict[str, Any]:

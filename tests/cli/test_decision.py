@@ -49,10 +49,10 @@ def folder(skmia, table, monkeypatch):
 
 def test_audit_fail_protect_compare_pass(skmia):
     line = f"{DATA} --drop who weight --model own_recipes:tree --limit 0.25"
+    line += " --fpr 0.1 --n-models 16 --n-jobs 1"
     before = skmia(f"audit {line} --out before")
     assert before.status == 1
     assert "Verdict: FAIL" in before.out
-    line += " --fpr 0.1 --n-models 6 --n-jobs 1"
     after = skmia(f"protect {line} --out after")
     assert after.status == 0
     filed = json.loads(Path("after/report.json").read_text())

@@ -178,7 +178,7 @@ def test_answers_among_the_features_are_noticed(leaky, copy):
 
 
 def test_mistakes_are_named():
-    model = DecisionTreeClassifier(max_depth=4).fit(*TRAIN)
+    model = DecisionTreeClassifier(max_depth=4, random_state=0).fit(*TRAIN)
     train, y_train, test, y_test = given = answers(model)
     for arguments, options, message in [
         (answers(model, lambda proba: proba[:, 0]), {}, "in another order"),

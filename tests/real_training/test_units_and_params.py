@@ -87,7 +87,9 @@ def test_a_kept_seed_is_in_the_cache_s_key_and_in_the_report(table, tmp_path):
 
 def test_a_unit_s_label_is_written_nowhere(table, tmp_path):
     X, y = table
-    model = DecisionTreeClassifier(min_samples_leaf=3).fit(X[:150], y[:150])
+    model = DecisionTreeClassifier(min_samples_leaf=3, random_state=0).fit(
+        X[:150], y[:150]
+    )
     options = OPTIONS | {"units": pd.Series(PEOPLE), "cache_dir": tmp_path / "cache"}
     report = audit_model(model, X[:150], y[:150], X[150:], y[150:], **options)
     report.to_html(tmp_path / "report.html")

@@ -115,11 +115,13 @@ def test_a_coarse_table_s_twins_are_no_leak():
     assert report.headline.auc < 0.6
 
 
-def test_numbers_for_each_row_that_cannot_be_read_are_a_caveat(table):
-    plain, out_of_bag = (
-        audit_halves(RandomForestClassifier(5, oob_score=oob), *table, access="model")
+@pytest.mark.parametrize("n_trees", [10, 20, 50])
+def test_numbers_for_each_row_that_cannot_be_read_are_a_caveat(table, n_trees):
+    forests = (
+        RandomForestClassifier(n_trees, oob_score=oob, random_state=0)
         for oob in (False, True)
     )
+    plain, out_of_bag = (audit_halves(f, *table, access="model") for f in forests)
     assert plain.headline.tpr > 0.7
     assert not any("cannot read" in caveat for caveat in plain.caveats)
     assert any("out-of-bag" in caveat for caveat in out_of_bag.headline.caveats)
