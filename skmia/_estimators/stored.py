@@ -123,7 +123,7 @@ def _column_numbers(column: pd.Series) -> Array:
     if column.dtype.kind in "biuf":
         return column.to_numpy(dtype=float, na_value=np.nan)
     hashes = pd.util.hash_array(column.astype(str).to_numpy(dtype=object))
-    return np.where(column.isna(), np.nan, 1 + hashes / 2**64)
+    return np.where(column.isna(), np.nan, 1 + hashes / 2.0**64)
 
 
 def _scaled(*tables: Any) -> list[Any]:

@@ -171,6 +171,8 @@ def row_hashes(X: Table) -> Array:
         X = as_frame(X)
     elif not hasattr(X, "iloc"):
         X = pd.DataFrame(np.asarray(X).reshape(n_rows(X), -1))
+    if X.size == 0:  # older pandas cannot hash a frame without columns
+        return np.zeros(len(X), dtype=np.uint64)
     try:
         return pd.util.hash_pandas_object(X, index=False).to_numpy()
     except TypeError:  # cells such as lists

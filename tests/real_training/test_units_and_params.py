@@ -49,7 +49,7 @@ def test_each_shadow_gets_whole_units_and_their_weights(table):
 def test_rows_of_weight_0_read_as_no_leak(table):
     weights = np.arange(300) % 2
     options = OPTIONS | {"n_models": 16, "params": {"sample_weight": weights}}
-    report = audit(RandomForestClassifier(5), *table, **options)
+    report = audit(RandomForestClassifier(15), *table, **options)
     groups = leakage_by_group(report.results["lira"], weights, fpr=0.1)
     assert groups.loc[0, "tpr_low"] < 0.1 < 0.3 < groups.loc[1, "tpr_low"]
     assert "150 rows have weight 0" in summary_of(report).notes[0]

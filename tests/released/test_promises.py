@@ -58,6 +58,7 @@ def test_pickles_open_and_answer_as_they_did(name):
         pytest.importorskip("opacus")
     if is_older("pandas") and b"pandas" in PICKLES[name]:
         pytest.skip("pandas does not read its later pickles")
+    pytest.importorskip("numpy._core", reason="numpy 1.26.0 reads no later pickles")
     value = pickle.loads(PICKLES[name])
     for copy in (value, pickle.loads(pickle.dumps(value))):
         assert repr(copy)
