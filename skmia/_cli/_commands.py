@@ -5,7 +5,6 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 from sklearn.base import is_regressor
 
 from .. import _audit
@@ -13,11 +12,11 @@ from .._audit import AuditReport, fill
 from .._outputs import ModelOutputs
 from .._utils.tables import take_rows
 from .._utils.typing import Array, Estimator
-from ._console import note, say
+from ._console import say
 from ._data import Data, check_classes, load
 from ._model_files import load_model
 from ._models import make_recipe
-from ._remarks import identifiers
+from ._remarks import warn_of_identifiers
 from ._results import DONE, conclude
 from ._saved import saved_rows
 from ._training import cluster, per_row_options, training_options
@@ -40,7 +39,7 @@ def audit_model(options: Namespace) -> int:
     model = load_model(options.model, options.trust)
     recipe = make_recipe(options.shadow_model) if options.shadow_model else None
     data, X, y = saved_rows(model, [options.train, options.test], options)
-    _warn_of_identifiers(data.X)
+    warn_of_identifiers(data.X)
     train, test = (
         (take_rows(X, rows), y[rows])
         for rows in ((data.source == source).nonzero()[0] for source in (0, 1))
@@ -92,7 +91,7 @@ def compare(options: Namespace) -> int:
 def recipe_and_rows(options: Namespace) -> tuple[Estimator, Data, Array]:
     recipe = make_recipe(options.model, options.checkpoint, options.device)
     data = load([options.data], options).sample(options.max_rows, options.seed)
-    _warn_of_identifiers(data.X)
+    warn_of_identifiers(data.X)
     return recipe, data, data.y if is_regressor(recipe) else check_classes(data)
 
 
@@ -114,11 +113,3 @@ def _load(path: Path) -> ModelOutputs:
     if path.name in ("report.json", "report.html"):
         path = path.parent
     return ModelOutputs.load(path / "outputs.npz" if path.is_dir() else path)
-
-
-def _warn_of_identifiers(X: pd.DataFrame) -> None:
-    for name in identifiers(X):
-        note(
-            f"warning: {name!r} looks like an identifier, which lets a model memorize "
-            f"its rows. If the real model does not use it, pass --drop {name!r}."
-        )

@@ -12,10 +12,9 @@ from ._arguments import (
     add_table_options,
     add_training_options,
 )
-from ._console import note
 from ._data import check_classes, load
 from ._models import make_recipe
-from ._remarks import identifiers
+from ._remarks import warn_of_identifiers
 from ._results import conclude
 from ._training import cluster, per_row_options, training_options
 
@@ -49,11 +48,7 @@ def audit_predictions(options: Namespace) -> int:
     train, test = data.source == 0, data.source == 1
     features: dict[str, Table] = {}
     if data.roles.features:
-        for name in identifiers(data.X):
-            note(
-                f"warning: {name!r} looks like an identifier. Unless the model uses "
-                f"it, pass --drop {name!r}."
-            )
+        warn_of_identifiers(data.X)
         features = {"X_train": data.X[train], "X_test": data.X[test]}
     elif recipe is not None:
         raise ValueError(

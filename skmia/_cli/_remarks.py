@@ -43,7 +43,15 @@ def _doubt_about(column: pd.Series) -> str | None:
     return None
 
 
-def identifiers(X: pd.DataFrame) -> list[str]:
+def warn_of_identifiers(X: pd.DataFrame) -> None:
+    for name in _identifiers(X):
+        note(
+            f"warning: {name!r} looks like an identifier, which lets a model memorize "
+            f"its rows. If the real model does not use it, pass --drop {name!r}."
+        )
+
+
+def _identifiers(X: pd.DataFrame) -> list[str]:
     """Name the columns that seem to tell records apart, and nothing else."""
 
     def is_identifier(name: str, column: pd.Series) -> bool:
