@@ -49,7 +49,27 @@ def objects():
         uncertainty.MCDropoutClassifier(**small),
     ]
     quantiles = attacks.QuantileAttack(model, regressor=QuantileRegressor(alpha=0))
+    forest = clone(surface.FOREST).set_params(random_state=0).fit(X[:60], y[:60])
+    halves, options = (X[:60], y[:60], X[60:], y[60:]), options | {"fpr": 0.2}
+    by_unit = {"units": np.arange(120) // 2, "n_models": 24, "rounds": 1}
+    proba = model.predict_proba(X)
+    grid = {"var_smoothing": [1e-9, 1]}
     return {
+        "report-file": skmia.audit_model(forest, *halves, access="model", **options),
+        "report-redrawn": skmia.audit_model(
+            forest, *halves, attributes=[0], **options | by_unit
+        ),
+        "report-predictions": skmia.audit_predictions(
+            proba[:60], y[:60], proba[60:], y[60:], fpr=0.2
+        ),
+        "verdict": report.verdict(0.5, max_group_tpr=0.6),
+        "headline": report.headline,
+        "worst-group": report.worst_group,
+        "search": skmia.LeakageSearchCV(bayes, grid, max_tpr=1, **options).fit(X, y),
+        "lightgbm-script": skmia.FunctionClassifier(surface.train_booster).fit(X, y),
+        "neighbours": signals.Neighbours(n_queries=6),
+        "tree-splits": signals.TreeSplits(),
+        "attack-function": attacks.FunctionAttack(surface.signal_itself).fit(outputs),
         "shadows": shadows,
         "outputs": outputs,
         "outputs-doubtful": trained.outputs,
@@ -109,6 +129,12 @@ def main(folder):
         numbers[f"scores-{name}"] = np.c_[
             attack.transform(outputs), attack.transform(target)
         ]
+    for name in surface.AUDITED:
+        numbers[f"default-{name}"] = surface.default_scores(name)
+    numbers["cached"] = surface.cached_audit(folder / "audit-cache").outputs.proba
+    for name in ("file", "redrawn"):
+        stored[f"report-{name}"].to_json(folder / f"report-{name}.json")
+        stored[f"report-{name}"].outputs.save(folder / f"outputs-{name}.npz")
     np.savez_compressed(folder / "numbers.npz", **numbers)
     shadows.fit_transform(X[:40].repeat(4, 0), y[:40].repeat(4)).save(
         folder / "outputs-copies.npz"

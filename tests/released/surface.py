@@ -2,12 +2,22 @@
 
 import importlib
 import inspect
+import json
 import platform
 from importlib.metadata import version
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import skmia
 from skmia import attacks
@@ -47,6 +57,60 @@ def small_table(n_rows=120):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows, 4))
     return X, (X[:, 0] + rng.normal(size=n_rows) > 0).astype(int)
+
+
+def _booster(library, name, **options):
+    return lambda: getattr(importlib.import_module(library), name)(**options)
+
+
+# Each family has its own default questions, seeds and references.
+AUDITED = {
+    "forest": lambda: RandomForestClassifier(5, random_state=0),
+    "regressor": lambda: RandomForestRegressor(5, random_state=0),
+    "histograms": lambda: HistGradientBoostingClassifier(max_iter=5, random_state=0),
+    "logistic": lambda: make_pipeline(StandardScaler(), LogisticRegression()),
+    "neighbours": KNeighborsClassifier,
+    "network": lambda: MLPClassifier((4,), max_iter=5, random_state=0),
+    "lightgbm": _booster(
+        "lightgbm", "LGBMClassifier", n_estimators=5, n_jobs=1, verbose=-1
+    ),
+    "xgboost": _booster(
+        "xgboost", "XGBClassifier", n_estimators=5, subsample=0.8, n_jobs=1
+    ),
+    "catboost": _booster(
+        "catboost",
+        "CatBoostClassifier",
+        iterations=5,
+        thread_count=1,
+        verbose=False,
+        allow_writing_files=False,
+    ),
+}
+
+
+def default_scores(name):
+    """Return the stacked scores of a recipe's audit, and of a trained model's."""
+    (X, y), model = small_table(), AUDITED[name]()
+    options = {"n_models": 6, "fpr": 0.2, "random_state": 0}
+    recipe = skmia.audit(model, X, y, **options)
+    model.fit(X[:60], y[:60])
+    trained = skmia.audit_model(model, X[:60], y[:60], X[60:], y[60:], **options)
+    return np.hstack([r.results["stacked"].scores for r in (recipe, trained)])
+
+
+def cached_audit(folder):
+    return skmia.audit(FOREST, *small_table(), n_models=6, fpr=0.2, cache_dir=folder)
+
+
+def train_booster(X, y, random_state):
+    import lightgbm
+
+    options = {"objective": "binary", "verbosity": -1, "num_threads": 1}
+    return lightgbm.train(options, lightgbm.Dataset(X, y), 3)
+
+
+def signal_itself(outputs):
+    return outputs.targets.signals
 
 
 def versions():
@@ -92,7 +156,7 @@ def flags():
     commands = make_parser()._subparsers._group_actions[0].choices
     return {
         f"{command} {(action.option_strings or [action.dest])[-1]}": {
-            "default": action.default,
+            "default": json.loads(json.dumps(action.default, default=str)),
             "nargs": action.nargs,
             "choices": action.choices and list(action.choices),
             "required": action.required,
@@ -120,6 +184,13 @@ def answers(value):
         return value.transform(outputs).signals
     if isinstance(value, attacks.QuantileAttack):
         return value.decision_function(X, y)
+    if isinstance(value, skmia.signals.Neighbours | skmia.signals.TreeSplits):
+        forest = RandomForestClassifier(3, random_state=0).fit(X[:60], y[:60])
+        return np.array(list(value(forest, X, y).values()))
+    if hasattr(value, "reasons"):
+        return len(str(value))
+    if hasattr(value, "tpr_high"):
+        return [value.tpr_low, value.tpr_high, value.reliable]
     if hasattr(value, "evaluate"):
         return value.predict(outputs)
     if hasattr(value, "predict_proba"):
