@@ -16,6 +16,8 @@ ORDER = [
     "_utils",
     "_reading",
     "datasets",
+    "_families",
+    "_inventory",
     "_estimators",
     "_function",
     "metrics",

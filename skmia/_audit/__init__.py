@@ -1,22 +1,24 @@
 """The audits, their report, and the decision that rests on it."""
 
-from ._brief import Brief
 from ._compare import compare
-from ._predictions import audit_predictions
+from ._conduct import audit_recipe, audit_trained, with_questions
+from ._predictions import audit_answers, audit_predictions
 from ._records import write_records
-from ._report import AuditReport, restate, summary_of
+from ._report import AuditReport, summary_of
 from ._run import audit, audit_model
 from ._text import fill
 
 __all__ = [
     "AuditReport",
-    "Brief",
     "audit",
+    "audit_answers",
     "audit_model",
     "audit_predictions",
+    "audit_recipe",
+    "audit_trained",
     "compare",
     "fill",
-    "restate",
     "summary_of",
+    "with_questions",
     "write_records",
 ]

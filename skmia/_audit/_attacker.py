@@ -1,87 +1,176 @@
 """Who an audit's attacker is: what they hold, know and ask."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from .._estimators.levers import learner
+from .._estimators.recipes import parts
+from .._families import family_of
+from .._inventory import find_stored
 from .._outputs import ModelOutputs
+from .._shadow import Pool, Settings
+from .._utils.tables import with_columns
+from .._utils.typing import Array, Estimator, Probe, Signal, Table
+from .._utils.validation import check_option
+from ..signals import Neighbours, RobustnessRadius, TreeSplits
 from ._words import percent, printable
 
+ACCESSES = ("probabilities", "labels", "model")
+MAX_COLUMNS = 500
 # The share of the training rows from which holding them is worth a note.
 NOTICEABLE_STORED = 0.01
 
 
-def access_of(outputs: ModelOutputs) -> str:
-    by_signal = (
-        "labels" if outputs.signal_name == "robustness_radius" else "probabilities"
-    )
-    return outputs.provenance.get("access", by_signal)
+def choose_signal(settings: Settings) -> str | Signal | None:
+    check_option(settings.access, "access", ACCESSES)
+    if settings.access != "labels" or isinstance(settings.signal, RobustnessRadius):
+        return settings.signal
+    if settings.signal is not None:
+        raise ValueError(
+            'access="labels" goes with a RobustnessRadius as signal, or with none. '
+            "Leave access out to attack another signal."
+        )
+    return RobustnessRadius()
 
 
-def describe_attacker(outputs: ModelOutputs) -> str:
-    facts = outputs.provenance
-    holds = {
-        "model": "holds the model's file",
-        "labels": "sees the model's predicted labels",
-        "probabilities": "sees the model's probabilities"
-        if outputs.signal_name == "log_odds"
-        else f"sees the signal {outputs.signal_name!r} of the model",
-    }[access_of(outputs)]
-    knows = "knows the candidates' records"
-    if outputs.units is not None:
-        knows += ", whose each row is"
-    if not outputs.shape[1]:
-        return f"The attacker {holds}, {knows}, and trains no models of their own."
-    knows += (
-        " and a recipe like the model's"
-        if facts.get("recipe_guessed")
-        else " and the recipe"
-    )
-    if "reseed" in facts:
-        knows += " but not its seeds" if facts["reseed"] else " with its seeds"
-    asks = f"asks {_questions(outputs)}"
-    if "tree_splits" in facts.get("probes", []) and "splits_fine" in outputs.extras:
-        asks += ", reads its trees"
-    if facts.get("rounds"):
-        asks += ", and redraws their reference models around what they first find"
-    return f"The attacker {holds}, {knows}, and {asks}."
+def choose_probes(settings: Settings, model: Estimator, pool: Pool) -> Sequence[Probe]:
+    access, probes = settings.access, settings.probes
+    if isinstance(probes, str):
+        sees_answers = access != "labels" and settings.signal in (None, "residual")
+        n_queries = _affordable_queries(model, pool) if sees_answers else 0
+        probes = [Neighbours(n_queries=n_queries)] if n_queries else []
+    asked = [probe for probe in probes if not isinstance(probe, TreeSplits)]
+    if access == "labels" and any(
+        isinstance(p, Neighbours | TreeSplits) for p in probes
+    ):
+        raise ValueError(
+            'With access="labels" the attacker sees neither probabilities nor trees, '
+            "which these probes read. Leave out access, or probes."
+        )
+    return [*asked, TreeSplits(), stored_rows] if access == "model" else probes
 
 
-def _questions(outputs: ModelOutputs) -> str:
-    questions = ["about each record"]
-    if outputs.signal_name == "robustness_radius":
-        questions.append("the rows on its way to others")
-    for probe in outputs.provenance.get("probes", []):
-        if probe == "neighbours" and _has_neighbours(outputs):
-            questions.append("made-up neighbours of it")
-        elif probe not in ("neighbours", "tree_splits", "stored_rows"):
-            questions.append(f"the probe {printable(probe)}")
-    return " and ".join(questions) if len(questions) > 1 else "once about each record"
+def stored_rows(model: Estimator, X: Table, y: Array) -> Array:
+    """The probe, whose name is that of its extra."""
+    return find_stored(model, X)
 
 
-def _has_neighbours(outputs: ModelOutputs) -> bool:
-    shared = outputs.extras.keys() & outputs.targets.extras.keys()
-    return any(name.startswith("neighbours") for name in shared)
+def _affordable_queries(estimator: Estimator, pool: Pool) -> int:
+    """Go by the model's family, since a timing would differ from run to run."""
+    table, (_, model) = with_columns(pool.X), learner(estimator)
+    is_slow = any(family_of(p).is_slow_to_ask for p in [model, *parts(estimator)])
+    if table is None or table.shape[1] > MAX_COLUMNS or is_slow:
+        return 0
+    return family_of(model).n_queries
 
 
-def list_notes(outputs: ModelOutputs) -> list[str]:
+@dataclass(frozen=True)
+class Attacker:
+    """As stored outputs tell of them. Those from elsewhere tell little."""
+
+    access: str
+    signal: str
+    probes: list[str]
+    chooses_probes: bool
+    # None where it is not known.
+    reseed: bool | None
+    rounds: int
+    has_references: bool
+    knows_units: bool
+    guesses_recipe: bool
+    # The extras that both the target and its references gave.
+    extras: frozenset[str]
+
+    @classmethod
+    def of(cls, outputs: ModelOutputs) -> Self:
+        facts, sees_labels = (
+            outputs.provenance,
+            outputs.signal_name == "robustness_radius",
+        )
+        return cls(
+            facts.get("access", "labels" if sees_labels else "probabilities"),
+            outputs.signal_name,
+            facts.get("probes", []),
+            facts.get("probes_are_auto", False),
+            facts.get("reseed"),
+            facts.get("rounds", 0),
+            outputs.shape[1] > 0,
+            outputs.units is not None,
+            facts.get("recipe_guessed", False),
+            frozenset(outputs.extras.keys() & outputs.targets.extras.keys()),
+        )
+
+    @property
+    def holds_file(self) -> bool:
+        return self.access == "model"
+
+    @property
+    def has_neighbours(self) -> bool:
+        return any(name.startswith("neighbours") for name in self.extras)
+
+    @property
+    def traits(self) -> dict[str, object]:
+        """What two audits must share to be compared."""
+        names = ("access", "signal", "probes", "rounds", "has_references")
+        return {n: getattr(self, n) for n in names} | {
+            "reseed": self.reseed is not False
+        }
+
+    def __str__(self) -> str:
+        holds = {
+            "model": "holds the model's file",
+            "labels": "sees the model's predicted labels",
+            "probabilities": "sees the model's probabilities"
+            if self.signal == "log_odds"
+            else f"sees the signal {self.signal!r} of the model",
+        }[self.access]
+        knows = "knows the candidates' records"
+        if self.knows_units:
+            knows += ", whose each row is"
+        if not self.has_references:
+            return f"The attacker {holds}, {knows}, and trains no models of their own."
+        recipe = "a recipe like the model's" if self.guesses_recipe else "the recipe"
+        knows += f" and {recipe}"
+        if self.reseed is not None:
+            knows += " but not its seeds" if self.reseed else " with its seeds"
+        asks = f"asks {self._questions()}"
+        if "tree_splits" in self.probes and "splits_fine" in self.extras:
+            asks += ", reads its trees"
+        if self.rounds:
+            asks += ", and redraws their reference models around what they first find"
+        return f"The attacker {holds}, {knows}, and {asks}."
+
+    def _questions(self) -> str:
+        asked = ["about each record"]
+        if self.signal == "robustness_radius":
+            asked.append("the rows on its way to others")
+        for probe in self.probes:
+            if probe == "neighbours" and self.has_neighbours:
+                asked.append("made-up neighbours of it")
+            elif probe not in ("neighbours", "tree_splits", "stored_rows"):
+                asked.append(f"the probe {printable(probe)}")
+        return " and ".join(asked) if len(asked) > 1 else "once about each record"
+
+
+def list_notes(outputs: ModelOutputs, attacker: Attacker) -> list[str]:
     """Return what a reader should know, although it casts no doubt on the figure."""
     facts = outputs.provenance
     notes = list(facts.get("notes", []))
-    if "neighbours" in facts.get("probes", []) and not _has_neighbours(outputs):
+    if "neighbours" in attacker.probes and not attacker.has_neighbours:
         notes.append(
             "The model rejected made-up rows, or they could not be made of this input, "
             "so the audit fell back to one query a record. An attacker who can make "
             "rows that it accepts may find more."
         )
     stored = facts.get("share_stored", 0)
-    if stored >= NOTICEABLE_STORED and access_of(outputs) != "model":
+    if stored >= NOTICEABLE_STORED and not attacker.holds_file:
         notes.append(
             f"The fitted object holds {percent(stored)} of its training rows. This "
             "figure is for its answers only: before you hand over its file, audit it "
             'with access="model".'
         )
-    if (
-        access_of(outputs) == "model"
-        and "splits_fine" not in outputs.extras
-        and not stored
-    ):
+    if attacker.holds_file and "splits_fine" not in outputs.extras and not stored:
         notes.append(
             "The file holds no training rows and no scikit-learn trees that this audit "
             "could find. Its other contents, such as weights or a booster's bins, are "

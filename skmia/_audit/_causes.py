@@ -10,6 +10,7 @@ from .._utils.typing import Array
 from ..attacks import AttackResult
 from ..attacks._rates import row_of_each_record
 from ..attacks._result import pooled_point
+from ._attacker import Attacker
 from ._words import printable
 
 # A class is rare below this share of what an even split would give it.
@@ -72,7 +73,9 @@ def _traits(outputs: ModelOutputs, found: Array) -> dict[str, Array]:
     return traits
 
 
-def advise(provenance: dict[str, Any], causes: list[Cause]) -> list[str]:
+def advise(
+    provenance: dict[str, Any], attacker: Attacker, causes: list[Cause]
+) -> list[str]:
     """Say how this model could memorize less, by its own parameters' names."""
     changes = [
         f"{name} from {start} to {values[len(values) // 2]}"
@@ -84,7 +87,7 @@ def advise(provenance: dict[str, Any], causes: list[Cause]) -> list[str]:
         else "Make the model memorize less: shallower trees, larger leaves, more "
         "regularization, fewer epochs."
     ]
-    if provenance.get("access") == "model" and provenance.get("share_stored"):
+    if attacker.holds_file and provenance.get("share_stored"):
         advice = ["The model holds training rows. Release its answers, not its file."]
     if any(cause.cause.startswith("a rare value") for cause in causes):
         advice.append(

@@ -8,7 +8,6 @@ import pandas as pd
 from .._utils.caveats import Caveats, either_way
 from .._utils.warnings import announce
 from ..attacks._paired import tpr_difference
-from ._attacker import access_of
 from ._report import AuditReport, summary_of
 from ._summary import Summary
 
@@ -92,8 +91,8 @@ def _check_same_records(one: Summary, other: Summary) -> None:
 
 
 def _check_same_attacker(one: Summary, other: Summary) -> None:
-    traits = [_attacker(summary) for summary in (one, other)]
-    if all(s.provenance.get("probes_are_auto") for s in (one, other)):
+    traits = [{"fpr": s.fpr} | s.attacker.traits for s in (one, other)]
+    if one.attacker.chooses_probes and other.attacker.chooses_probes:
         # The same attacker asks each kind of model what is worth asking it.
         traits = [trait | {"probes": None} for trait in traits]
     for name, value in traits[0].items():
@@ -102,19 +101,6 @@ def _check_same_attacker(one: Summary, other: Summary) -> None:
                 f"The two audits assume different attackers: {name} is {value!r} in "
                 f"the first and {traits[1][name]!r} in the second. Run both alike."
             )
-
-
-def _attacker(summary: Summary) -> dict[str, object]:
-    facts = summary.provenance
-    return {
-        "fpr": summary.fpr,
-        "access": access_of(summary.outputs),
-        "signal": summary.outputs.signal_name,
-        "reseed": facts.get("reseed", True),
-        "probes": facts.get("probes", []),
-        "rounds": facts.get("rounds", 0),
-        "having references": summary.has_references,
-    }
 
 
 def _caveats(one: Summary, other: Summary) -> Caveats:

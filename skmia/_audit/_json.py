@@ -20,7 +20,7 @@ def render_json(summary: Summary, verdict: Verdict | None) -> str:
         "format": FORMAT,
         "version": VERSION,
         "verdict": verdict and asdict(verdict),
-        "attacker": summary.attacker,
+        "attacker": str(summary.attacker),
         "caveats": summary.caveats,
         "notes": summary.notes,
         "subject": "recipe" if summary.is_recipe else "trained model",

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._estimators.describing import list_settings
-from .._estimators.families import list_levers
 from .._estimators.fit_params import find_weights
 from .._estimators.guessing import Original, as_plain_table
+from .._estimators.levers import list_levers
 from .._estimators.rounding import Rounded
 from .._outputs import (
     ModelOutputs,
@@ -24,7 +24,7 @@ from .._utils.caveats import too_low
 from .._utils.labels import as_labels, to_columns
 from .._utils.tables import digest_hashes
 from .._utils.typing import Estimator, FilePath, Seed, Table
-from ._brief import Brief
+from ._conduct import make_report, name_references, with_questions, write_call
 from ._given import GivenAnswers
 from ._report import AuditReport
 
@@ -138,36 +138,35 @@ def audit_predictions(
     >>> report.verdict(0.02).status
     'fail'
     """
-    brief = Brief(
-        n_models=n_models,
-        fpr=fpr,
-        groups=groups,
-        reseed=reseed,
-        probes=(),
-        attacks=attacks,
-        n_jobs=n_jobs,
-        cache_dir=cache_dir,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    settings = Settings.among(locals(), access="probabilities")
     y_train, y_test = as_labels(y_train, "y_train"), as_labels(y_test, "y_test")
     has_features = _check_features(X_train, X_test, shadow_estimator)
     if not has_features:
         X_train, X_test = np.zeros((len(y_train), 1)), np.zeros((len(y_test), 1))
     split = Split.of((X_train, y_train), (X_test, y_test), units, params)
-    answers = GivenAnswers.read(proba_train, proba_test, split.pool.y, split.is_member)
-    settings = brief.settings(answers, split.pool)
+    proba = proba_train, proba_test
+    return audit_answers(proba, split, settings, shadow_estimator, has_features)
+
+
+def audit_answers(
+    proba: tuple[Any, Any],
+    split: Split,
+    settings: Settings,
+    recipe: Estimator,
+    has_features: bool,
+) -> AuditReport:
+    answers = GivenAnswers.read(*proba, split.pool.y, split.is_member)
+    settings = with_questions(settings, answers, split.pool)
     start = "audit_predictions(proba_train, y_train, proba_test, y_test"
     if not has_features:
         run = Run(_without_references(answers, split), 0, {})
-        start += ", units=..." * (units is not None)
-        return brief.report(run, f"skmia.{start}, fpr={fpr!r})")
+        start += ", units=..." if split.pool.has_named_units else ""
+        return make_report(run, settings, f"skmia.{start}, fpr={settings.fpr!r})")
 
-    run = _with_references(answers, split, settings, shadow_estimator, rounds)
-    start += ", X_train=X_train, X_test=X_test"
-    start += ", shadow_estimator=..." * (shadow_estimator is not None)
-    start += f", rounds={rounds!r}" * (rounds != "auto")
-    return brief.report(run, brief.call(start, split.pool, run, can_ask=False))
+    run = _with_references(answers, split, settings, recipe)
+    start += ", X_train=X_train, X_test=X_test" + name_references(recipe, settings)
+    call = write_call(start, settings, split.pool, run, can_ask=False)
+    return make_report(run, settings, call)
 
 
 def _check_features(X_train: Table, X_test: Table, recipe: Estimator) -> bool:
@@ -197,11 +196,7 @@ def _without_references(answers: GivenAnswers, split: Split) -> ModelOutputs:
 
 
 def _with_references(
-    answers: GivenAnswers,
-    split: Split,
-    settings: Settings,
-    recipe: Estimator,
-    rounds: int | str,
+    answers: GivenAnswers, split: Split, settings: Settings, recipe: Estimator
 ) -> Run:
     facts: dict[str, Any] = {
         "estimator": SUBJECT,
@@ -230,7 +225,7 @@ def _with_references(
             f"The answers have {answers.decimals} decimals, so the references' were "
             "rounded alike. Unrounded answers may give more away."
         )
-    run = run_around(answers, split, settings, recipe=recipe, rounds=rounds)
+    run = run_around(answers, split, settings, recipe)
     facts["notes"] = run.outputs.provenance["notes"] + notes
     outputs = with_provenance(with_caveats(run.outputs, caveats), **facts)
     return replace(run, outputs=outputs)

@@ -253,11 +253,6 @@ def summary_of(report: AuditReport) -> Summary:
     return report._summary
 
 
-def restate(report: AuditReport, outputs: ModelOutputs) -> None:
-    """Put in the same outputs with other row numbers or provenance."""
-    report.outputs, report._summary = outputs, report._summary.restated(outputs)
-
-
 def check_groups(groups: Table, n_records: int) -> pd.DataFrame:
     if groups is None:
         return pd.DataFrame()

@@ -5,9 +5,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._shadow import Pool, Split
+from .._shadow import Pool, Settings, Split
 from .._utils.typing import Estimator, FilePath, Probe, Seed, Signal, Table
-from ._brief import Brief
+from ._conduct import audit_recipe, audit_trained
 from ._report import AuditReport
 
 
@@ -101,22 +101,8 @@ def audit(
     >>> report.headline.tpr > 0.1
     True
     """
-    brief = Brief(
-        n_models=n_models,
-        fpr=fpr,
-        access=access,
-        signal=signal,
-        groups=groups,
-        reseed=reseed,
-        probes=probes,
-        attacks=attacks,
-        attributes=attributes,
-        n_jobs=n_jobs,
-        cache_dir=cache_dir,
-        verbose=verbose,
-        random_state=random_state,
-    )
-    return brief.audit_recipe(estimator, Pool.of(X, y, units, params))
+    settings = Settings.among(locals())
+    return audit_recipe(estimator, Pool.of(X, y, units, params), settings)
 
 
 def audit_model(
@@ -231,20 +217,6 @@ def audit_model(
     >>> report.verdict(0.02).status
     'fail'
     """
-    brief = Brief(
-        n_models=n_models,
-        fpr=fpr,
-        access=access,
-        signal=signal,
-        groups=groups,
-        reseed=reseed,
-        probes=probes,
-        attacks=attacks,
-        attributes=attributes,
-        n_jobs=n_jobs,
-        cache_dir=cache_dir,
-        verbose=verbose,
-        random_state=random_state,
-    )
+    settings = Settings.among(locals())
     split = Split.of((X_train, y_train), (X_test, y_test), units, params)
-    return brief.audit_trained(model, split, shadow_estimator, rounds)
+    return audit_trained(model, split, settings, shadow_estimator)

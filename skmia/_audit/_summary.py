@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any, Self
@@ -15,7 +15,7 @@ from .._utils.sharing import Store, sharing
 from .._utils.typing import Estimator
 from .._utils.warnings import unannounced
 from .._version import __version__
-from ..attacks import AttackResult, LiRAAttack
+from ..attacks import AttackResult
 from ..attacks._rates import theory_rates
 from ..risk._diagnostics import diagnose
 from ..risk._groups import (
@@ -26,16 +26,14 @@ from ..risk._groups import (
     measure_groups,
 )
 from ..risk._records import risk_table
-from ._attacker import describe_attacker, list_notes
+from ._attacker import Attacker, list_notes
 from ._causes import Cause, advise, find_causes
 from ._figures import (
-    CORRECTED,
     POST_PROCESSED,
     STACKED,
     Figure,
     choose_headline,
     figure_of,
-    run_attack,
     run_attacks,
 )
 from ._worst import WorstGroup, find_worst
@@ -66,14 +64,6 @@ class Summary:
             results = results or run_attacks(outputs, attacks)
             figures = {name: figure_of(name, r, fpr) for name, r in results.items()}
         return cls(outputs, fpr, group_columns, results, figures, store)
-
-    def restated(self, outputs: ModelOutputs) -> Self:
-        """Take other row numbers, on which only the correction's draws depend."""
-        results, figures = dict(self.results), dict(self.figures)
-        if CORRECTED in results:
-            results[CORRECTED] = run_attack(CORRECTED, LiRAAttack(), outputs)
-            figures[CORRECTED] = figure_of(CORRECTED, results[CORRECTED], self.fpr)
-        return replace(self, outputs=outputs, results=results, figures=figures)
 
     @property
     def is_recipe(self) -> bool:
@@ -120,12 +110,12 @@ class Summary:
         return self.results[self.headline.attack]
 
     @cached_property
-    def attacker(self) -> str:
-        return describe_attacker(self.outputs)
+    def attacker(self) -> Attacker:
+        return Attacker.of(self.outputs)
 
     @cached_property
     def notes(self) -> list[str]:
-        return list_notes(self.outputs)
+        return list_notes(self.outputs, self.attacker)
 
     @cached_property
     def caveats(self) -> list[str]:
@@ -213,7 +203,7 @@ class Summary:
 
     @cached_property
     def advice(self) -> list[str]:
-        return advise(self.provenance, self.causes) if self.leaks else []
+        return advise(self.provenance, self.attacker, self.causes) if self.leaks else []
 
     @cached_property
     def attributes(self) -> dict[str, pd.DataFrame]:

@@ -25,7 +25,7 @@ def render_text(summary: Summary) -> str:
         f"Audit of {subject}: {summary.counts}",
         fill(_headline(summary)),
         *map(fill, _worst(summary)),
-        fill(summary.attacker),
+        fill(str(summary.attacker)),
         _table(table[columns].rename_axis(None)),
         "\n".join(f"{k}: {KIND_MEANINGS[k]}" for k in table["kind"].unique()),
         *map(_table, summary.by_group.values()),

@@ -1,4 +1,4 @@
-"""The commands that audit. Each reads files, and calls a public function."""
+"""The commands that audit. Each reads files."""
 
 import hashlib
 from argparse import Namespace
@@ -10,7 +10,7 @@ from sklearn.base import is_regressor
 from .. import _audit
 from .._audit import AuditReport, fill
 from .._outputs import ModelOutputs
-from .._utils.tables import take_rows
+from .._shadow import Settings, Split
 from .._utils.typing import Array, Estimator
 from ._console import say
 from ._data import Data, check_classes, load
@@ -19,19 +19,14 @@ from ._models import make_recipe
 from ._remarks import warn_of_identifiers
 from ._results import DONE, conclude
 from ._saved import saved_rows
-from ._training import cluster, per_row_options, training_options
+from ._training import cluster, make_pool, report_options, training_options
 
 
 def audit(options: Namespace) -> int:
     recipe, data, y = recipe_and_rows(options)
+    settings = _settings(options, recipe, data, data.columns("secret"))
     with cluster(options.scheduler):
-        report = _audit.audit(
-            recipe,
-            data.X,
-            y,
-            attributes=data.columns("secret"),
-            **_audit_options(options, recipe, data),
-        )
+        report = _audit.audit_recipe(recipe, make_pool(data, data.X, y), settings)
     return conclude(report, options, data)
 
 
@@ -40,25 +35,14 @@ def audit_model(options: Namespace) -> int:
     recipe = make_recipe(options.shadow_model) if options.shadow_model else None
     data, X, y = saved_rows(model, [options.train, options.test], options)
     warn_of_identifiers(data.X)
-    train, test = (
-        (take_rows(X, rows), y[rows])
-        for rows in ((data.source == source).nonzero()[0] for source in (0, 1))
-    )
-    with cluster(options.scheduler):
-        report = _audit.audit_model(
-            model,
-            *train,
-            *test,
-            shadow_estimator=recipe,
-            rounds=options.rounds,
-            attributes=_secret_positions(data),
-            **_audit_options(options, model, data),
-        )
     with open(options.model, "rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
-    tables = report.outputs.provenance["attributes"].values()
-    by_name = dict(zip(data.columns("secret"), tables, strict=True))
-    return conclude(report, options, data, model_file_sha256=digest, attributes=by_name)
+    secrets = _secret_positions(data)
+    settings = _settings(options, model, data, secrets, model_file_sha256=digest)
+    split = Split(make_pool(data, X, y), data.source == 0)
+    with cluster(options.scheduler):
+        report = _audit.audit_trained(model, split, settings, recipe)
+    return conclude(report, options, data)
 
 
 def score(options: Namespace) -> int:
@@ -95,9 +79,17 @@ def recipe_and_rows(options: Namespace) -> tuple[Estimator, Data, Array]:
     return recipe, data, data.y if is_regressor(recipe) else check_classes(data)
 
 
-def _audit_options(options: Namespace, recipe: Estimator, data: Data) -> dict[str, Any]:
-    probes = {"probes": "auto" if options.probes == "auto" else ()}
-    return training_options(options, recipe) | per_row_options(data) | probes
+def _settings(
+    options: Namespace, recipe: Estimator, data: Data, secrets: list[Any], **facts: Any
+) -> Settings:
+    return Settings(
+        probes="auto" if options.probes == "auto" else (),
+        attributes=secrets,
+        attribute_names=data.columns("secret"),
+        rounds=getattr(options, "rounds", 0),
+        **training_options(options, recipe),
+        **report_options(options, data, **facts),
+    )
 
 
 def _secret_positions(data: Data) -> list[int]:

@@ -1,46 +1,27 @@
 """What a fitted model remembers of the columns that it trained on."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from .._estimators.recipes import is_estimator
+from .._families import family_of
+from .._inventory import components
 from .._reading import plain_name, tidy
 from .._utils.typing import Estimator, Table
 
-_LISTS = ("steps", "transformers_", "transformer_list")
-_WRAPPED = ("best_estimator_", "estimator_", "estimator", "_preprocessor")
-
-
-def _children(model: Any) -> list[Any]:
-    own = getattr(model, "__dict__", {})
-    listed = [entry[1] for name in _LISTS for entry in own.get(name) or []]
-    listed += [fold.estimator for fold in own.get("calibrated_classifiers_", [])]
-    return list(filter(is_estimator, [*listed, *map(own.get, _WRAPPED)]))
-
-
-def _parts(model: Any) -> Iterator[Any]:
-    yield model
-    for child in _children(model):
-        yield from _parts(child)
-
 
 def trained_names(model: Estimator) -> list[str]:
-    names = getattr(model, "feature_names_in_", getattr(model, "feature_names_", None))
-    names = [] if names is None else list(names)
-    # CatBoost and LightGBM number the columns of an array.
-    numbers = [str(name).removeprefix("Column_") for name in names]
-    is_booster = type(model).__module__.startswith(("catboost", "lightgbm"))
-    return [] if is_booster and numbers == [*map(str, range(len(names)))] else names
+    return family_of(model).column_names(model)
 
 
 def known_categories(model: Estimator) -> dict[Any, list[Any]]:
     """Return the values that its encoders know, by column if they kept the names."""
     known: dict[Any, list[Any]] = {}
-    for part in _parts(model):
-        encoders = [p for p in _parts(part) if hasattr(p, "categories_")]
+    for part in (node.value for node in components(model)):
+        encoders = [
+            n.value for n in components(part) if hasattr(n.value, "categories_")
+        ]
         lists = encoders[0].categories_ if len(encoders) == 1 else []
         # An encoder behind an imputer has lost the names, but its Pipeline has them.
         names = getattr(part, "feature_names_in_", [])
@@ -76,28 +57,26 @@ def is_stock(model: Estimator) -> bool:
     """Tell that only scikit-learn's own steps come between a value and its encoder."""
     return all(
         type(part).__module__.startswith("sklearn") and not getattr(part, "func", None)
-        for part in _parts(model)
+        for part in (node.value for node in components(model))
         if hasattr(part, "transform")
     )
 
 
 def selects_as_in_training(model: Estimator, X: Table) -> bool:
     """Tell whether a copy, fitted on X, would give each column the same treatment."""
-    if not any(hasattr(part, "n_features_in_") for part in _parts(model)):
-        return True  # a wrapper's recipe, which is not fitted
-    if hasattr(model, "transformers_"):
-        chosen = {name: columns for name, _, columns in model.transformers_}
-        return all(
-            list(select(X)) == list(chosen.get(name, []))
-            for name, _, select in model.transformers
-            if callable(select)
-        )
-    is_categorical = getattr(model, "is_categorical_", None)
-    if is_categorical is not None and str(model.categorical_features) == "from_dtype":
-        return list(is_categorical) == [dtype == "category" for dtype in X.dtypes]
-    for child in _children(model):
-        if not selects_as_in_training(child, X):
+    for node in components(model, X):
+        part = node.value
+        if hasattr(part, "transformers_"):
+            chosen = {name: columns for name, _, columns in part.transformers_}
+            for name, _, select in part.transformers:
+                columns = chosen.get(name, [])
+                if callable(select) and list(select(node.view.rows)) != list(columns):
+                    return False
+        is_categorical = getattr(part, "is_categorical_", None)
+        if (
+            is_categorical is not None
+            and str(getattr(part, "categorical_features", "")) == "from_dtype"
+            and list(is_categorical) != [t == "category" for t in node.view.rows.dtypes]
+        ):
             return False
-        if hasattr(model, "steps") and hasattr(child, "transform"):
-            X = child.transform(X)
     return True

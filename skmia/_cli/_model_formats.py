@@ -13,14 +13,9 @@ from typing import Any
 import numpy as np
 
 from .._estimators.native import as_estimator
+from .._families import FAMILIES, Family, family_of
 from .._utils.typing import Estimator
 
-BOOSTERS = {
-    rb'\s*\{\s*"(learner|Config)"': "xgboost",
-    rb"\{[LlIiU]\x00*[\x06\x07](learner|Config)|binf": "xgboost",
-    rb"tree\r?\nversion=": "lightgbm",
-    rb"CBM1|\s*\{\s*\"(ctr_data|features_info|model_info)\"": "catboost",
-}
 UNSUPPORTED = {
     rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x3a\x42]": "an ONNX model",
     rb"\x89HDF": "an HDF5 file, as Keras writes",
@@ -54,9 +49,9 @@ def load_booster(path: Path) -> Estimator | None:
     """Return None if the file may be skops' or a pickle; refuse other formats."""
     with open(path, "rb") as file:
         start = file.read(1000)
-    for pattern, library in BOOSTERS.items():
-        if re.match(pattern, start):
-            return with_column_names(as_estimator(_read(path, start, library)))
+    for family in FAMILIES:
+        if family.file_mark and re.match(family.file_mark, start):
+            return with_column_names(as_estimator(_read(path, family)))
     if kind := _unsupported_kind(path, start):
         raise ValueError(
             f"{path.name} is {kind}. skmia reads skops, joblib and pickle files, and "
@@ -68,9 +63,9 @@ def load_booster(path: Path) -> Estimator | None:
 
 
 def with_column_names(model: Estimator) -> Estimator:
-    """Give CatBoost's names for its columns the attribute that all others use."""
-    names = getattr(model, "feature_names_", None)
-    if names and not hasattr(model, "feature_names_in_") and names[0] != "0":
+    """Give its columns' names the attribute that all other models use."""
+    names = family_of(model).column_names(model)
+    if names and not hasattr(model, "feature_names_in_"):
         model.feature_names_in_ = np.array(names, dtype=object)
     return model
 
@@ -85,29 +80,16 @@ def _unsupported_kind(path: Path, start: bytes) -> str | None:
     return kinds[0] if kinds else UNSUPPORTED_SUFFIXES.get(path.suffix.lower())
 
 
-def _read(path: Path, start: bytes, library: str) -> Any:
-    module = _import(library, path)
+def _read(path: Path, family: Family) -> Any:
+    library, module = family.library, _import(family.library, path)
     try:
-        if library == "xgboost":  # by content, since it would go by the suffix
-            return module.Booster(model_file=bytearray(path.read_bytes()))
-        if library == "lightgbm":
-            return module.Booster(model_str=_whole_text(path))
-        kind = "cbm" if start.startswith(b"CBM1") else "json"
-        return module.CatBoost().load_model(str(path), format=kind)
+        return family.load(module, path)
     except Exception as error:
         reason = str(error).partition("\n")[0][:200]
         raise ValueError(
             f"{path.name} could not be loaded by {library} {module.__version__} "
             f"({reason}). Save it again with save_model, or use the version that did."
         ) from error
-
-
-def _whole_text(path: Path) -> str:
-    """LightGBM ends the process on a file that is cut short."""
-    text = path.read_text(encoding="utf-8")
-    if "\nend of parameters" not in text:
-        raise ValueError("it is cut short")
-    return text
 
 
 def _import(library: str, path: Path) -> ModuleType:

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 from .._estimators.preparation import for_trees, for_weights
-from .._estimators.recipes import is_estimator
+from .._families import is_estimator
 from .._utils.optional import require
 from .._utils.typing import Estimator
 

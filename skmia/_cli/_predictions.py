@@ -3,8 +3,10 @@
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
+
 from .. import _audit
-from .._utils.typing import Table
+from .._shadow import Settings, Split
 from ._arguments import (
     add_command,
     add_reference_options,
@@ -16,7 +18,7 @@ from ._data import check_classes, load
 from ._models import make_recipe
 from ._remarks import warn_of_identifiers
 from ._results import conclude
-from ._training import cluster, per_row_options, training_options
+from ._training import cluster, make_pool, report_options, training_options
 
 
 def add_audit_predictions(commands: Any) -> None:
@@ -45,26 +47,21 @@ def audit_predictions(options: Namespace) -> int:
     recipe = make_recipe(options.shadow_model) if options.shadow_model else None
     data = load([options.train, options.test], options)
     y, proba = check_classes(data), data.proba.astype(float)
-    train, test = data.source == 0, data.source == 1
-    features: dict[str, Table] = {}
-    if data.roles.features:
+    is_member, has_features = data.source == 0, bool(data.roles.features)
+    if has_features:
         warn_of_identifiers(data.X)
-        features = {"X_train": data.X[train], "X_test": data.X[test]}
     elif recipe is not None:
         raise ValueError(
             "--shadow-model needs the model's features to train on, and the files have "
             "none. Add their columns, or leave the option out."
         )
-    training = training_options(options, recipe)
-    del training["access"]
+    X = data.X if has_features else np.zeros((len(y), 1))
+    split = Split(make_pool(data, X, y), is_member)
+    given = training_options(options, recipe) | report_options(options, data)
+    settings, sides = (
+        Settings(rounds=options.rounds, **given),
+        (proba[is_member], proba[~is_member]),
+    )
     with cluster(options.scheduler):
-        report = _audit.audit_predictions(
-            proba[train],
-            y[train],
-            proba[test],
-            y[test],
-            shadow_estimator=recipe,
-            rounds=options.rounds,
-            **features | training | per_row_options(data),
-        )
+        report = _audit.audit_answers(sides, split, settings, recipe, has_features)
     return conclude(report, options, data)

@@ -11,12 +11,12 @@ from sklearn.base import is_regressor
 
 from .._audit import fill
 from .._estimators.describing import name_settings
-from .._selection import LeakageSearchCV, NonePasses
+from .._selection import LeakageSearchCV, NonePasses, search_pool
 from .._utils.files import atomic_write
 from ._commands import recipe_and_rows
 from ._console import note, say
 from ._results import FAILED, conclude
-from ._training import cluster, per_row_options, training_options
+from ._training import cluster, make_pool, report_options, training_options
 
 
 def protect(options: Namespace) -> int:
@@ -31,7 +31,9 @@ def protect(options: Namespace) -> int:
     )
     try:
         with cluster(options.scheduler):
-            search.fit(data.X, y, **per_row_options(data))
+            search_pool(
+                search, make_pool(data, data.X, y), **report_options(options, data)
+            )
     except NonePasses as failure:
         if hasattr(search, "cv_results_"):
             say(_printed(search) + "\n")

@@ -4,10 +4,8 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from .._audit import AuditReport, fill, restate, summary_of, write_records
-from .._outputs import with_provenance, with_records
+from .._audit import AuditReport, fill, summary_of, write_records
 from .._utils.files import atomic_files
 from ._console import note, say
 from ._data import Data
@@ -48,14 +46,8 @@ def conclude(
     options: Namespace,
     data: Data | None = None,
     write_more: Callable[[Path], None] | None = None,
-    **facts: Any,
 ) -> int:
-    shown = None
-    if data is not None:
-        # The files' row numbers stay, although rows were dropped or sampled.
-        outputs = with_records(report.outputs, data.frame.index.to_numpy())
-        restate(report, with_provenance(outputs, command=options.line, **facts))
-        shown = data.frame[data.columns("show")].convert_dtypes()
+    shown = None if data is None else data.frame[data.columns("show")].convert_dtypes()
     verdict = None
     if options.limit is not None or options.group_limit is not None:
         limit = 1.0 if options.limit is None else options.limit

@@ -9,10 +9,11 @@ from typing import Any
 
 from joblib import parallel_config
 
-from .._engines import is_pretrained
 from .._estimators.recipes import parts
+from .._families import family_of
+from .._shadow import Pool
 from .._utils.optional import require
-from .._utils.typing import Estimator
+from .._utils.typing import Array, Estimator, Table
 from ..neural import NeuralClassifier
 from ._data import Data
 
@@ -33,10 +34,18 @@ def training_options(options: Namespace, recipe: Estimator) -> dict[str, Any]:
     }
 
 
-def per_row_options(data: Data) -> dict[str, Any]:
+def report_options(options: Namespace, data: Data, **facts: Any) -> dict[str, Any]:
+    return {
+        "groups": data.groups if data.columns("group_by") else None,
+        # The files' row numbers stay, although rows were dropped or sampled.
+        "row_numbers": data.frame.index.to_numpy(),
+        "facts": {"command": options.line, **facts},
+    }
+
+
+def make_pool(data: Data, X: Table, y: Array) -> Pool:
     params = None if data.weights is None else {"sample_weight": data.weights}
-    groups = data.groups if data.columns("group_by") else None
-    return {"groups": groups, "units": data.units, "params": params}
+    return Pool.of(X, y, data.units, params)
 
 
 def choose_n_jobs(n_jobs: int | None, recipe: Estimator) -> int | None:
@@ -44,7 +53,7 @@ def choose_n_jobs(n_jobs: int | None, recipe: Estimator) -> int | None:
         raise ValueError("--n-jobs cannot be 0. Use 1 or more, or -1 for all cores.")
     # These are faster as their engines run them, above all on a GPU.
     knows_best = isinstance(recipe, NeuralClassifier) or any(
-        map(is_pretrained, parts(recipe))
+        family_of(part).is_pretrained(part) for part in parts(recipe)
     )
     return -1 if n_jobs is None and not knows_best else n_jobs
 

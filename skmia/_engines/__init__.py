@@ -2,7 +2,6 @@
 
 from .base import Engine, EngineFault, Request, Shadow
 from .choice import choose_engine
-from .tabpfn import is_pretrained
 
 __all__ = [
     "Engine",
@@ -10,5 +9,4 @@ __all__ = [
     "Request",
     "Shadow",
     "choose_engine",
-    "is_pretrained",
 ]

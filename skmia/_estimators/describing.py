@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
+from .._families import is_estimator
 from .._utils.typing import Estimator
-from .recipes import LIGHTGBM_SEED_NAMES, OTHER_SEED_NAMES, children, is_estimator
+from .recipes import OTHER_SEED_NAMES, children
 
 UNLISTED = (
     "random_state",
     *OTHER_SEED_NAMES,
-    *LIGHTGBM_SEED_NAMES,
     "fill_value",
     "missing_values",
     "constant",

@@ -6,12 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 
+from .._families import Match, family_of, is_estimator
 from .._utils.typing import Estimator
-from .boosters import Match, match_booster
-from .families import is_of_family
-from .recipes import is_estimator, parts
+from .recipes import parts
 
 
 def matching_recipe(model: Estimator) -> Estimator:
@@ -39,8 +37,8 @@ def params_for(recipe: Estimator, model: Estimator, params: Mapping[str, Any]) -
 def _match(model: Estimator) -> Match:
     if not is_estimator(model) or isinstance(model, FrozenEstimator):
         return Match(model)
-    if (booster := match_booster(model)) is not None:
-        return booster
+    if (own := family_of(model).match(model)) is not None:
+        return own
     if hasattr(model, "best_estimator_"):
         best = _match(model.best_estimator_)
         note = (
@@ -49,7 +47,7 @@ def _match(model: Estimator) -> Match:
         )
         return replace(best, notes=(note, *best.notes))
     changed = {}
-    for name, copies in _fitted_parts(model).items():
+    for name, copies in family_of(model).fitted_copies(model).items():
         matches = [m for part in copies if (m := _match(part)).recipe is not part]
         if matches:
             changed[name] = sorted(matches, key=lambda m: m.n_rounds)[len(matches) // 2]
@@ -60,18 +58,3 @@ def _match(model: Estimator) -> Match:
     recipe.set_params(**{name: match.recipe for name, match in changed.items()})
     notes = dict.fromkeys(note for match in changed.values() for note in match.notes)
     return Match(recipe, tuple(notes), max(m.n_rounds for m in changed.values()))
-
-
-def _fitted_parts(model: Estimator) -> dict[str, list[Estimator]]:
-    """Return the fitted copies of each parameter that is an estimator."""
-    if isinstance(model, Pipeline):
-        return {name: [step] for name, step in model.steps}
-    if is_of_family(model, "BaseBagging"):
-        return {"estimator": getattr(model, "estimators_", [])}
-    if hasattr(model, "calibrated_classifiers_"):
-        return {"estimator": [c.estimator for c in model.calibrated_classifiers_]}
-    fitted = dict(getattr(model, "named_estimators_", {}))
-    for name, value in model.get_params(deep=False).items():
-        if is_estimator(value) and not isinstance(value, FrozenEstimator):
-            fitted[name] = getattr(model, f"{name}_", value)
-    return {name: [part] for name, part in fitted.items()}

@@ -8,13 +8,13 @@ from scipy.special import logsumexp, softmax
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from .._inventory import components
 from .._utils.blocks import blocks
 from .._utils.labels import to_columns
 from .._utils.memory import allocate, release
 from .._utils.tables import n_rows, take_rows
 from .._utils.typing import Array, Estimator, Table
 from .._utils.validation import check_finite, check_probabilities
-from .pipeline import deciding_parts
 
 INPUT_KINDS = ("probabilities", "logits")
 # Below this, a float64 starts to lose digits.
@@ -97,9 +97,10 @@ def predict(model: Estimator, X: Table, classes: Array | None = None) -> Predict
 def _check_column_per_class(model: Estimator) -> None:
     """Three classes make three pairs, so the shape does not give such columns away."""
     if any(
-        getattr(part, "decision_function_shape", None) == "ovo"
-        and len(getattr(part, "classes_", ())) > 2
-        for part in deciding_parts(model)
+        getattr(part.value, "decision_function_shape", None) == "ovo"
+        and len(getattr(part.value, "classes_", ())) > 2
+        for part in components(model)
+        if part.decides
     ):
         raise ValueError(
             'With decision_function_shape="ovo", the columns stand for pairs of '

@@ -1,40 +1,25 @@
 """Look inside users' estimators: what they nest, and how to seed it."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn import base
 from sklearn.frozen import FrozenEstimator
 
+from .._families import FAMILIES, Family, family_of, is_estimator
 from .._utils.random import MAX_SEED
-from .._utils.typing import Estimator
+from .._utils.typing import Array, Estimator, Table
 
-# Their None stands for a fixed seed and for all cores, unlike scikit-learn's.
-BOOSTER_LIBRARIES = ("catboost", "lightgbm", "xgboost")
-OTHER_SEED_NAMES = ("seed", "random_seed")
-# LightGBM derives these from its seed, unless they are set.
-LIGHTGBM_SEED_NAMES = (
-    *("bagging_seed", "bagging_fraction_seed", "feature_fraction_seed", "drop_seed"),
-    *("data_random_seed", "data_seed", "extra_seed", "objective_seed"),
+OTHER_SEED_NAMES = (
+    *("seed", "random_seed"),
+    *(name for family in FAMILIES for name in family.seed_names),
 )
 THREAD_NAMES = (
     *("n_jobs", "nthread", "nthreads", "n_threads", "num_thread", "num_threads"),
     "thread_count",
 )
-CATBOOST_VERBOSITY = {"verbose", "verbose_eval", "silent", "logging_level"}
-CATBOOST_COLUMNS = {"cat_features", "text_features", "embedding_features"}
-
-
-def library_of(value: object, among: Collection[str] = BOOSTER_LIBRARIES) -> str | None:
-    """Name the library that a value's class comes from, without importing any."""
-    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
-    return next((package for package in packages if package in among), None)
-
-
-def is_estimator(value: Any) -> bool:
-    return hasattr(value, "get_params") and not isinstance(value, type)
 
 
 def children(value: Any) -> list[Any]:
@@ -64,7 +49,7 @@ def set_nested(estimator: Estimator, name: str, choose: Callable[[Any], Any]) ->
 def _named(estimator: Estimator, name: str) -> Iterator[tuple[Any, str, Any]]:
     for part in parts(estimator):
         if is_estimator(part):
-            options = part.get_params(deep=False)
+            options = family_of(part).options(part)
             if name in options:
                 yield part, name, options[name]
         elif hasattr(part, "get_n_splits") and hasattr(part, name):
@@ -79,19 +64,11 @@ def _set(part: Any, name: str, value: Any) -> None:
 
 
 def clone(estimator: Estimator) -> Estimator:
-    """Clone, also around CatBoost, whose copied lists fail scikit-learn's check."""
-    if not any(library_of(part) == "catboost" for part in parts(estimator)):
+    """Clone, also around models that fail scikit-learn's check of its copies."""
+    if all(type(family_of(p)).rebuild is Family.rebuild for p in parts(estimator)):
         return base.clone(estimator)
-    options = estimator.get_params(deep=False)
-    options = {name: _copy(value) for name, value in options.items()}
-    if library_of(estimator) == "catboost":
-        # As tuples, they also pass the check in wrappers that clone once more.
-        for name in options.keys() & CATBOOST_COLUMNS:
-            if isinstance(options[name], list):
-                options[name] = tuple(options[name])
-        # A loaded model lists options that its constructor does not know.
-        return type(estimator)().set_params(**options)
-    return type(estimator)(**options)
+    options = {k: _copy(v) for k, v in estimator.get_params(deep=False).items()}
+    return family_of(estimator).rebuild(estimator, options)
 
 
 def _copy(value: Any) -> Any:
@@ -111,7 +88,7 @@ def seeded_clone(
     """
     model = clone(estimator)
     for part, name, seed in list(_seeds(model)):
-        if reseed or (seed is None and not library_of(part)):
+        if reseed or (seed is None and not family_of(part).has_own_defaults):
             _set(part, name, int(rng.integers(MAX_SEED)))
     return model
 
@@ -123,33 +100,46 @@ def has_other_seeds(estimator: Estimator) -> bool:
 def _seeds(estimator: Estimator) -> Iterator[tuple[Any, str, Any]]:
     """Yield each part that takes a seed, with the seed's name and value."""
     yield from _named(estimator, "random_state")
-    for alias in OTHER_SEED_NAMES + LIGHTGBM_SEED_NAMES:
+    for alias in OTHER_SEED_NAMES:
         for part, name, seed in _named(estimator, alias):
             if isinstance(seed, Integral | None) and not isinstance(seed, bool):
                 yield part, name, seed
-    for part in _catboosts(estimator):
-        if not part.get_params().keys() & {"random_state", "random_seed"}:
-            yield part, "random_seed", None
 
 
 def use_one_thread(estimator: Estimator) -> None:
     for alias in THREAD_NAMES:
         for part, name, n_threads in _named(estimator, alias):
-            if n_threads is not None or library_of(part):
+            if n_threads is not None or family_of(part).has_own_defaults:
                 _set(part, name, 1)
-    for part in _catboosts(estimator):
-        part.set_params(thread_count=1)
 
 
 def leave_no_trace(estimator: Estimator) -> None:
-    """CatBoost prints every tree, and writes logs in the current folder."""
-    for part in _catboosts(estimator):
-        part.set_params(allow_writing_files=False)
-        if not part.get_params().keys() & CATBOOST_VERBOSITY:
-            part.set_params(verbose=False)
+    for part in parts(estimator):
+        family_of(part).quieten(part)
 
 
-def _catboosts(estimator: Estimator) -> list[Estimator]:
-    """Their `get_params` lists only what the user has set."""
-    found = (part for part in parts(estimator) if library_of(part) == "catboost")
-    return list(filter(is_estimator, found))
+def for_labels(model: Estimator, y: Array, all_labels: Array) -> Estimator:
+    """Return an untrained model that takes `y`, which may lack some classes."""
+    n_classes = len(np.unique(y))
+    if not 1 < n_classes < len(np.unique(all_labels)):
+        return model
+    needs = [family_of(p).needs_relabelling(p, n_classes) for p in parts(model)]
+    return Relabelled(model) if any(needs) else model
+
+
+class Relabelled(base.ClassifierMixin, base.BaseEstimator):
+    """Fits `estimator` itself, on the classes that are present, numbered from 0."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Table, y: Array, **params: Any) -> Self:
+        self.classes_, numbers = np.unique(y, return_inverse=True)
+        self.estimator_ = self.estimator.fit(X, numbers, **params)
+        return self
+
+    def predict_proba(self, X: Table) -> Array:
+        return self.estimator_.predict_proba(X)
+
+    def predict(self, X: Table) -> Array:
+        return self.classes_[self.estimator_.predict(X)]

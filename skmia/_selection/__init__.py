@@ -1,6 +1,6 @@
 from ._audited import AuditedClassifier
 from ._scoring import best_under_leakage, make_leakage_scorer
-from ._search import LeakageSearchCV, NonePasses
+from ._search import LeakageSearchCV, NonePasses, search_pool
 from ._split import WholePool
 
 __all__ = [
@@ -10,4 +10,5 @@ __all__ = [
     "WholePool",
     "best_under_leakage",
     "make_leakage_scorer",
+    "search_pool",
 ]

@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.model_selection import ParameterGrid
 
-from .._estimators.families import find_levers, learner
+from .._estimators.levers import find_levers, learner
 from .._utils.typing import Estimator
 
 

@@ -11,12 +11,12 @@ from sklearn.utils import column_or_1d, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._audit import Brief
+from .._audit import with_questions
 from .._estimators.delegation import copy_input_attributes, inherit_input_tags
 from .._estimators.describing import name_settings
 from .._estimators.recipes import clone
 from .._estimators.routing import fit_rows, make_router, route_fit
-from .._shadow import HeldOutScore, Pool, as_scikit_learn_would, check_recipe
+from .._shadow import HeldOutScore, Pool, Settings, as_scikit_learn_would, check_recipe
 from .._utils.random import resolve_seed
 from .._utils.typing import Array, Estimator, FilePath, Seed, Table
 from .._utils.validation import check_count, check_fraction
@@ -175,7 +175,10 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
             delattr(self, name)  # an earlier winner must not outlive a failed search
         routed = route_fit(self, X, more_params, units=units).estimator
         pool = Pool.of(X, _flat(y), units, {**(params or {}), **routed})
-        tournament = self._tournament(pool, groups)
+        return self._search(pool, groups=groups)
+
+    def _search(self, pool: Pool, **more: Any) -> Self:
+        tournament, X = self._tournament(pool, **more), pool.X
         recipe, caveats = check_recipe(self.estimator)
         if (caveats := caveats + pool.caveats) and self.max_tpr < 1:
             raise NonePasses(f"No model can pass an unreliable audit. {caveats[0]}")
@@ -227,26 +230,16 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         return self.best_estimator_
 
-    def _tournament(self, pool: Pool, groups: Table) -> Tournament:
+    def _tournament(self, pool: Pool, **more: Any) -> Tournament:
         max_tpr = check_fraction(self.max_tpr, "max_tpr")
         if self.max_group_tpr is not None:
             check_fraction(self.max_group_tpr, "max_group_tpr")
-        brief = Brief(
-            n_models=check_count(self.n_models, "n_models", 6),
-            fpr=self.fpr,
-            access=self.access,
-            groups=groups,
-            reseed=self.reseed,
-            n_jobs=self.n_jobs,
-            cache_dir=self.cache_dir,
-            verbose=self.verbose,
-            random_state=None
-            if self.random_state is None
-            else resolve_seed(self.random_state),
-        )
-        brief.settings(self.estimator, pool)  # its checks, before any training
+        seed = None if self.random_state is None else resolve_seed(self.random_state)
+        check_count(self.n_models, "n_models", 6)
+        settings = Settings.among(vars(self), probes="auto", random_state=seed, **more)
+        with_questions(settings, self.estimator, pool)  # its checks, before training
         scoring = HeldOutScore(self.scoring)
-        return Tournament(pool, brief, scoring, max_tpr, self.max_group_tpr)
+        return Tournament(pool, settings, scoring, max_tpr, self.max_group_tpr)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "best_estimator_")
@@ -264,6 +257,11 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
             if tags.classifier_tags:
                 tags.classifier_tags.multi_label = False
         return tags
+
+
+def search_pool(search: LeakageSearchCV, pool: Pool, **settings: Any) -> None:
+    """Fit it with settings that only the command line has."""
+    search._search(pool, **settings)
 
 
 def _flat(y: ArrayLike | None) -> ArrayLike | None:

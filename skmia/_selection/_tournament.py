@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._audit import AuditReport, Brief, summary_of
-from .._shadow import HeldOutScore, Pool, run_shadows
+from .._audit import AuditReport, audit_recipe, summary_of, with_questions
+from .._shadow import HeldOutScore, Pool, Settings, run_shadows
 from .._utils.random import resolve_seed, stream
 from .._utils.typing import Estimator
 from .._utils.warnings import unannounced
@@ -43,7 +43,7 @@ class Candidate:
 @dataclass
 class Tournament:
     pool: Pool
-    brief: Brief
+    settings: Settings
     scoring: HeldOutScore
     max_tpr: float
     max_group_tpr: float | None
@@ -74,8 +74,8 @@ class Tournament:
         return self.max_tpr == 1 and self.max_group_tpr in (None, 1)
 
     def _look(self, candidate: Candidate) -> None:
-        brief = replace(self.brief, n_models=QUICK_MODELS, probes=())
-        settings = brief.settings(candidate.recipe, self.pool)
+        settings = replace(self.settings, n_models=QUICK_MODELS, probes=())
+        settings = with_questions(settings, candidate.recipe, self.pool)
         try:
             run = run_shadows(
                 candidate.recipe,
@@ -86,13 +86,13 @@ class Tournament:
             candidate.status, candidate.error = "error", error
             return
         # Without a seed this one comes from the cache, so the whole search resumes.
-        self.brief = replace(self.brief, random_state=run.seed)
+        self.settings = replace(self.settings, random_state=run.seed)
         attacks: list[Estimator] = [LiRAAttack(statistic="ratio")]
         attacks += [RMIAAttack()] * (run.outputs.signal_name == "log_odds")
         results = (attack.evaluate(run.outputs) for attack in attacks)
-        result = max(results, key=lambda r: tpr_through_ties(r, brief.fpr))
+        result = max(results, key=lambda r: tpr_through_ties(r, settings.fpr))
         candidate.score = float(run.inspected["score"].mean())
-        candidate.rate, candidate.n_models = measure(result, brief.fpr), QUICK_MODELS
+        candidate.rate, candidate.n_models = measure(result, settings.fpr), QUICK_MODELS
 
     def _has_hope(self, candidate: Candidate) -> bool:
         forecast = candidate.rate.tpr * (np.median(self._gains) if self._gains else 1)
@@ -105,11 +105,11 @@ class Tournament:
             return True
         quick, n_models = (
             candidate.rate.tpr,
-            min(SHORT_MODELS, int(self.brief.n_models)),
+            min(SHORT_MODELS, int(self.settings.n_models)),
         )
-        report = self._audit(candidate, replace(self.brief, n_models=n_models))
+        report = self._audit(candidate, replace(self.settings, n_models=n_models))
         rate, worst = candidate.rate, report.worst_group
-        if quick > 2 * self.brief.fpr:
+        if quick > 2 * self.settings.fpr:
             self._gains.append(rate.tpr / quick)
         group_limit = 1 if self.max_group_tpr is None else self.max_group_tpr
         is_over = rate.tpr > self.max_tpr or (worst and worst.tpr > group_limit)
@@ -119,10 +119,10 @@ class Tournament:
     def _confirm(self, candidate: Candidate) -> AuditReport | None:
         if self._n_full_audits == MAX_FULL_AUDITS:
             return None
-        rng = stream(self.brief.random_state, self._n_full_audits)
+        rng = stream(self.settings.random_state, self._n_full_audits)
         expected = _expected_high(candidate.rate)
         report = self._audit(
-            candidate, replace(self.brief, random_state=resolve_seed(rng))
+            candidate, replace(self.settings, random_state=resolve_seed(rng))
         )
         confidence = 1 - 0.05 / 2**self._n_full_audits
         self._n_full_audits += 1
@@ -136,8 +136,8 @@ class Tournament:
         candidate.reasons = verdict.reasons if verdict.status != "pass" else ()
         return report if candidate.status == "pass" else None
 
-    def _audit(self, candidate: Candidate, brief: Brief) -> AuditReport:
-        report = brief.audit_recipe(candidate.recipe, self.pool)
+    def _audit(self, candidate: Candidate, settings: Settings) -> AuditReport:
+        report = audit_recipe(candidate.recipe, self.pool, settings)
         figure = report.headline
         candidate.rate = Rate(
             figure.tpr,
@@ -146,7 +146,7 @@ class Tournament:
             figure.realized_fpr,
             figure.caveats,
         )
-        candidate.n_models += int(brief.n_models)
+        candidate.n_models += int(settings.n_models)
         return report
 
 

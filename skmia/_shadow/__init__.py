@@ -4,7 +4,7 @@ from ._failures import as_scikit_learn_would
 from ._models import ShadowModels
 from ._pool import Pool
 from ._recipe import check_recipe
-from ._run import Plan, Run, run_shadows
+from ._run import Run, Trainer, run_shadows
 from ._settings import Settings
 from ._split import Split
 from ._trained import run_around
@@ -12,12 +12,12 @@ from ._usefulness import HeldOutScore
 
 __all__ = [
     "HeldOutScore",
-    "Plan",
     "Pool",
     "Run",
     "Settings",
     "ShadowModels",
     "Split",
+    "Trainer",
     "as_scikit_learn_would",
     "check_recipe",
     "run_around",

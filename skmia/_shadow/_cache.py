@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.recipes import library_of, parts
+from .._estimators.recipes import parts
 from .._utils.files import atomic_write
 from .._utils.random import resolve_seed
 from .._utils.typing import Answers, FilePath
@@ -109,7 +109,11 @@ class Cache:
         return name in answers and answers[name].shape == shape
 
     def _convert(self, old_folder: Path, job: Job) -> None:
-        has_own_parts = any(library_of(part, ["skmia"]) for part in parts(job.recipe))
+        has_own_parts = any(
+            kind.__module__.startswith("skmia.")
+            for part in parts(job.recipe)
+            for kind in type(part).__mro__
+        )
         has_margins = hasattr(job.recipe, "decision_function")
         for model in _stored_models(old_folder):
             answers = read_answers(old_folder / f"{model}.npz", self._main_answer[0])

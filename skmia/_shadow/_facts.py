@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from .._estimators.describing import describe, list_settings
-from .._estimators.families import list_levers
 from .._estimators.fit_params import find_weights
+from .._estimators.levers import list_levers
 from .._estimators.recipes import seeded_clone
 from .._outputs import ModelOutputs, replaced, with_provenance
 from .._utils.random import stream

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.base import is_regressor
 
+from .._families import FAMILIES
 from .._utils.typing import Array, Estimator
 from ..exceptions import ShadowFitError
 from ._pool import Pool
@@ -22,10 +23,7 @@ HINTS = {
         'Its splitter needs each row\'s group: pass params={"groups": ...}, and units '
         "as well if the groups are people."
     ),
-    r"cat_features|num_feature.*Cannot convert|Bad value for num_feature": (
-        "CatBoost must be told which columns are categories. Set cat_features in its "
-        'constructor, or pass params={"cat_features": [...]}.'
-    ),
+    **{text: hint for family in FAMILIES for text, hint in family.hints.items()},
     r"unknown categor|previously unseen labels|category not in the training": (
         "Its rows lack a category that other rows have. Let the encoder take unknown "
         'ones, as with OneHotEncoder(handle_unknown="ignore"), or list the categories '

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.stored import find_stored, has_table_of
+from .._inventory import find_stored, has_table_of
 from .._utils.random import stream
 from .._utils.tables import take_rows
 from .._utils.typing import Array, Estimator

@@ -23,7 +23,7 @@ import joblib
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from .._estimators.recipes import is_estimator
+from .._families import FAMILIES, is_estimator
 
 _INSTALLED = (
     sysconfig.get_path("stdlib"),
@@ -36,7 +36,7 @@ _INSTALLED = (
 # Their code depends on its arguments and its version alone.
 KNOWN_LIBRARIES = {
     *("skmia", "sklearn", "numpy", "scipy", "pandas", "polars", "pyarrow", "joblib"),
-    *("imblearn", "xgboost", "lightgbm", "catboost", "torch", "opacus", "tabpfn"),
+    *("imblearn", "torch", "opacus", *(family.library for family in FAMILIES)),
     *sys.stdlib_module_names,
 }
 

@@ -12,8 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from .._engines import Engine, EngineFault, Shadow
 from .._estimators.fit_params import addressed
-from .._estimators.recipes import use_one_thread
-from .._estimators.relabelling import able_to_learn
+from .._estimators.recipes import for_labels, use_one_thread
 from .._utils.typing import Answers, Array, Estimator
 from .._utils.warnings import unannounced
 from ._design import Design
@@ -82,7 +81,7 @@ class Job:
             use_one_thread(untrained)
         ask = partial(self.ask, rows=rows, is_first=model == 0)
         params = addressed(untrained, own.params)
-        untrained = able_to_learn(untrained, own.y, self.pool.y)
+        untrained = for_labels(untrained, own.y, self.pool.y)
         return Shadow(untrained, own.X, own.y, ask, params)
 
 

@@ -1,7 +1,6 @@
 """The one expensive step: train clones on subsets of a pool."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
@@ -160,10 +159,8 @@ class ShadowModels(FixedOutputMixin, TransformerMixin, BaseEstimator):
         self
         """
         params = route_fit(self, X, params, units=units).estimator
-        pool, options = Pool.of(X, y, units, params), self.get_params(deep=False)
-        names = {field.name for field in fields(Settings)} & options.keys()
-        settings = Settings(**{name: options[name] for name in names})
-        run = run_shadows(self.estimator, pool, settings)
+        pool = Pool.of(X, y, units, params)
+        run = run_shadows(self.estimator, pool, Settings.among(vars(self)))
         self.outputs_, self.seed_ = run.outputs, run.seed
         self._pool = digest_hashes(pool.hashes[0])
         announce(run.outputs.caveats)

@@ -19,7 +19,7 @@ from .._utils.random import resolve_seed, stream
 from .._utils.typing import Array
 from .._utils.validation import check_count
 from ..attacks import StackedAttack
-from ._run import Plan
+from ._run import Trainer
 
 N_FOLDS = 3
 # The fewest that an attack works with, and the total from which redrawing pays.
@@ -52,9 +52,9 @@ def split_budget(n_models: int | str, rounds: int | str) -> Budget:
 
 
 def redraw(
-    outputs: ModelOutputs, plan: Plan, seed: int, budget: Budget
+    outputs: ModelOutputs, trainer: Trainer, seed: int, budget: Budget
 ) -> ModelOutputs:
-    n_units = plan.job.pool.n_units
+    n_units = trainer.job.pool.n_units
     if not budget.n_rounds or n_units < 2 * N_FOLDS:
         return outputs
     for round_number in range(budget.n_rounds):
@@ -65,7 +65,7 @@ def redraw(
         )
         folds = [
             _run_fold(
-                plan, fold_of == fold, chances, budget.n_per_fold, resolve_seed(rng)
+                trainer, fold_of == fold, chances, budget.n_per_fold, resolve_seed(rng)
             )
             for fold in range(N_FOLDS)
         ]
@@ -84,9 +84,9 @@ def membership_chances(outputs: ModelOutputs) -> Array:
 
 
 def _run_fold(
-    plan: Plan, is_in_fold: Array, chances: Array, n_models: int, seed: int
+    trainer: Trainer, is_in_fold: Array, chances: Array, n_models: int, seed: int
 ) -> ModelOutputs:
-    job, units = plan.job, plan.job.pool.units
+    job, units = trainer.job, trainer.job.pool.units
     chances = np.where(is_in_fold, np.nan, chances)
     rows = np.flatnonzero(is_in_fold if units is None else is_in_fold[units])
     job = replace(
@@ -95,8 +95,8 @@ def _run_fold(
         query=replace(job.query, only=rows),
         inspections=(),
     )
-    settings = replace(plan.settings, n_models=n_models, random_state=seed)
-    return Plan(job, settings, ()).run().outputs
+    settings = replace(trainer.settings, n_models=n_models, random_state=seed)
+    return Trainer(job, settings, ()).run().outputs
 
 
 def _join(outputs: ModelOutputs, folds: list[ModelOutputs]) -> ModelOutputs:

@@ -1,6 +1,7 @@
 """The one function that runs shadow models, for every caller."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from .._outputs import ModelOutputs, with_caveats, with_provenance
 from .._utils.caveats import Caveats, joined
 from .._utils.random import resolve_seed
 from .._utils.typing import Answers, Estimator
+from ._answers import AnswerSheet
 from ._auto import choose_n_models
 from ._cache import Cache
 from ._design import Design
@@ -18,7 +20,7 @@ from ._pool import Pool
 from ._query import INSPECTED, Query, with_prefix
 from ._recipe import check_recipe
 from ._settings import Settings
-from ._training import Trainer
+from ._training import extend
 
 
 @dataclass(frozen=True)
@@ -31,19 +33,19 @@ class Run:
 
 
 def run_shadows(estimator: Estimator, pool: Pool, settings: Settings) -> Run:
-    return Plan.of(estimator, pool, settings).run()
+    return Trainer.of(estimator, pool, settings).run()
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A run that has been checked, and not yet trained."""
+class Trainer:
+    """A run that has been checked. It trains each of its models only once."""
 
     job: Job
     settings: Settings
-    caveats: Caveats
+    caveats: Caveats = ()
 
     @classmethod
-    def of(cls, estimator: Estimator, pool: Pool, settings: Settings) -> "Plan":
+    def of(cls, estimator: Estimator, pool: Pool, settings: Settings) -> Self:
         design = _design(pool, settings)
         recipe, caveats = check_recipe(estimator)
         query = Query.prepare(recipe, pool, settings)
@@ -56,16 +58,18 @@ class Plan:
             seed = None if settings.random_state is None else job.design.seed
             cache = Cache(settings.cache_dir, job, settings, seed)
             job = replace(job, design=replace(job.design, seed=cache.seed))
-        trainer = Trainer(job, settings, cache)
+        sheet = AnswerSheet(0)
 
         def train(n_models: int) -> ModelOutputs:
-            return trainer.answers(n_models).outputs(job.query, job.design)
+            nonlocal sheet
+            if n_models != sheet.n_models:
+                sheet = extend(sheet, n_models, job, settings, cache)
+            return sheet.outputs(job.query, job.design)
 
         n_models = settings.n_models
         if n_models == "auto":
             n_models = choose_n_models(train, settings)
-        sheet = trainer.answers(int(n_models))
-        outputs = with_caveats(sheet.outputs(job.query, job.design), self.caveats)
+        outputs = with_caveats(train(int(n_models)), self.caveats)
         outputs = with_facts(outputs, job, settings)
         holdings = describe_holdings(sheet.of_model(0).get(HOLDINGS))
         outputs = with_provenance(outputs, **holdings)

@@ -62,9 +62,10 @@ class Split:
                 f"like {y_test[:1].tolist()[0]!r}. Give both the same type."
             )
         X, y = stack_rows(train[0], test[0]), np.concatenate([y_train, y_test])
-        pool, is_member = Pool.of(X, y, units, params), np.arange(len(y)) < len(y_train)
-        check_units(pool.units, is_member[:, None])
-        return cls(pool, is_member)
+        return cls(Pool.of(X, y, units, params), np.arange(len(y)) < len(y_train))
+
+    def __post_init__(self) -> None:
+        check_units(self.pool.units, self.is_member[:, None])
 
     @property
     def fingerprint(self) -> str:

@@ -20,19 +20,14 @@ from .._utils.typing import Answers, Array, Estimator
 from ._holdings import HOLDINGS, describe_holdings
 from ._query import EXTRA, INSPECTED, LOG_ODDS, PROBA, SIGNAL, with_prefix
 from ._redraw import redraw, split_budget
-from ._run import Plan, Run
+from ._run import Run, Trainer
 from ._settings import Settings
 from ._split import Split
 from ._trained_state import trained_state_caveats
 
 
 def run_around(
-    model: Estimator,
-    split: Split,
-    settings: Settings,
-    *,
-    recipe: Estimator = None,
-    rounds: int | str = 0,
+    model: Estimator, split: Split, settings: Settings, recipe: Estimator = None
 ) -> Run:
     """Train references for `model`, and attach it to their outputs as the target.
 
@@ -46,15 +41,15 @@ def run_around(
         recipe, notes = match.recipe, list(match.notes)
         if (params := params_for(recipe, model, pool.params)) is not pool.params:
             pool = replace(pool, params=params)
-    budget = split_budget(settings.n_models, rounds)
-    plan = Plan.of(recipe, pool, replace(settings, n_models=budget.n_blind))
+    budget = split_budget(settings.n_models, settings.rounds)
+    trainer = Trainer.of(recipe, pool, replace(settings, n_models=budget.n_blind))
     members, caveats = np.flatnonzero(split.is_member), split.caveats
-    caveats += trained_state_caveats(plan.job.recipe, model)
+    caveats += trained_state_caveats(trainer.job.recipe, model)
     if hasattr(model, "classes_"):
         to_columns(np.unique(split.pool.y[members]), model.classes_)
     # Asked first, so that a model that cannot answer fails before any training.
-    answers = plan.job.ask(model, members, is_first=True)
-    run = plan.run()
+    answers = trainer.job.ask(model, members, is_first=True)
+    run = trainer.run()
     outputs = with_provenance(
         _attach(with_caveats(run.outputs, caveats), answers, split.is_member),
         estimator=describe(model),
@@ -68,7 +63,7 @@ def run_around(
         notes=outputs.provenance.get("notes", []) + notes,
         reference_distance=round(reference_distance(outputs), 3),
     )
-    outputs = redraw(outputs, plan, run.seed, budget)
+    outputs = redraw(outputs, trainer, run.seed, budget)
     return Run(outputs, run.seed, run.inspected, with_prefix(answers, INSPECTED))
 
 

@@ -8,29 +8,33 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._engines import is_pretrained
-from .._estimators.contents import walk
-from .._estimators.recipes import library_of, parts
+from .._estimators.recipes import parts
+from .._families import family_of
+from .._inventory import objects
 from .._utils.caveats import Caveats, joined, too_low
 from .._utils.typing import Estimator
 
 
 def trained_state_caveats(recipe: Estimator, fitted: Estimator) -> Caveats:
     """Look through a fresh clone, and compare it with what `fitted` has trained."""
-    held = list(_held_openly(recipe))
-    networks = list(_trained_networks(fitted)) if any(map(_is_network, held)) else []
+    held = list(objects(recipe))
+    has_networks = any(map(_is_network, held))
+    networks = list(_trained_networks(fitted)) if has_networks else []
     cloned = {id(part) for part in parts(recipe)}
     caveats: Caveats = ()
-    reported: set[int] = set()
+    closed: set[int] = set()
     for value in held:
-        if id(value) in reported:
+        # Frozen estimators have a caveat of their own, and public weights need none.
+        if isinstance(value, FrozenEstimator) or family_of(value).is_pretrained(value):
+            closed |= _ids_within(value)
+        if id(value) in closed:
             continue
         if _is_network(value):
             is_trained = any(_same_weights(value, other) for other in networks)
         else:
             is_trained = _is_fitted(value, was_cloned=id(value) in cloned)
         if is_trained:
-            reported |= _ids_within(value)
+            closed |= _ids_within(value)
             caveats += too_low(
                 f"The recipe holds a trained {type(value).__name__}. Every shadow "
                 "model starts from it, so the audit cannot see what it learned. If it "
@@ -41,19 +45,9 @@ def trained_state_caveats(recipe: Estimator, fitted: Estimator) -> Caveats:
     return joined(caveats)
 
 
-def _held_openly(recipe: Estimator) -> Iterator[Any]:
-    """Leave out frozen estimators, which have their own caveat, and public weights."""
-    sealed: set[int] = set()
-    for value in walk(recipe):
-        if isinstance(value, FrozenEstimator) or is_pretrained(value):
-            sealed |= _ids_within(value)
-        elif id(value) not in sealed:
-            yield value
-
-
 def _ids_within(value: Any) -> set[int]:
     # Only of what can be trained: a temporary's id could pass to another object.
-    return {id(held) for held in walk(value) if hasattr(held, "__dict__")}
+    return {id(held) for held in objects(value) if hasattr(held, "__dict__")}
 
 
 def _is_network(value: Any) -> bool:
@@ -62,7 +56,7 @@ def _is_network(value: Any) -> bool:
 
 def _trained_networks(model: Estimator) -> Iterator[Any]:
     """Yield networks in fitted attributes, and those with gradients left on them."""
-    for value in walk(model):
+    for value in objects(model):
         if _is_network(value):
             if any(weight.grad is not None for weight in value.parameters()):
                 yield value
@@ -80,9 +74,7 @@ def _same_weights(network: Any, other: Any) -> bool:
 
 
 def _is_fitted(value: Any, *, was_cloned: bool) -> bool:
-    if library_of(value) == "catboost" and hasattr(value, "is_fitted"):
-        return bool(value.is_fitted())
-    if library_of(value) and type(value).__name__ == "Booster":
+    if family_of(value).is_trained(value):
         return True
     if not hasattr(type(value), "fit"):
         return False

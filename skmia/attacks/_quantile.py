@@ -19,7 +19,8 @@ from .._estimators.probabilities import (
     predict,
     true_log_odds,
 )
-from .._estimators.recipes import is_estimator, parts, seeded_clone, set_nested
+from .._estimators.recipes import parts, seeded_clone, set_nested
+from .._families import is_estimator
 from .._utils.labels import as_labels, to_columns
 from .._utils.random import stream
 from .._utils.tables import as_frame, n_rows

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._shadow import HeldOutScore, Plan, Pool, Settings
+from .._shadow import HeldOutScore, Pool, Settings, Trainer
 from .._utils.caveats import Caveats
 from .._utils.random import resolve_seed
 from .._utils.typing import Estimator, Seed, Table
@@ -131,14 +131,14 @@ def compare_defenses(
             *([HeldOutScore(scoring)] if scoring else []),
         ],
     )
-    plans = {
-        name: Plan.of(recipe, pool, settings) for name, recipe in estimators.items()
+    trainers = {
+        name: Trainer.of(recipe, pool, settings) for name, recipe in estimators.items()
     }
-    if any(plan.job.query.classes is None for plan in plans.values()):
+    if any(trainer.job.query.classes is None for trainer in trainers.values()):
         raise ValueError("compare_defenses takes classifiers; got a regressor.")
     rows, caveats = {}, pool.caveats
-    for name, plan in plans.items():
-        run = plan.run()
+    for name, trainer in trainers.items():
+        run = trainer.run()
         views = Views.of(estimators[name], run)
         score = {"score": run.inspected["score"].mean()} if scoring else {}
         leakage, doubts = _leakage(views, fpr)

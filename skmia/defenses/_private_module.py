@@ -10,19 +10,19 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any
 
+import joblib
 import numpy as np
 import torch
 from opacus.validators import ModuleValidator
 from torch import nn
 
-from .._estimators.contents import walk
+from .._inventory import walk
 from .._utils.random import stream
 from ..neural._loop import Task, seeded
 
 N_TRIAL_ROWS = 8
 # Hooks, the training flag, and the containers of parameters, buffers and layers.
 _TORCH_ATTRIBUTES = frozenset(vars(nn.Module()))
-_SCALARS = (str, bytes, int, float, complex, np.generic)
 
 
 def check_private_module(task: Task) -> None:
@@ -77,12 +77,10 @@ def _state(network: Any, skipped: set[int]) -> dict[str, bytes]:
 def _digest(value: Any, skipped: set[int]) -> bytes:
     """Hash every number and text that `value` reaches."""
     digest = hashlib.sha256()
-    for held in walk([value]):
-        if isinstance(held, torch.Tensor) and id(held) not in skipped:
-            digest.update(held.detach().cpu().to_dense().double().numpy().tobytes())
-        elif isinstance(held, np.ndarray):
-            digest.update(held.tobytes())
-        elif isinstance(held, dict | list | tuple | set):
-            items = [*held, *held.values()] if isinstance(held, dict) else held
-            digest.update(repr([v for v in items if isinstance(v, _SCALARS)]).encode())
+    for held in (node.value for node in walk(value) if node.is_leaf):
+        if isinstance(held, torch.Tensor):
+            if id(held) not in skipped:
+                digest.update(held.detach().cpu().to_dense().double().numpy().tobytes())
+        else:
+            digest.update(joblib.hash(held).encode())
     return digest.digest()

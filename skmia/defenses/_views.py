@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from .._estimators.delegation import decided_columns
-from .._estimators.pipeline import input_of_last_step, is_sampler, last_step
+from .._estimators.pipeline import input_of_last_step, last_step
 from .._estimators.recipes import parts
+from .._families.ensembles import is_sampler
 from .._outputs import ModelOutputs, replaced
 from .._shadow import Pool, Run
 from .._utils.typing import Answers, Array, Estimator, Table

@@ -1,7 +1,7 @@
 """The training rows that a model's file holds."""
 
 from .._estimators.probabilities import check_trained
-from .._estimators.stored import find_stored
+from .._inventory import find_stored
 from .._utils.typing import Array, Estimator, Table
 
 

@@ -1,6 +1,5 @@
 """What the trees in a model's file say about each record."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.tree import BaseDecisionTree
 
-from .._estimators.contents import walk
-from .._estimators.pipeline import input_of_last_step, last_step
+from .._families import Trees
+from .._inventory import walk
 from .._utils.labels import as_labels
 from .._utils.typing import Answers, Array, Estimator, Table
 
@@ -58,58 +56,30 @@ class TreeSplits:
             classes = pd.Index(model.classes_).get_indexer(labels)
         else:
             classes = np.full(len(labels), -1)
-        for trees, rows in _trees_with_rows(model, X):
-            is_fine = _share_distinct(rows) > FINE_COLUMN
-            for tree, columns in trees:
-                own = (
-                    rows if columns is None else np.ascontiguousarray(rows[:, columns])
-                )
-                fine = is_fine if columns is None else is_fine[columns]
-                traces = _at_splits(tree, own, fine) | _in_leaves(tree, own, classes)
-                totals = {k: totals.get(k, 0) + v for k, v in traces.items()}
+        prepared: dict[Any, tuple[Array, Array]] = {}
+        for node in walk(model, X):
+            tree, view = node.value, node.view
+            if not isinstance(tree, Trees) or tree.route is None:
+                continue
+            if np.shape(view.rows)[1:] != (node.owner.n_features_in_,):
+                continue
+            if view not in prepared:
+                dense = view.rows.toarray() if sparse.issparse(view.rows) else view.rows
+                rows = np.ascontiguousarray(dense, dtype=np.float32)
+                prepared = {view: (rows, _share_distinct(rows) > FINE_COLUMN)}
+            rows, is_fine = prepared[view]
+            paths = tree.route(rows)
+            traces = _at_splits(tree, paths, rows, is_fine)
+            traces |= _in_leaves(tree, paths.indices[paths.indptr[1:] - 1], classes)
+            totals = {k: totals.get(k, 0) + v for k, v in traces.items()}
         return {name: np.log1p(total) for name, total in totals.items()}
-
-
-def _trees_with_rows(model: Estimator, X: Table) -> Iterator[tuple[list[Any], Array]]:
-    """Yield trees with the columns that each takes, and the rows as they see them."""
-    if not any(map(_is_tree, walk(model))):
-        return
-    model, X = last_step(model), input_of_last_step(model, X)
-    members = [model] if _is_tree(model) else _members(model)
-    subsets = getattr(model, "estimators_features_", [None] * len(members))
-    trees, width = [], np.shape(X)[1]
-    for member, columns in zip(members, subsets, strict=False):
-        if not _is_tree(member):
-            if columns is None and getattr(member, "n_features_in_", width) == width:
-                yield from _trees_with_rows(member, X)
-        elif member.n_features_in_ == (width if columns is None else len(columns)):
-            trees.append((member.tree_, columns))
-    if trees:
-        dense = X.toarray() if sparse.issparse(X) else X
-        yield trees, np.ascontiguousarray(dense, dtype=np.float32)
-
-
-def _is_tree(value: object) -> bool:
-    return isinstance(value, BaseDecisionTree) and hasattr(value, "tree_")
-
-
-def _members(model: Estimator) -> list[Estimator]:
-    """Return the estimators that a model holds directly."""
-    found = walk(model, stop_at=lambda value: value is not model and _predicts(value))
-    held = [value for value in found if value is not model and _predicts(value)]
-    return [member for member in held if any(map(_is_tree, walk(member)))]
-
-
-def _predicts(value: object) -> bool:
-    return hasattr(value, "predict") or hasattr(value, "predict_proba")
 
 
 def _share_distinct(rows: Array) -> Array:
     return (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0) / len(rows)
 
 
-def _at_splits(tree: Any, rows: Array, is_fine: Array) -> Answers:
-    paths = tree.decision_path(rows)
+def _at_splits(tree: Trees, paths: Any, rows: Array, is_fine: Array) -> Answers:
     record, node = np.repeat(np.arange(len(rows)), np.diff(paths.indptr)), paths.indices
     is_split = tree.feature[node] >= 0
     record, node = record[is_split], node[is_split]
@@ -124,7 +94,7 @@ def _at_splits(tree: Any, rows: Array, is_fine: Array) -> Answers:
     n_right = np.bincount(ring, is_right)[ring]
     n_left = np.bincount(ring)[ring] - n_right
     is_mirrored = (n_left > 0) & (n_right > 0)
-    nearest = np.full(tree.node_count, np.inf)
+    nearest = np.full(len(tree.left), np.inf)
     np.minimum.at(nearest, node[is_mirrored], distance[is_mirrored])
     # At least one of the records that share an end was trained on.
     is_end = distance == nearest[node]
@@ -143,10 +113,9 @@ def _at_splits(tree: Any, rows: Array, is_fine: Array) -> Answers:
     }
 
 
-def _in_leaves(tree: Any, rows: Array, classes: Array) -> Answers:
+def _in_leaves(tree: Trees, leaf: Array, classes: Array) -> Answers:
     """Compare the training rows of a record's leaf and class with the candidates."""
-    leaf, shares = tree.apply(rows), tree.value[:, 0]
-    n_trained = tree.n_node_samples[leaf].astype(float)
+    shares, n_trained = tree.value, np.asarray(tree.count)[leaf].astype(float)
     of_leaf = np.minimum(1, n_trained / np.bincount(leaf)[leaf])
     of_class = of_leaf
     if shares.shape[1] > classes.max() and shares.shape[1] > 1:

@@ -19,8 +19,9 @@ from .._estimators.batching import (
 )
 from .._estimators.delegation import copy_input_attributes, inherit_input_tags
 from .._estimators.probabilities import predict_probabilities
-from .._estimators.recipes import BOOSTER_LIBRARIES, is_estimator, parts, seeded_clone
+from .._estimators.recipes import parts, seeded_clone
 from .._estimators.routing import fit_rows, make_router, route_fit
+from .._families import FAMILIES, is_estimator
 from .._utils.labels import classification_labels
 from .._utils.random import stream
 from .._utils.tables import n_rows, take_rows
@@ -28,7 +29,11 @@ from .._utils.typing import Array, Estimator, Seed, Table
 from .._utils.validation import check_count, check_option, check_same_length
 
 # Unseeded, their estimators would use NumPy's global generator, or one fixed seed.
-LIBRARIES_TO_SEED = ("sklearn", "imblearn", *BOOSTER_LIBRARIES)
+LIBRARIES_TO_SEED = (
+    "sklearn",
+    "imblearn",
+    *(family.library for family in FAMILIES if family.has_own_defaults),
+)
 
 
 class _Member(NamedTuple):

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 
 from skmia import TemperatureScaler
 from skmia._engines import Engine, EngineFault, Request, Shadow, choose_engine
-from skmia._estimators.contents import walk
+from skmia._inventory import objects
 from skmia.defenses import ConformalClassifier
 from tests.recipes import encoded, tiny_tabpfn
 
@@ -145,7 +145,7 @@ def test_with_embeddings_as_the_signal(held, make, rows):
 
 def test_a_fitted_shadow_answers_again_and_shows_what_it_stores(held, make, rows):
     def probes(model):
-        arrays = (value for value in walk(model) if isinstance(value, np.ndarray))
+        arrays = (value for value in objects(model) if isinstance(value, np.ndarray))
         stored = [a.reshape(60, -1) for a in arrays if a.shape[:1] == (60,)]
         assert stored
         copied = pickle.loads(pickle.dumps(model))

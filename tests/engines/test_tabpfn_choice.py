@@ -5,8 +5,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from skmia import TemperatureScaler
-from skmia._engines import Engine, Request, choose_engine, is_pretrained
+from skmia._engines import Engine, Request, choose_engine
 from skmia._engines.tabpfn import HolderEngine, TabPFNLoop
+from skmia._families import family_of
 from tests.recipes import encoded, tiny_tabpfn
 
 torch = pytest.importorskip("torch")
@@ -97,6 +98,10 @@ def test_so_do_a_cluster_and_an_unknown_release(monkeypatch):
 
 
 def test_only_tabpfn_itself_counts_as_pretrained():
+
+    def is_pretrained(part):
+        return family_of(part).is_pretrained(part)
+
     assert is_pretrained(tiny_tabpfn())
     assert is_pretrained(tabpfn.TabPFNRegressor())
     assert is_pretrained(in_memory().model_path)

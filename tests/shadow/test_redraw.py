@@ -48,9 +48,9 @@ def test_it_finds_more_with_as_many_models_and_the_outputs_repeat_it(tmp_path):
 def test_it_never_reads_the_true_membership():
     is_member = np.arange(N) < N // 2
     model, pool = Entangled().fit(X[is_member], None), Pool.of(X, y)
-    settings = Settings(n_models=44, random_state=0)
+    settings = Settings(n_models=44, rounds=2, random_state=0)
     true, false = (
-        run_around(model, Split(pool, members), settings, rounds=2).outputs
+        run_around(model, Split(pool, members), settings).outputs
         for members in (is_member, np.random.default_rng(0).permutation(is_member))
     )
     assert_array_equal(true.redrawn.signals, false.redrawn.signals)

@@ -8,6 +8,5 @@ cannot do exactly goes to `TabPFNLoop`.
 
 from .holder_engine import HolderEngine
 from .loop import TabPFNLoop
-from .recipe import is_pretrained
 
-__all__ = ["HolderEngine", "TabPFNLoop", "is_pretrained"]
+__all__ = ["HolderEngine", "TabPFNLoop"]

@@ -21,12 +21,6 @@ def _kinds() -> tuple[type, ...]:
     return () if tabpfn is None else (tabpfn.TabPFNClassifier, tabpfn.TabPFNRegressor)
 
 
-def is_pretrained(part: Any) -> bool:
-    """Tell a TabPFN, or the `ModelSpecs` that hold its trained weights."""
-    tabpfn = sys.modules.get("tabpfn")
-    return is_stock(part) or isinstance(part, getattr(tabpfn, "ModelSpecs", ()))
-
-
 def is_stock(part: Any) -> bool:
     # Exact types: a subclass might train the weights.
     return type(part) in _kinds()

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._utils.tables import n_rows
 from .._utils.typing import Estimator, Table
-from .contents import is_table
+from ._walk import is_table
 
 _METHODS = ("predict", "predict_proba", "decision_function", "transform")
 

@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 from .._utils.random import stream
 from .._utils.tables import as_frame, n_rows, row_hashes, with_columns
 from .._utils.typing import Array, Estimator, Table
-from .contents import is_table, walk
-from .views import inner_views
+from ._walk import is_table, objects
+from ._watch import inner_views
 
 # As a share of a column's largest value: single precision, and a little arithmetic.
 TOLERANCE = 2e-6
@@ -43,12 +43,12 @@ def find_stored(model: Estimator, X: Table, *, min_rows: int = 1) -> Array:
 
 def has_table_of(model: Estimator, n: int) -> bool:
     """Tell whether it holds several numbers for each of `n` things."""
-    shapes = (tuple(value.shape) for value in walk(model) if is_table(value))
+    shapes = (tuple(value.shape) for value in objects(model) if is_table(value))
     return any(n in shape and np.prod(shape) > n for shape in shapes)
 
 
 def _held_tables(model: Estimator) -> Iterator[Table]:
-    for value in filter(is_table, walk(model)):
+    for value in filter(is_table, objects(model)):
         if hasattr(value, "detach"):
             if value.requires_grad:  # a network's weights
                 continue

@@ -1,0 +1,27 @@
+"""All that skmia knows of other libraries' models, in one module a family."""
+
+from . import (  # noqa: F401
+    catboost,
+    ensembles,
+    histograms,
+    kernels,
+    lightgbm,
+    linear,
+    networks,
+    tabpfn,
+    trees,
+    xgboost,
+)
+from .base import FAMILIES, Family, Lever, Match, family_of, is_estimator
+from .shapes import Trees, View
+
+__all__ = [
+    "FAMILIES",
+    "Family",
+    "Lever",
+    "Match",
+    "Trees",
+    "View",
+    "family_of",
+    "is_estimator",
+]

@@ -1,0 +1,162 @@
+"""What a family can tell about its models. The defaults suit one that is unknown."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, NoReturn
+
+from .._utils.typing import Estimator
+from .shapes import View
+
+LEAF_SIZES = (2, 5, 10, 20, 40, 80, 160, 320)
+FAMILIES: list["Family"] = []
+
+
+@dataclass(frozen=True)
+class Lever:
+    """A parameter, its present or default value, and ever safer values."""
+
+    name: str
+    start: Any
+    values: tuple[Any, ...]
+    # Other names that the library takes for it. The first that is set counts.
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Match:
+    """A recipe for a fitted model, with what a reader of the report should know."""
+
+    recipe: Estimator
+    notes: tuple[str, ...] = ()
+    n_rounds: int = 0
+
+
+class Inner(NamedTuple):
+    """A nested estimator, its rows, and whether its answers are the model's."""
+
+    estimator: Estimator
+    view: View
+    decides: bool = True
+
+
+class Family:
+    """Defining a subclass registers it. Of those that fit a model, the first counts."""
+
+    # Classes or their bases are named, not imported. None stands for the whole library.
+    library = ""
+    classes: ClassVar[tuple[str, ...] | None] = None
+    # What limits memorizing.
+    levers: ClassVar[tuple[Lever, ...]] = ()
+    # So many made-up rows a record take about as long to ask as the model to train.
+    n_queries = 16
+    is_slow_to_ask = False
+    # Whether None means one fixed seed and all cores, unlike in scikit-learn.
+    has_own_defaults = False
+    seed_names: ClassVar[tuple[str, ...]] = ()
+    # Advice on a shadow model's error, by a pattern in its message.
+    hints: ClassVar[Mapping[str, str]] = {}
+    # A pattern for the first bytes of its own files, which `load` opens.
+    file_mark: bytes | None = None
+
+    def __init_subclass__(cls) -> None:
+        FAMILIES.append(cls())
+
+    def options(self, model: Estimator) -> dict[str, Any]:
+        """Return the parameters that can be set."""
+        return model.get_params(deep=False)
+
+    def rebuild(self, model: Estimator, options: dict[str, Any]) -> Estimator:
+        """Make a model of copied options. Override it only if `clone` fails."""
+        return type(model)(**options)
+
+    def quieten(self, model: Estimator) -> None:
+        """Keep a shadow model from printing and from writing files."""
+
+    def needs_relabelling(self, model: Estimator, n_classes: int) -> bool:
+        """Adapt it to rows that lack a class, and tell if it numbers them anew."""
+        return False
+
+    def load(self, library: Any, path: Path) -> Any:
+        raise NotImplementedError
+
+    def as_estimator(self, model: Any) -> Estimator:
+        """Convert the library's native model, which is not changed."""
+        return model
+
+    def is_trained(self, model: Any) -> bool:
+        """Tell a trained model that has no attributes to show it."""
+        return False
+
+    def is_pretrained(self, model: Any) -> bool:
+        """Tell that its weights are public, and no fit changes them."""
+        return False
+
+    def column_names(self, model: Estimator) -> list[str]:
+        names = getattr(model, "feature_names_in_", None)
+        return [] if names is None else list(names)
+
+    def match(self, model: Estimator) -> Match | None:
+        """Settle what a fitted model's training chose by itself, such as its rounds."""
+        return None
+
+    def fitted_copies(self, model: Estimator) -> dict[str, list[Estimator]]:
+        """Return the fitted copies of each parameter that is an estimator."""
+        fitted = dict(getattr(model, "named_estimators_", {}))
+        for name, value in model.get_params(deep=False).items():
+            if is_estimator(value) and not is_a(value, "FrozenEstimator"):
+                fitted[name] = getattr(model, f"{name}_", value)
+        return {name: [part] for name, part in fitted.items()}
+
+    def inner(self, model: Estimator, view: View) -> Iterable[Inner]:
+        """Yield the nested estimators that do not simply answer for its own rows."""
+        return ()
+
+    def open(self, model: Any) -> Any:
+        """Return all that its file holds, as `Trees` or a dict, where pickle hides it.
+
+        None leaves it to pickle. Raise on a layout that is not known.
+        """
+        return None
+
+
+def family_of(value: object) -> Family:
+    return _family_of_class(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=1024)
+def _family_of_class(kind: type) -> Family:
+    for family in FAMILIES:
+        for base in kind.__mro__:
+            is_listed = family.classes is None or base.__name__ in family.classes
+            if is_listed and base.__module__.partition(".")[0] == family.library:
+                return family
+    return Family()
+
+
+def is_a(value: object, *class_names: str) -> bool:
+    return any(kind.__name__ in class_names for kind in type(value).__mro__)
+
+
+def is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def with_rounds(
+    model: Estimator, recipe: Estimator, n_rounds: int, has_stopped: bool, *notes: str
+) -> Match:
+    """A clone of an early-stopped booster would grow all trees, or stop elsewhere."""
+    kept = (
+        f"The {type(model).__name__} kept {n_rounds:,} rounds of trees, so each "
+        "reference grows that many, without early stopping."
+    )
+    return Match(recipe, (kept, *notes) if has_stopped else notes, n_rounds)
+
+
+def refuse_objective(library: str, objective: str) -> NoReturn:
+    raise ValueError(
+        f"This {library} model has the objective {objective!r}, so its answers are "
+        "neither probabilities nor estimates of the label. Turn them into "
+        "probabilities, and pass those to audit_predictions (skmia audit-predictions)."
+    )

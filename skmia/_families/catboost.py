@@ -1,0 +1,105 @@
+"""CatBoost's estimators and files."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+from .._utils.typing import Estimator
+from .base import Family, Lever, Match, is_a, refuse_objective, with_rounds
+
+ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
+STOPPING = (
+    *("early_stopping_rounds", "od_type", "od_wait", "od_pval", "use_best_model"),
+    *("best_model_min_trees", "eval_fraction"),
+)
+SURROUNDINGS = (
+    *("train_dir", "save_snapshot", "snapshot_file", "output_borders", "roc_file"),
+    *("node_type", "node_port", "file_with_hosts"),
+)
+VERBOSITY = {"verbose", "verbose_eval", "silent", "logging_level"}
+COLUMNS = {"cat_features", "text_features", "embedding_features"}
+
+
+class CatBoost(Family):
+    library, classes, has_own_defaults = "catboost", ("CatBoost",), True
+    levers = (
+        Lever("depth", 6, (6, 4, 3, 2, 1), ("max_depth",)),
+        Lever("l2_leaf_reg", 3, (10, 30, 100, 300, 1000)),
+    )
+    hints: ClassVar = {
+        r"cat_features|num_feature.*Cannot convert|Bad value for num_feature": (
+            "CatBoost must be told which columns are categories. Set cat_features in "
+            'its constructor, or pass params={"cat_features": [...]}.'
+        )
+    }
+    file_mark = rb"CBM1|\s*\{\s*\"(ctr_data|features_info|model_info)\""
+
+    def options(self, model: Estimator) -> dict[str, Any]:
+        """It lists only what is set, and refuses a name beside its synonym."""
+        options = model.get_params()
+        unset = ["thread_count", *(lever.name for lever in self.levers)]
+        if "random_state" not in options:
+            unset.append("random_seed")
+        return dict.fromkeys(unset) | options
+
+    def rebuild(self, model: Estimator, options: dict[str, Any]) -> Estimator:
+        # As tuples, they also pass the check in wrappers that clone once more.
+        lists = (name for name in COLUMNS if isinstance(options.get(name), list))
+        # A loaded model lists options that its constructor does not know.
+        return type(model)().set_params(
+            **options | {n: tuple(options[n]) for n in lists}
+        )
+
+    def quieten(self, model: Estimator) -> None:
+        model.set_params(allow_writing_files=False)
+        if not model.get_params().keys() & VERBOSITY:
+            model.set_params(verbose=False)
+
+    def load(self, library: Any, path: Path) -> Any:
+        with path.open("rb") as file:
+            kind = "cbm" if file.read(4) == b"CBM1" else "json"
+        return library.CatBoost().load_model(str(path), format=kind)
+
+    def as_estimator(self, model: Any) -> Estimator:
+        is_typed = is_a(model, "CatBoostClassifier", "CatBoostRegressor")
+        return _with_task(model) if model.is_fitted() and not is_typed else model
+
+    def is_trained(self, model: Any) -> bool:
+        return bool(model.is_fitted())
+
+    def column_names(self, model: Estimator) -> list[str]:
+        names = list(model.feature_names_ or ())
+        return [] if names == [*map(str, range(len(names)))] else names
+
+    def match(self, model: Estimator) -> Match | None:
+        return _match(model) if model.is_fitted() else None
+
+
+def _with_task(model: Any) -> Estimator:
+    import catboost
+
+    objective = model.get_all_params()["loss_function"]
+    convert = catboost.to_classifier if len(model.classes_) else catboost.to_regressor
+    try:
+        return convert(model.copy())  # they convert in place
+    except catboost.CatBoostError:
+        refuse_objective("CatBoost", objective)
+
+
+def _match(model: Estimator) -> Match:
+    used, n_rounds = model.get_all_params(), model.tree_count_
+    left_out = (*ROUNDS, *STOPPING, *SURROUNDINGS, "eta")
+    options = {k: v for k, v in model.get_params().items() if k not in left_out}
+    # CatBoost chooses these by the numbers of rounds and of rows.
+    for name in ("learning_rate", "leaf_estimation_iterations", "boosting_type"):
+        if name in used:
+            options[name] = used[name]
+    # These may have come through fit, or in a Pool.
+    columns = {
+        "cat_features": model.get_cat_feature_indices(),
+        "text_features": model.get_text_feature_indices(),
+        "embedding_features": model.get_embedding_feature_indices(),
+    }
+    options |= {name: tuple(found) for name, found in columns.items() if found}
+    recipe = type(model)().set_params(**options, iterations=n_rounds)
+    recipe.set_params(use_best_model=False)
+    return with_rounds(model, recipe, n_rounds, n_rounds != used.get("iterations"))

@@ -1,0 +1,86 @@
+"""Estimators made of others, and which rows each of those gets."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from sklearn.utils import _safe_indexing, check_array
+
+from .._utils.typing import Estimator, Table
+from .base import Family, Inner
+from .shapes import View
+
+
+def is_sampler(step: object) -> bool:
+    """Tell imbalanced-learn's steps, which act on training rows only."""
+    return hasattr(step, "fit_resample")
+
+
+def _as_array(X: Table) -> Table:
+    return check_array(X, ["csr", "csc"], dtype=None, ensure_all_finite=False)
+
+
+def _columns(view: View, columns: object) -> View:
+    return view.then(partial(_safe_indexing, indices=columns, axis=1), selects=True)
+
+
+class Pipelines(Family):
+    library, classes = "sklearn", ("Pipeline",)
+
+    def fitted_copies(self, model: Estimator) -> dict[str, list[Estimator]]:
+        return {name: [step] for name, step in model.steps}
+
+    def inner(self, model: Estimator, view: View) -> Iterator[Inner]:
+        for _, step in model.steps:
+            yield Inner(step, view, decides=step is model.steps[-1][1])
+            if hasattr(step, "transform") and not is_sampler(step):
+                view = view.then(step.transform)
+
+
+class ColumnTransformers(Family):
+    library, classes = "sklearn", ("ColumnTransformer",)
+
+    def inner(self, model: Estimator, view: View) -> Iterator[Inner]:
+        for _, step, columns in getattr(model, "transformers_", ()):
+            yield Inner(step, _columns(view, columns))
+
+
+class Bagging(Family):
+    library, classes = "sklearn", ("BaseBagging",)
+
+    def fitted_copies(self, model: Estimator) -> dict[str, list[Estimator]]:
+        return {"estimator": getattr(model, "estimators_", [])}
+
+    def inner(self, model: Estimator, view: View) -> Iterator[Inner]:
+        array = view.then(_as_array, selects=True)
+        for at, member in enumerate(getattr(model, "estimators_", ())):
+            columns = model.estimators_features_[at]
+            # An isolation forest lists columns although it passes on all, in order.
+            takes_all = not model.bootstrap_features and (
+                len(columns) == model.n_features_in_ and hasattr(model, "offset_")
+            )
+            yield Inner(member, view if takes_all else _columns(array, columns))
+
+
+class Stacking(Family):
+    library, classes = "sklearn", ("_BaseStacking",)
+
+    def inner(self, model: Estimator, view: View) -> Iterator[Inner]:
+        if hasattr(model, "final_estimator_"):
+            yield from (Inner(base, view, decides=False) for base in model.estimators_)
+            yield Inner(model.final_estimator_, view.then(model.transform))
+
+
+class Elimination(Family):
+    library, classes = "sklearn", ("RFE",)
+
+    def inner(self, model: Estimator, view: View) -> Iterator[Inner]:
+        if hasattr(model, "estimator_"):
+            yield Inner(model.estimator_, _columns(view, model.support_))
+
+
+class Calibration(Family):
+    library, classes = "sklearn", ("CalibratedClassifierCV",)
+
+    def fitted_copies(self, model: Estimator) -> dict[str, list[Estimator]]:
+        folds = getattr(model, "calibrated_classifiers_", [])
+        return {"estimator": [fold.estimator for fold in folds]}

@@ -1,0 +1,206 @@
+"""LightGBM's estimators, boosters and text files."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import cpu_count
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    RegressorMixin,
+    clone,
+    is_classifier,
+)
+
+from .._utils.typing import Array, Estimator, Table
+from .base import LEAF_SIZES, Family, Lever, Match, is_a, refuse_objective, with_rounds
+
+CLASSIFIERS = ("binary", "cross_entropy", "multiclass", "multiclassova")
+REGRESSORS = (
+    *("regression", "regression_l1", "huber", "fair", "poisson", "quantile"),
+    *("mape", "gamma", "tweedie"),
+)
+ROUNDS = (
+    *("num_iterations", "num_iteration", "n_iter", "num_tree", "num_trees"),
+    *("num_round", "num_rounds", "nrounds", "num_boost_round", "max_iter"),
+)
+STOPPING = (
+    *("early_stopping_round", "early_stopping_rounds", "early_stopping"),
+    "n_iter_no_change",
+)
+# A booster's names for the parameters of LightGBM's estimators.
+PARAMETERS = {
+    "boosting": "boosting_type",
+    "bin_construct_sample_cnt": "subsample_for_bin",
+    "min_gain_to_split": "min_split_gain",
+    "min_sum_hessian_in_leaf": "min_child_weight",
+    "min_data_in_leaf": "min_child_samples",
+    "bagging_fraction": "subsample",
+    "bagging_freq": "subsample_freq",
+    "feature_fraction": "colsample_bytree",
+    "lambda_l1": "reg_alpha",
+    "lambda_l2": "reg_lambda",
+    "seed": "random_state",
+}
+# They say where and how a run was watched. A file must not make references read or
+# write other files, or reach other machines.
+SURROUNDINGS = (
+    *("metric", "verbosity", "num_threads", "device_type", "data"),
+    *("valid", "tree_learner", "num_machines", "machines", "machine_list_filename"),
+    *("local_listen_port", "categorical_feature", "forcedsplits_filename"),
+    *("forcedbins_filename", "parser_config_file"),
+)
+
+
+class LightGBM(Family):
+    library, has_own_defaults = "lightgbm", True
+    levers = (
+        Lever("num_leaves", 31, (31, 16, 8, 5, 3, 2)),
+        Lever("min_child_samples", 20, LEAF_SIZES),
+    )
+    # It derives these from its seed, unless they are set.
+    seed_names = (
+        *(
+            "bagging_seed",
+            "bagging_fraction_seed",
+            "feature_fraction_seed",
+            "drop_seed",
+        ),
+        *("data_random_seed", "data_seed", "extra_seed", "objective_seed"),
+    )
+    file_mark = rb"tree\r?\nversion="
+
+    def load(self, library: Any, path: Path) -> Any:
+        text = path.read_text(encoding="utf-8")
+        if "\nend of parameters" not in text:  # LightGBM would end the process
+            raise ValueError("it is cut short")
+        return library.Booster(model_str=text)
+
+    def as_estimator(self, model: Any) -> Estimator:
+        return _from_booster(model) if is_a(model, "Booster") else model
+
+    def is_trained(self, model: Any) -> bool:
+        return is_a(model, "Booster")
+
+    def column_names(self, model: Estimator) -> list[str]:
+        names = super().column_names(model)
+        return [] if names[:1] == ["Column_0"] else names
+
+    def match(self, model: Estimator) -> Match | None:
+        return _match_estimator(model) if model.__sklearn_is_fitted__() else None
+
+
+class WrappedBoosters(Family):
+    library, classes = "skmia", ("LightGBMBooster",)
+
+    def match(self, model: Estimator) -> Match:
+        return _match_booster(model)
+
+
+class LightGBMBooster(BaseEstimator):
+    """LightGBM's own estimators cannot be given a booster that is trained already."""
+
+    def __init__(self, booster: Any) -> None:
+        self.booster = booster
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.booster.num_feature()
+
+    @property
+    def feature_names_in_(self) -> Array:
+        names = self.booster.feature_name()
+        if names[0] == "Column_0":
+            raise AttributeError("It was trained on columns without names.")
+        return np.array(names, dtype=object)
+
+    def _answers(self, X: Table) -> Array:
+        return self.booster.predict(X)
+
+
+class LightGBMBoosterClassifier(ClassifierMixin, LightGBMBooster):
+    @property
+    def classes_(self) -> Array:
+        return np.arange(max(2, self.booster.num_model_per_iteration()))
+
+    def predict_proba(self, X: Table) -> Array:
+        proba = self._answers(X)
+        if proba.ndim == 1:
+            return np.column_stack([1 - proba, proba])
+        return proba / proba.sum(axis=1, keepdims=True)  # one against all needs it
+
+    def predict(self, X: Table) -> Array:
+        return self.predict_proba(X).argmax(axis=1)
+
+
+class LightGBMBoosterRegressor(RegressorMixin, LightGBMBooster):
+    def predict(self, X: Table) -> Array:
+        return self._answers(X)
+
+
+def _from_booster(booster: Any) -> Estimator:
+    import lightgbm
+
+    # Read back, it has only the trees that it uses, and one name for each setting.
+    booster = lightgbm.Booster(model_str=booster.model_to_string())
+    objective = booster.params.get("objective", "custom")
+    if objective in CLASSIFIERS:
+        return LightGBMBoosterClassifier(booster)
+    if objective in REGRESSORS:
+        return LightGBMBoosterRegressor(booster)
+    refuse_objective("LightGBM", objective)
+
+
+def _match_estimator(model: Estimator) -> Match:
+    booster, options = model.booster_, model.get_params()
+    n_rounds = model.best_iteration_ or booster.current_iteration()
+    has_stopped = n_rounds != options["n_estimators"]
+    changes = dict.fromkeys(options.keys() & STOPPING, 0)
+    changes |= dict.fromkeys(options.keys() & ROUNDS, n_rounds)
+    changes |= _categories(booster, "categorical_column")
+    recipe = clone(model).set_params(n_estimators=n_rounds, **changes)
+    return with_rounds(model, recipe, n_rounds, has_stopped)
+
+
+def _categories(booster: Any, name: str) -> dict[str, Any]:
+    """Keep the columns that `fit` was told are categories, unless their dtype says."""
+    columns = booster.params.get(name)
+    is_needed = columns and not booster.pandas_categorical
+    return {"categorical_column": columns} if is_needed else {}
+
+
+def _match_booster(model: LightGBMBooster) -> Match:
+    import lightgbm
+
+    booster, defaults = model.booster, _defaults()
+    left_out = {*ROUNDS, *STOPPING, *SURROUNDINGS}
+    options = {
+        PARAMETERS.get(name, name): value
+        for name, value in booster.params.items()
+        if value != defaults.get(name)
+        and name not in left_out
+        and not name.endswith("_seed")  # they follow from "seed"
+    }
+    options |= _categories(booster, "categorical_feature")
+    if options.get("num_class") != 2:  # else it would take two classes for binary
+        options.pop("num_class", None)
+    if (n_threads := booster.params.get("num_threads", 0)) > 0:
+        options["n_jobs"] = min(n_threads, cpu_count())
+    kind = lightgbm.LGBMClassifier if is_classifier(model) else lightgbm.LGBMRegressor
+    n_rounds = booster.current_iteration()
+    note = (
+        f"The references have the LightGBM booster's own settings, and its {n_rounds:,}"
+        " rounds of trees. It keeps no weights of rows or classes: if it had any, pass "
+        "them as params (--weight)."
+    )
+    return Match(kind(n_estimators=n_rounds, verbose=-1, **options), (note,), n_rounds)
+
+
+def _defaults() -> dict[str, Any]:
+    """LightGBM tells its defaults only through a model that was trained with them."""
+    import lightgbm
+
+    rows = lightgbm.Dataset(np.arange(100.0)[:, None], np.arange(100.0))
+    plain = lightgbm.train({"verbosity": -1, "num_threads": 1}, rows, 1)
+    return lightgbm.Booster(model_str=plain.model_to_string()).params
