@@ -12,7 +12,16 @@ from . import (  # noqa: F401
     trees,
     xgboost,
 )
-from .base import FAMILIES, Family, Lever, Match, family_of, is_estimator
+from .base import (
+    FAMILIES,
+    Family,
+    Lever,
+    Match,
+    Reading,
+    Spelling,
+    family_of,
+    is_estimator,
+)
 from .shapes import Trees, View
 
 __all__ = [
@@ -20,6 +29,8 @@ __all__ = [
     "Family",
     "Lever",
     "Match",
+    "Reading",
+    "Spelling",
     "Trees",
     "View",
     "family_of",

@@ -1,12 +1,12 @@
 """What a family can tell about its models. The defaults suit one that is unknown."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
-from .._utils.typing import Estimator
+from .._utils.typing import Array, Estimator, Table
 from .shapes import View
 
 LEAF_SIZES = (2, 5, 10, 20, 40, 80, 160, 320)
@@ -41,6 +41,24 @@ class Inner(NamedTuple):
     decides: bool = True
 
 
+class Spelling(NamedTuple):
+    """`spell(rows)` gives, by a column's position, the texts that stand for each cell.
+
+    Models of one recipe whose spellings have the same `name` spell alike.
+    """
+
+    name: str
+    spell: Callable[[Table], Mapping[int, Sequence[Iterable[str]]]]
+
+
+class Reading(NamedTuple):
+    """The records that an attribute names, each by `n_entries` of its numbers."""
+
+    attribute: str
+    records: Array
+    n_entries: int
+
+
 class Family:
     """Defining a subclass registers it. Of those that fit a model, the first counts."""
 
@@ -59,6 +77,10 @@ class Family:
     hints: ClassVar[Mapping[str, str]] = {}
     # A pattern for the first bytes of its own files, which `load` opens.
     file_mark: bytes | None = None
+    # Patterns for the attributes that predicting does not need, as in "oob_*".
+    by_products: ClassVar[tuple[str, ...]] = ()
+    # Whether asking it changes what it holds, as with a cache.
+    remembers_queries = False
 
     def __init_subclass__(cls) -> None:
         FAMILIES.append(cls())
@@ -116,9 +138,18 @@ class Family:
     def open(self, model: Any) -> Any:
         """Return all that its file holds, as `Trees` or a dict, where pickle hides it.
 
-        None leaves it to pickle. Raise on a layout that is not known.
+        None leaves it to pickle. Hand on whatever is not recognized, or raise: both
+        leave it unread.
         """
         return None
+
+    def spelling(self, model: Estimator) -> Spelling | None:
+        """Tell how it writes the cells that it keeps, if not as they are."""
+        return None
+
+    def read(self, model: Estimator, view: View) -> Iterable[Reading]:
+        """Attack the parts that only this family's own arithmetic can read."""
+        return ()
 
 
 def family_of(value: object) -> Family:
