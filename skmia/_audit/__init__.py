@@ -7,6 +7,7 @@ from ._records import write_records
 from ._report import AuditReport, summary_of
 from ._run import audit, audit_model
 from ._text import fill
+from ._verdict import describe_unread
 
 __all__ = [
     "AuditReport",
@@ -17,6 +18,7 @@ __all__ = [
     "audit_recipe",
     "audit_trained",
     "compare",
+    "describe_unread",
     "fill",
     "summary_of",
     "with_questions",

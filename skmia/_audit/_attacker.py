@@ -7,13 +7,13 @@ from typing import Self
 from .._estimators.levers import learner
 from .._estimators.recipes import parts
 from .._families import family_of
-from .._inventory import find_stored
 from .._outputs import ModelOutputs
 from .._shadow import Pool, Settings
 from .._utils.tables import with_columns
-from .._utils.typing import Array, Estimator, Probe, Signal, Table
+from .._utils.typing import Estimator, Probe, Signal
 from .._utils.validation import check_option
 from ..signals import Neighbours, RobustnessRadius, TreeSplits
+from ..signals._file import FileScan
 from ._words import percent, printable
 
 ACCESSES = ("probabilities", "labels", "model")
@@ -48,12 +48,7 @@ def choose_probes(settings: Settings, model: Estimator, pool: Pool) -> Sequence[
             'With access="labels" the attacker sees neither probabilities nor trees, '
             "which these probes read. Leave out access, or probes."
         )
-    return [*asked, TreeSplits(), stored_rows] if access == "model" else probes
-
-
-def stored_rows(model: Estimator, X: Table, y: Array) -> Array:
-    """The probe, whose name is that of its extra."""
-    return find_stored(model, X)
+    return [*asked, FileScan()] if access == "model" else probes
 
 
 def _affordable_queries(estimator: Estimator, pool: Pool) -> int:
@@ -135,7 +130,9 @@ class Attacker:
         if self.reseed is not None:
             knows += " but not its seeds" if self.reseed else " with its seeds"
         asks = f"asks {self._questions()}"
-        if "tree_splits" in self.probes and "splits_fine" in self.extras:
+        if "file" in self.probes:
+            asks += ", searches the file for their values"
+        if "splits_fine" in self.extras:
             asks += ", reads its trees"
         if self.rounds:
             asks += ", and redraws their reference models around what they first find"
@@ -148,7 +145,7 @@ class Attacker:
         for probe in self.probes:
             if probe == "neighbours" and self.has_neighbours:
                 asked.append("made-up neighbours of it")
-            elif probe not in ("neighbours", "tree_splits", "stored_rows"):
+            elif probe not in ("neighbours", "file", "tree_splits", "stored_rows"):
                 asked.append(f"the probe {printable(probe)}")
         return " and ".join(asked) if len(asked) > 1 else "once about each record"
 
@@ -170,11 +167,10 @@ def list_notes(outputs: ModelOutputs, attacker: Attacker) -> list[str]:
             "figure is for its answers only: before you hand over its file, audit it "
             'with access="model".'
         )
-    if attacker.holds_file and "splits_fine" not in outputs.extras and not stored:
+    elif facts.get("has_unread_rows") and not attacker.holds_file:
         notes.append(
-            "The file holds no training rows and no scikit-learn trees that this audit "
-            "could find. Its other contents, such as weights or a booster's bins, are "
-            "attacked only through the model's answers."
+            "The fitted object holds numbers for each training row. Before you hand "
+            'over its file, audit it with access="model".'
         )
     if n_weightless := facts.get("n_weightless"):
         notes.append(

@@ -10,7 +10,7 @@ from .._utils.typing import Array
 from ..attacks import AttackResult
 from ..attacks._rates import row_of_each_record
 from ..attacks._result import pooled_point
-from ._attacker import Attacker
+from ._contents import Contents
 from ._words import printable
 
 # A class is rare below this share of what an even split would give it.
@@ -74,7 +74,7 @@ def _traits(outputs: ModelOutputs, found: Array) -> dict[str, Array]:
 
 
 def advise(
-    provenance: dict[str, Any], attacker: Attacker, causes: list[Cause]
+    provenance: dict[str, Any], contents: Contents | None, causes: list[Cause]
 ) -> list[str]:
     """Say how this model could memorize less, by its own parameters' names."""
     changes = [
@@ -87,8 +87,14 @@ def advise(
         else "Make the model memorize less: shallower trees, larger leaves, more "
         "regularization, fewer epochs."
     ]
-    if attacker.holds_file and provenance.get("share_stored"):
+    if provenance.get("access") == "model" and provenance.get("share_stored"):
         advice = ["The model holds training rows. Release its answers, not its file."]
+    elif contents is not None and contents.names_many:
+        advice.insert(
+            0,
+            "The file keeps training values. Drop or coarsen the columns named before "
+            "training, delete the parts that are not needed, or release only answers.",
+        )
     if any(cause.cause.startswith("a rare value") for cause in causes):
         advice.append(
             "Merge rare categories, cap extreme numbers, and drop identifiers."

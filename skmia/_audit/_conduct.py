@@ -1,30 +1,34 @@
 """From the options of an audit, through one run of shadow models, to its report."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from .._estimators.native import as_estimator
 from .._outputs import with_caveats, with_provenance, with_records
-from .._shadow import Pool, Run, Settings, Split, run_around, run_shadows
+from .._shadow import Pool, Run, Settings, Split, list_contents, run_around, run_shadows
 from .._utils.caveats import too_low
-from .._utils.typing import Estimator
+from .._utils.typing import Array, Estimator
 from .._utils.warnings import announce
 from ..risk._attributes import guess_rates
 from ..risk._secrets import Secret
-from ._attacker import choose_probes, choose_signal
+from ._attacker import Attacker, choose_probes, choose_signal
 from ._figures import check_attacks
 from ._report import AuditReport, check_groups
 
 UNREAD_ROWS = (
     "The model's file holds numbers for each training row that this audit cannot "
     "read, such as out-of-bag answers or a cache, so the figure may be too low. Delete "
-    "them before the release, or pass a probe that reads them."
+    "them before the release."
 )
 
 
 def audit_recipe(estimator: Estimator, pool: Pool, settings: Settings) -> AuditReport:
     chosen = with_questions(settings, estimator, pool)
     run = _with_guess_rates(run_shadows(estimator, pool, chosen), chosen)
+    run = _with_contents(run, settings, None)
     call = write_call("audit(estimator, X, y", settings, pool, run)
     return make_report(run, settings, call)
 
@@ -34,7 +38,10 @@ def audit_trained(
 ) -> AuditReport:
     model = as_estimator(model)
     chosen = with_questions(settings, model, split.pool)
-    run = _with_guess_rates(run_around(model, split, chosen, recipe), chosen)
+    # What the file holds is listed last, from a model that no question has changed.
+    asked = _copy(model) if settings.access == "model" else model
+    run = _with_guess_rates(run_around(asked, split, chosen, recipe), chosen)
+    run = _with_contents(run, settings, (model, np.flatnonzero(split.is_member)))
     start = "audit_model(model, X_train, y_train, X_test, y_test"
     start += name_references(recipe, settings)
     return make_report(run, settings, write_call(start, settings, split.pool, run))
@@ -65,8 +72,6 @@ def make_report(run: Run, settings: Settings, call: str) -> AuditReport:
     outputs = with_provenance(run.outputs, **{**facts, **settings.facts})
     if settings.row_numbers is not None:
         outputs = with_records(outputs, settings.row_numbers)
-    if settings.access == "model" and outputs.provenance.get("has_unread_rows"):
-        outputs = with_caveats(outputs, too_low(UNREAD_ROWS))
     report = AuditReport(
         outputs, fpr=settings.fpr, groups=settings.groups, attacks=settings.attacks
     )
@@ -104,6 +109,30 @@ def write_call(
     if can_ask and not isinstance(settings.probes, str):
         written.append("probes=..." if settings.probes else "probes=()")
     return f"skmia.{start}, {', '.join(written)}, random_state={run.seed})"
+
+
+def _copy(model: Estimator) -> Estimator:
+    try:
+        return copy.deepcopy(model)
+    except Exception:  # then it cannot be saved either, and the contents say so
+        return model
+
+
+def _with_contents(
+    run: Run, settings: Settings, target: tuple[Estimator, Array] | None
+) -> Run:
+    if settings.access != "model" or run.job is None:
+        return run
+    # A trace counts only if every model gave it, since the attack learns from them all.
+    reads_trees = "splits_fine" in Attacker.of(run.outputs).extras
+    target = target and (_copy(target[0]), target[1])
+    contents = list_contents(run.job, target, reads_trees=reads_trees)
+    outputs = with_provenance(run.outputs, contents=contents)
+    n_members = outputs.targets.membership[:, 0].sum()
+    is_left = any(entry["n_unread"] >= n_members / 2 for entry in contents)
+    if outputs.provenance["has_unread_rows"] and is_left:
+        outputs = with_caveats(outputs, too_low(UNREAD_ROWS))
+    return replace(run, outputs=outputs)
 
 
 def _with_guess_rates(run: Run, settings: Settings) -> Run:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._fpc import FPCCorrector
+from .._inventory import CROWDED, ROWS, VALUES
 from .._outputs import ModelOutputs
 from .._utils.caveats import Caveats
 from .._utils.memory import release
@@ -27,10 +28,10 @@ from ..attacks._rates import measure
 from ..attacks._result import pooled_point
 
 STACKED, POST_PROCESSED, CORRECTED = "stacked", "lira_standardized", "lira_corrected"
-STORED = "stored_rows"
+STORED_VALUES = "stored_values"
 STANDARD_NAMES = (
     *(STACKED, "lira", "rmia", "threshold", "entropy", "confidence"),
-    *("modified_entropy", STORED, POST_PROCESSED, CORRECTED),
+    *("modified_entropy", ROWS, POST_PROCESSED, CORRECTED),
 )
 KINDS = {POST_PROCESSED: "post-processed", CORRECTED: "corrected"}
 # The share of members among the people whom a realistic attacker tries.
@@ -89,8 +90,11 @@ def _applicable(
             "confidence": ConfidenceAttack(),
             "modified_entropy": ModifiedEntropyAttack(),
         }
-    if np.any(outputs.targets.extras.get(STORED, 0)):
-        attacks[STORED] = FunctionAttack(_stored_first)
+    extras = outputs.targets.extras
+    if np.any(extras.get(ROWS, 0)):
+        attacks[ROWS] = FunctionAttack(_stored_first)
+    if np.any(extras.get(VALUES, 0)) or np.any(extras.get(CROWDED, 0)):
+        attacks[STORED_VALUES] = FunctionAttack(_values_first)
     attacks |= own
     if has_references:
         attacks[POST_PROCESSED] = LiRAAttack()
@@ -102,7 +106,12 @@ def _applicable(
 def _stored_first(outputs: ModelOutputs) -> Array:
     """It needs no references that store rows too. The signal only breaks ties."""
     targets = outputs.targets
-    return targets.extras[STORED] + np.arctan(targets.signals) / 4
+    return targets.extras[ROWS] + np.arctan(targets.signals) / 4
+
+
+def _values_first(outputs: ModelOutputs) -> Array:
+    extras, signals = outputs.targets.extras, outputs.targets.signals
+    return extras[VALUES] + np.tanh(extras[CROWDED] / 10) + np.arctan(signals) / 10
 
 
 def run_attacks(

@@ -33,6 +33,8 @@ def render_json(summary: Summary, verdict: Verdict | None) -> str:
         "headline": attacks[summary.headline.attack],
         "worst_group": summary.worst and _with_reliable(summary.worst),
         "attacks": attacks,
+        "contents": summary.contents and summary.contents.rows,
+        "unread_share": summary.unread_share(),
         "most_exposed": _rows(summary.most_exposed, "share"),
         "by_class": _rows(summary.by_class, "group"),
         "by_group": {name: _rows(t, "group") for name, t in summary.by_group.items()},
@@ -40,7 +42,7 @@ def render_json(summary: Summary, verdict: Verdict | None) -> str:
         "advice": summary.advice,
         "attributes": {name: _rows(t, "who") for name, t in summary.attributes.items()},
         "diagnostics": summary.diagnostics,
-        "provenance": summary.provenance,
+        "provenance": {k: v for k, v in summary.provenance.items() if k != "contents"},
     }
     return json.dumps(_strict(content), indent=2, allow_nan=False, default=str) + "\n"
 

@@ -132,6 +132,17 @@ class AuditReport:
         return list(self._summary.caveats)
 
     @property
+    def contents(self) -> pd.DataFrame | None:
+        """What the file holds, and what was read; None unless `access="model"`.
+
+        A row for each part that depends on the training rows, by its path. It has the
+        part's `size` in numbers or strings, its `status` ("read" or "unread"), and
+        whether it is `needed` to predict. It holds no values.
+        """
+        contents = self._summary.contents
+        return None if contents is None else contents.table
+
+    @property
     def diagnostics(self) -> dict[str, float]:
         """Signs of overfitting; NaN without probabilities.
 
@@ -183,7 +194,8 @@ class AuditReport:
             With `reasons`, a tuple of sentences, and a `status`:
 
             - "pass": the figure is reliable and its whole interval is within the
-              limit, for every class and group too if they have one.
+              limit, for every class and group too if they have one. For a file, each
+              unread number in `contents` counts as one more member found.
             - "fail": a whole interval is above it, and no caveat could have raised
               the figure.
             - "inconclusive": otherwise. The reasons say what would settle it.

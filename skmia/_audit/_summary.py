@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._outputs import ModelOutputs
 from .._utils.sharing import Store, sharing
-from .._utils.typing import Estimator
+from .._utils.typing import Array, Estimator
 from .._utils.warnings import unannounced
 from .._version import __version__
 from ..attacks import AttackResult
@@ -28,6 +28,7 @@ from ..risk._groups import (
 from ..risk._records import risk_table
 from ._attacker import Attacker, list_notes
 from ._causes import Cause, advise, find_causes
+from ._contents import Contents
 from ._figures import (
     POST_PROCESSED,
     STACKED,
@@ -112,6 +113,18 @@ class Summary:
     @cached_property
     def attacker(self) -> Attacker:
         return Attacker.of(self.outputs)
+
+    @cached_property
+    def contents(self) -> Contents | None:
+        return Contents.of(self.outputs)
+
+    def unread_share(self, rows: Array | None = None) -> float:
+        """Return what the file's unread parts may add to the TPR, among these rows."""
+        if self.contents is None:
+            return float(self.attacker.holds_file)
+        if rows is None:
+            return self.contents.unread_share()
+        return self.contents.unread_share(self.result.is_member[rows].mean(1).sum())
 
     @cached_property
     def notes(self) -> list[str]:
@@ -203,7 +216,7 @@ class Summary:
 
     @cached_property
     def advice(self) -> list[str]:
-        return advise(self.provenance, self.attacker, self.causes) if self.leaks else []
+        return advise(self.provenance, self.contents, self.causes) if self.leaks else []
 
     @cached_property
     def attributes(self) -> dict[str, pd.DataFrame]:

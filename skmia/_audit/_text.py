@@ -5,6 +5,7 @@ import textwrap
 
 import pandas as pd
 
+from ._contents import Contents
 from ._summary import Summary
 from ._words import (
     KIND_MEANINGS,
@@ -16,6 +17,8 @@ from ._words import (
     span,
 )
 
+MAX_PARTS = 10
+
 
 def render_text(summary: Summary) -> str:
     subject = "a recipe" if summary.is_recipe else "a trained model"
@@ -26,6 +29,7 @@ def render_text(summary: Summary) -> str:
         fill(_headline(summary)),
         *map(fill, _worst(summary)),
         fill(str(summary.attacker)),
+        *_contents(summary.contents),
         _table(table[columns].rename_axis(None)),
         "\n".join(f"{k}: {KIND_MEANINGS[k]}" for k in table["kind"].unique()),
         *map(_table, summary.by_group.values()),
@@ -65,6 +69,16 @@ def _worst(summary: Summary) -> list[str]:
         f"{per_thousand(worst.tpr_high)}, allowing for the pick among {worst.n_groups} "
         f"groups{'' if worst.reliable else '; not reliable'})."
     ]
+
+
+def _contents(contents: Contents | None) -> list[str]:
+    if contents is None:
+        return []
+    table = contents.table.sort_values("size", ascending=False, kind="stable")
+    lines = [_table(table[:MAX_PARTS].rename_axis(None))] if len(table) else []
+    if len(table) > MAX_PARTS:
+        lines[0] += f"\nand {len(table) - MAX_PARTS} smaller parts"
+    return [fill(" ".join([*contents.naming, contents.unread])), *lines]
 
 
 def _attribute(name: str, table: pd.DataFrame) -> str:

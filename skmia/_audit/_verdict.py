@@ -7,6 +7,7 @@ import numpy as np
 from .._utils.typing import Array
 from .._utils.validation import check_fraction
 from ..attacks._rates import Rate, measure, part_of, shared_caveats
+from ..risk._groups import Group
 from ._summary import Summary
 from ._words import group_name, percent, printable, round_up, span
 
@@ -48,18 +49,38 @@ def _overall(summary: Summary, limit: float) -> tuple[str, str]:
     bound = f"the limit of {percent(limit)}"
     inflating = [caveat for caveat in figure.caveats if caveat.may_inflate]
     if low > limit and not inflating:
-        return FAIL, f"{found} is above {bound}."
+        naming = summary.contents.naming if summary.contents else []
+        return FAIL, " ".join([f"{found} is above {bound}.", *naming])
     if low > limit:
         doubts = " ".join(inflating)
         return INCONCLUSIVE, f"{found} is above {bound}, but may be too high. {doubts}"
+    unread = summary.unread_share()
+    is_blocked = unread > 0 and min(1, high + unread) > limit
+    blocks = [describe_unread(summary)] if is_blocked else []
     if figure.caveats:
-        doubts = " ".join(figure.caveats)
+        doubts = " ".join([*figure.caveats, *blocks])
         return INCONCLUSIVE, f"{found} is not reliable, and so cannot pass. {doubts}"
+    if is_blocked and (high <= limit or summary.fpr + unread > limit):
+        return INCONCLUSIVE, (
+            f"{found} leaves too little of {bound} for what was not read. "
+            + describe_unread(summary)
+        )
     if high <= limit:
-        return PASS, f"{found} is within {bound}."
+        added = f", also with {percent(unread)} for the file's unread numbers"
+        return PASS, f"{found} is within {bound}{added if unread else ''}."
     rate = Rate(figure.tpr, low, high, figure.realized_fpr, ())
     remedy = _remedy(summary, np.arange(summary.n_units), rate, limit)
-    return INCONCLUSIVE, f"{found} lies on both sides of {bound}. {remedy}"
+    reasons = [f"{found} lies on both sides of {bound}.", remedy, *blocks]
+    return INCONCLUSIVE, " ".join(reasons)
+
+
+def describe_unread(summary: Summary) -> str:
+    if (contents := summary.contents) is None:
+        return (
+            "This audit took no inventory of the file, so any part of it may have gone "
+            "unread. Run it again with this release."
+        )
+    return " ".join([contents.unread, *contents.naming, contents.way_out])
 
 
 def _groups(summary: Summary, limit: float) -> list[tuple[str, str]]:
@@ -89,7 +110,7 @@ def _groups(summary: Summary, limit: float) -> list[tuple[str, str]]:
         for column, groups in summary.groups.items()
         for group in groups
         if summary.result.is_member[group.rows].any()
-        and (group.rate.caveats or group.rate.high > limit)
+        and (group.rate.caveats or _at_most(summary, group) > limit)
     ]
     if not unsettled:
         columns = ", ".join(map(printable, summary.groups))
@@ -101,6 +122,9 @@ def _groups(summary: Summary, limit: float) -> list[tuple[str, str]]:
         own = [caveat for caveat in rate.caveats if caveat not in shared]
         if rate.caveats:
             remedy = own[0] if own else "The audit's caveats hold for it too."
+        elif rate.high <= limit:
+            share = percent(summary.unread_share(group.rows))
+            remedy = f"The file's unread parts could name up to {share} of its members."
         else:
             remedy = _remedy(summary, group.rows, rate, limit)
         text = (
@@ -111,6 +135,10 @@ def _groups(summary: Summary, limit: float) -> list[tuple[str, str]]:
     if (n_more := len(unsettled) - MAX_GROUPS_NAMED) > 0:
         findings.append((INCONCLUSIVE, f"Further groups in doubt: {n_more}."))
     return findings
+
+
+def _at_most(summary: Summary, group: Group) -> float:
+    return min(1.0, group.rate.high + summary.unread_share(group.rows))
 
 
 def _remedy(summary: Summary, rows: Array, rate: Rate, limit: float) -> str:

@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from .._audit import AuditReport, fill, summary_of, write_records
+from .._audit import AuditReport, describe_unread, fill, summary_of, write_records
 from .._utils.files import atomic_files
 from ._console import note, say
 from ._data import Data
@@ -77,6 +77,10 @@ def _passes_gate(report: AuditReport, limit: float) -> bool:
         return False
     if not figure.reliable:
         say(f"\nGate FAILED: the TPR is too unreliable to pass. {figure.caveats[0]}")
+        return False
+    summary = summary_of(report)
+    if min(1, figure.tpr + summary.unread_share()) > limit:
+        say("\n" + fill(f"Gate FAILED: {describe_unread(summary)}"))
         return False
     doubt = f" Its interval reaches {figure.tpr_high:.4f}." * (figure.tpr_high > limit)
     say(f"\nGate passed: the TPR of {figure.tpr:.4f} is within {limit:g}.{doubt}")

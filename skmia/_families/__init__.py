@@ -8,6 +8,7 @@ from . import (  # noqa: F401
     lightgbm,
     linear,
     networks,
+    preprocessing,
     tabpfn,
     trees,
     xgboost,

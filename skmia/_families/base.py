@@ -85,6 +85,11 @@ class Family:
     def __init_subclass__(cls) -> None:
         FAMILIES.append(cls())
 
+    @property
+    def hides_steps(self) -> bool:
+        """Whether it may transform the rows in ways that `inner` does not tell."""
+        return type(self) is Family
+
     def options(self, model: Estimator) -> dict[str, Any]:
         """Return the parameters that can be set."""
         return model.get_params(deep=False)

@@ -46,6 +46,7 @@ class ColumnTransformers(Family):
 
 class Bagging(Family):
     library, classes = "sklearn", ("BaseBagging",)
+    by_products = ("oob_*", "_sample_weight")
 
     def fitted_copies(self, model: Estimator) -> dict[str, list[Estimator]]:
         return {"estimator": getattr(model, "estimators_", [])}
@@ -84,3 +85,7 @@ class Calibration(Family):
     def fitted_copies(self, model: Estimator) -> dict[str, list[Estimator]]:
         folds = getattr(model, "calibrated_classifiers_", [])
         return {"estimator": [fold.estimator for fold in folds]}
+
+
+class Searches(Family):
+    library, classes, by_products = "sklearn", ("BaseSearchCV",), ("cv_results_",)

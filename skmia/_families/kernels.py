@@ -11,7 +11,7 @@ class NearestNeighbours(Family):
 
 class SupportVectors(Family):
     library, classes, is_slow_to_ask = "sklearn", ("BaseLibSVM",), True
-    levers = (SMALLER_C,)
+    levers, by_products = (SMALLER_C,), ("dual_coef_", "intercept_")
 
 
 class Kernels(Family):

@@ -9,6 +9,7 @@ LARGER_ALPHA = Lever("alpha", 1e-4, (1e-3, 0.01, 0.1, 0.3, 1, 3, 10, 30))
 class Logistic(Family):
     library, classes = "sklearn", ("LogisticRegression", "LinearSVC")
     levers, n_queries = (SMALLER_C,), 0
+    by_products = ("n_iter_", "coefs_paths_", "scores_")
 
 
 class Descent(Family):
@@ -19,6 +20,7 @@ class Descent(Family):
 class Ridge(Family):
     library, classes = "sklearn", ("_BaseRidge",)
     levers, n_queries = (Lever("alpha", 1.0, (1, 10, 100, 1000, 10000)),), 0
+    by_products = ("n_iter_",)
 
 
 class Smooth(Family):
@@ -27,3 +29,4 @@ class Smooth(Family):
         *("LinearClassifierMixin", "LinearModel", "_BaseNB"),
         *("QuadraticDiscriminantAnalysis", "DummyClassifier", "DummyRegressor"),
     )
+    by_products = ("cv_results_", "*_path_", "singular_", "outliers_", "n_iter_")

@@ -12,6 +12,7 @@ _OUR_LEVERS = (
 class Perceptrons(Family):
     library, classes, n_queries = "sklearn", ("BaseMultilayerPerceptron",), 48
     levers = LARGER_ALPHA, Lever("max_iter", 200, (200, 100, 50, 25, 12))
+    by_products = ("_optimizer", "_best_*", "loss_*", "best_*", "validation_scores_")
 
 
 class SamplingNetworks(Family):

@@ -36,6 +36,7 @@ class View:
     make: Callable[[], Table]
     # Whether all its cells are the candidates' own.
     is_raw: bool = True
+    has_failed: bool = False
 
     @cached_property
     def rows(self) -> Table:
@@ -45,10 +46,13 @@ class View:
         except MemoryError:
             raise
         except Exception:
+            self.has_failed = True
             return None
 
     def then(self, step: Callable[[Table], Table], *, selects: bool = False) -> "View":
         def make() -> Table:
-            return None if self.rows is None else step(self.rows)
+            if self.rows is None:
+                raise ValueError("The step before has failed.")
+            return step(self.rows)
 
         return View(make, self.is_raw and selects)

@@ -7,7 +7,7 @@ from .base import Family, is_a
 
 class TabPFN(Family):
     library, classes = "tabpfn", ("TabPFNClassifier", "TabPFNRegressor", "ModelSpecs")
-    is_slow_to_ask = True
+    is_slow_to_ask = hides_steps = True
 
     def is_pretrained(self, model: Any) -> bool:
         # A subclass might train the weights.

@@ -1,6 +1,23 @@
 """Everything that a fitted object holds, and whose values are among it."""
 
-from ._rows import find_stored, has_table_of
-from ._walk import Node, components, objects, walk
+from ._findings import CROWDED, ROWS, VALUES, Finding, count_explained
+from ._parts import Part, take_inventory
+from ._rows import find_rows
+from ._scan import Scanner
+from ._walk import components, objects, spare, walk
 
-__all__ = ["Node", "components", "find_stored", "has_table_of", "objects", "walk"]
+__all__ = [
+    "CROWDED",
+    "ROWS",
+    "VALUES",
+    "Finding",
+    "Part",
+    "Scanner",
+    "components",
+    "count_explained",
+    "find_rows",
+    "objects",
+    "spare",
+    "take_inventory",
+    "walk",
+]

@@ -1,6 +1,6 @@
 """Find rows among the tables that a fitted object holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,79 +8,118 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial import KDTree
 
+from .._families import family_of
 from .._utils.random import stream
-from .._utils.tables import as_frame, n_rows, row_hashes, with_columns
+from .._utils.tables import as_frame, row_hashes, with_columns
 from .._utils.typing import Array, Estimator, Table
-from ._walk import is_table, objects
+from ._findings import ROWS, Finding
+from ._parts import Part
 from ._watch import inner_views
 
 # As a share of a column's largest value: single precision, and a little arithmetic.
-TOLERANCE = 2e-6
+TOLERANCE, HALF_TOLERANCE = 2e-6, 1e-3
 N_PROJECTIONS = 6
 # Stands for a missing cell, outside the range of scaled ones.
 MISSING = 2.5
 # The share of columns that must agree where a table has some of its own.
 MIN_SHARED_COLUMNS = 0.6
+MAX_OWN_COLUMNS = 3
+MIN_ROWS, MAX_ROWS_TRIED = 20, 1000
 
 
-def find_stored(model: Estimator, X: Table, *, min_rows: int = 1) -> Array:
-    """Tell for each row whether a table of at least `min_rows` in `model` has it."""
-    is_stored = np.zeros(n_rows(X), dtype=bool)
-    unexplained = []
-    for table in _held_tables(model):
-        if table.shape[0] >= min_rows:
-            found = _match(table, with_columns(X))
-            is_stored |= found
-            if not found.any() and _tells_rows_apart(table):
-                unexplained.append(table)
-    if unexplained:
-        views = inner_views(model, X, {table.shape[1] for table in unexplained})
-        for table in unexplained:
-            for view in views:
-                is_stored |= _match(table, view)
-    return is_stored
+def find_rows(
+    model: Estimator, parts: list[Part], X: Table, min_rows: int = 1
+) -> Iterator[Finding]:
+    """Try the rows as they came, as the part's owner gets them, and then any form."""
+    raw, hidden = with_columns(X), []
+    for part in parts:
+        for table in _tables(part, min_rows):
+            finding = _find(part, table, [raw])
+            if finding is None and _tells_rows_apart(table):
+                finding = _find(part, table, _views(part, table, raw))
+                if finding is None and _hides_steps(part.owner):
+                    hidden.append((part, table))
+            if finding is not None:
+                yield finding
+    widths = {t.shape[1] - n for _, t in hidden for n in range(MAX_OWN_COLUMNS + 1)}
+    views, has_failed = inner_views(model, X, widths) if hidden else ([], False)
+    for part, table in hidden:
+        if (finding := _find(part, table, views)) is not None:
+            yield finding
+        part.view.has_failed |= has_failed
 
 
-def has_table_of(model: Estimator, n: int) -> bool:
-    """Tell whether it holds several numbers for each of `n` things."""
-    shapes = (tuple(value.shape) for value in objects(model) if is_table(value))
-    return any(n in shape and np.prod(shape) > n for shape in shapes)
+def _hides_steps(owner: Estimator) -> bool:
+    is_plain = type(owner).__module__.startswith("sklearn.")
+    return family_of(owner).hides_steps and not is_plain
 
 
-def _held_tables(model: Estimator) -> Iterator[Table]:
-    for value in filter(is_table, objects(model)):
-        if hasattr(value, "detach"):
-            if value.requires_grad:  # a network's weights
-                continue
-            value = value.squeeze() if value.ndim > 2 else value
-        if len(value.shape) == 2 and min(value.shape) > 0:
-            yield value
+def _tables(part: Part, min_rows: int) -> Iterator[Table]:
+    for table in [*part.tables, *_side_by_side(part.keys)]:
+        if table.ndim > 2:
+            table = table.squeeze()
+        if table.ndim == 2:
+            forms = [table] if hasattr(table, "columns") else [table, table.T]
+            yield from (form for form in forms if form.shape[0] >= min_rows)
+
+
+def _side_by_side(keys: list[Array]) -> list[Array]:
+    """Rows that are the keys of a dict."""
+    is_table = len(keys) > 1 and len({key.shape for key in keys}) == 1
+    return [np.array(keys)] if is_table else []
+
+
+def _views(part: Part, table: Table, raw: Table) -> Iterator[Table]:
+    owner, width = part.owner, table.shape[1]
+    n_inputs = getattr(owner, "n_features_in_", None)
+    may_fit = n_inputs is None or 0 <= width - n_inputs <= MAX_OWN_COLUMNS
+    if may_fit and (rows := with_columns(part.view.rows)) is not raw:
+        yield rows
+
+
+def _find(part: Part, table: Table, views: Iterable[Table]) -> Finding | None:
+    matches = (m for view in views if view is not None for m in _matches(table, view))
+    is_found, width = max(matches, key=lambda m: m[0].sum(), default=(np.zeros(1), 0))
+    if not is_found.any():
+        return None
+    n_cells = table.nnz if sparse.issparse(table) else table.shape[0] * width
+    n_entries = int(n_cells * min(1, is_found.sum() / table.shape[0]))
+    return Finding(part, ROWS, "", is_found.astype(float), is_found, n_entries)
 
 
 def _tells_rows_apart(table: Table) -> bool:
     """A table of labels or of zeros would match some variable for every row."""
-    n_distinct = len(np.unique(row_hashes(_numbers(table)[:1000])))
+    first = table[:MAX_ROWS_TRIED]
+    n_distinct = len(np.unique(row_hashes(_numbers(first))))
     return bool(n_distinct >= np.clip(table.shape[0] / 2, 2, 30))
 
 
-def _match(table: Table, view: Table) -> Array:
-    """Tell which rows of `view` are in `table`."""
-    if view is None:
-        return np.zeros(1, dtype=bool)
+def _matches(table: Table, view: Table) -> Iterator[tuple[Array, int]]:
+    """Yield which rows of `view` are in `table`, and by how many columns."""
     table, view = _aligned(table, view)
-    if table.shape[1] != view.shape[1]:
-        return np.zeros(1, dtype=bool)
-    held, rows = _scaled(_numbers(table), _numbers(view))
-    is_found = _is_in(rows, held)
-    if is_found.any() or sparse.issparse(held) or sparse.issparse(rows):
-        return is_found
-    return _match_in_part(held, rows)
+    width, n_own = view.shape[1], table.shape[1] - view.shape[1]
+    # Columns of its own, such as a label or a constant, stand before or after the row.
+    if not 0 <= n_own <= min(MAX_OWN_COLUMNS, width // 2):
+        return
+    is_half = getattr(table, "dtype", None) == np.float16
+    numbers, seen = _numbers(table), _numbers(view)
+    for first in range(n_own + 1):
+        held, rows = _scaled(numbers[:, first : first + width], seen)
+        if is_half and not sparse.issparse(rows):
+            is_found = _is_near(rows, held, HALF_TOLERANCE)
+        else:
+            is_found = _is_in(rows, held)
+        is_dense = not sparse.issparse(held) and not sparse.issparse(rows)
+        if is_dense and not is_found.any() and len(held) > MIN_ROWS:
+            is_found = _match_in_part(held, rows)
+        yield is_found, width
 
 
 def _match_in_part(held: Array, rows: Array) -> Array:
     """Leave out columns that differ between training and asking, such as a salt."""
+    tried = rows[:: len(rows) // MAX_ROWS_TRIED + 1]
     shared = [
-        _is_in(rows[:, [column]], held[:, [column]]).mean() > 0.1
+        _is_near(tried[:, [column]], held[:, [column]], TOLERANCE).mean() > 0.1
         for column in range(min(held.shape[1], 1000))
     ]
     columns = np.flatnonzero(shared)
@@ -109,7 +148,7 @@ def _aligned(table: Table, view: Table) -> tuple[Table, Table]:
 def _numbers(table: Table) -> Any:
     if sparse.issparse(table):
         return sparse.csr_array(table, dtype=float)
-    if hasattr(table, "detach"):
+    if hasattr(table, "detach"):  # met on a row's way through a network
         return table.detach().cpu().to_dense().double().numpy()
     if isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
         return np.asarray(table, dtype=float)
@@ -145,8 +184,9 @@ def _is_in(rows: Any, held: Any) -> Array:
     """Compare a few random projections, which sparse and wide tables allow too."""
     width = held.shape[1]
     directions = stream(0).normal(size=(width, N_PROJECTIONS)) / np.sqrt(width)
-    tree = KDTree(np.unique(held @ directions, axis=0))
-    distances, _ = tree.query(
-        rows @ directions, p=np.inf, distance_upper_bound=TOLERANCE
-    )
-    return np.isfinite(distances)
+    return _is_near(rows @ directions, held @ directions, TOLERANCE)
+
+
+def _is_near(rows: Array, held: Array, tolerance: float) -> Array:
+    tree = KDTree(np.unique(held, axis=0))
+    return np.isfinite(tree.query(rows, p=np.inf, distance_upper_bound=tolerance)[0])

@@ -1,10 +1,13 @@
 """The one walk through an object. It follows pickle, so it meets what a file holds."""
 
+import copy
+import copyreg
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from enum import Enum
+from fnmatch import fnmatchcase
 from numbers import Number
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
@@ -46,6 +49,7 @@ class Node:
     view: View
     # Whether the owner's answers are handed on as the model's.
     decides: bool = True
+    is_needed: bool = True
     # Whether it holds values itself, and whether those are a dict's keys.
     is_leaf: bool = False
     is_keys: bool = False
@@ -95,6 +99,12 @@ def components(model: object, X: Table = None) -> list[Node]:
     return [node for node in walk(model, X) if node.value is node.owner]
 
 
+def spare(model: Any) -> Any:
+    """Return a model to ask in place of the user's, if asking would change that one."""
+    is_changed = any(family_of(held).remembers_queries for held in objects(model))
+    return copy.deepcopy(model) if is_changed else model
+
+
 def is_plain(value: object) -> bool:
     return value is None or isinstance(value, _PLAIN)
 
@@ -115,14 +125,16 @@ def _is_leaf(value: Any) -> bool:
         return all(map(is_plain, np.asarray(value).flat))
     if type(value) in _SEQUENCES:
         return all(map(is_plain, value))
+    if isinstance(value, pd.MultiIndex):
+        return False
     return isinstance(value, Trees) or is_table(value)
 
 
 def _held_by(node: Node) -> Iterator[Node]:
     value = node.value
     if node.is_leaf:
-        return
-    if (opened := family_of(value).open(value)) is not None:
+        yield from _labels(node)
+    elif (opened := family_of(value).open(value)) is not None:
         yield from _state(node, opened)
     elif isinstance(value, np.ndarray) or type(value) in _SEQUENCES:
         yield from _items(node, list(getattr(value, "flat", value)))
@@ -130,9 +142,9 @@ def _held_by(node: Node) -> Iterator[Node]:
         yield from _entries(node, value)
     elif isinstance(value, FunctionType):
         cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
-        defaults = {"defaults": [value.__defaults__, value.__kwdefaults__]}
+        defaults = {"defaults": [value.__defaults__, value.__kwdefaults__, vars(value)]}
         yield from _state(node, {k: c.cell_contents for k, c in cells} | defaults)
-    elif not isinstance(reduced := value.__reduce_ex__(4), str):
+    elif not isinstance(reduced := _reduce(value), str):
         padded: list[Any] = [*reduced, None, None, None]
         _, arguments, state, items, entries = padded[:5]
         yield from _items(node, [*arguments, list(items)] if items else [*arguments])
@@ -142,16 +154,38 @@ def _held_by(node: Node) -> Iterator[Node]:
             yield from _state(node, one)
 
 
+def _labels(node: Node) -> Iterator[Node]:
+    """What a frame holds beside its cells, such as the categories of dropped rows."""
+    value = node.value
+    if isinstance(value, pd.DataFrame | pd.Series):
+        dtypes = value.dtypes if value.ndim == 2 else [value.dtype]
+        held = {
+            "index": None if isinstance(value.index, pd.RangeIndex) else value.index,
+            "columns": getattr(value, "columns", None),
+            "dtypes": [dtype.categories for dtype in dtypes if dtype == "category"],
+        }
+        yield from _state(node, held)
+
+
+def _reduce(value: Any) -> Any:
+    registered = copyreg.dispatch_table.get(type(value))
+    return value.__reduce_ex__(4) if registered is None else registered(value)
+
+
 def _child(node: Node, value: Any, step: str = "", is_keys: bool = False) -> Node:
     path = (node.path + step).removeprefix(".")
-    around = node.owner, node.owner_path, node.view, node.decides
+    around = node.owner, node.owner_path, node.view, node.decides, node.is_needed
     return Node(value, path, *around, is_keys=is_keys or node.is_keys)
 
 
 def _state(node: Node, state: Any) -> Iterator[Node]:
     is_few = type(state) is dict and len(state) <= MAX_ATTRIBUTES
     if is_few and all(isinstance(name, str) and name.isidentifier() for name in state):
-        yield from (_child(node, held, f".{name}") for name, held in state.items())
+        by_products = family_of(node.value).by_products
+        for name, held in state.items():
+            child = _child(node, held, f".{name}")
+            child.is_needed &= not any(fnmatchcase(name, p) for p in by_products)
+            yield child
     else:
         yield _child(node, state)
 

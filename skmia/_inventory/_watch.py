@@ -1,4 +1,4 @@
-"""The forms that rows take on their way through a fitted model."""
+"""The forms that rows take inside code of which no family knows the steps."""
 
 import sys
 from collections.abc import Collection
@@ -6,6 +6,7 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
+from .._families import View
 from .._utils.tables import n_rows
 from .._utils.typing import Estimator, Table
 from ._walk import is_table
@@ -13,15 +14,17 @@ from ._walk import is_table
 _METHODS = ("predict", "predict_proba", "decision_function", "transform")
 
 
-def inner_views(model: Estimator, X: Table, widths: Collection[int]) -> list[Table]:
+def inner_views(
+    model: Estimator, X: Table, widths: Collection[int]
+) -> tuple[list[Table], bool]:
     """Ask the model about X, and keep each table of these widths that it passes on.
 
-    No interface shows what a model makes of its input, least of all outside a
-    Pipeline. So this watches the arguments and variables of the calls that it makes.
+    No interface shows what a model makes of its input, outside a Pipeline. So this
+    watches the variables of the calls that it makes. It also tells whether it failed.
     """
     ask = next((getattr(model, m) for m in _METHODS if hasattr(model, m)), model)
     if not callable(ask):
-        return []
+        return [], False
     views: dict[int, Table] = {}
     shapes = {(n_rows(X), width) for width in widths}
 
@@ -36,9 +39,9 @@ def inner_views(model: Estimator, X: Table, widths: Collection[int]) -> list[Tab
     previous: Any = sys.getprofile()
     sys.setprofile(watch)
     try:
-        ask(X)
+        has_failed = View(lambda: [ask(X)]).rows is None
     finally:
         sys.setprofile(previous if callable(previous) else None)
         if hasattr(previous, "enable"):  # cProfile installs itself from C
             previous.enable()
-    return list(views.values())
+    return list(views.values()), has_failed

@@ -9,7 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from .._audit import AuditReport, audit_recipe, summary_of, with_questions
+from .._audit import (
+    AuditReport,
+    audit_recipe,
+    describe_unread,
+    summary_of,
+    with_questions,
+)
 from .._shadow import HeldOutScore, Pool, Settings, run_shadows
 from .._utils.random import resolve_seed, stream
 from .._utils.typing import Estimator
@@ -76,12 +82,10 @@ class Tournament:
     def _look(self, candidate: Candidate) -> None:
         settings = replace(self.settings, n_models=QUICK_MODELS, probes=())
         settings = with_questions(settings, candidate.recipe, self.pool)
+        # Its two attacks read no extras.
+        settings = replace(settings, probes=(), inspections=[self.scoring])
         try:
-            run = run_shadows(
-                candidate.recipe,
-                self.pool,
-                replace(settings, inspections=[self.scoring]),
-            )
+            run = run_shadows(candidate.recipe, self.pool, settings)
         except ShadowFitError as error:
             candidate.status, candidate.error = "error", error
             return
@@ -114,7 +118,12 @@ class Tournament:
         group_limit = 1 if self.max_group_tpr is None else self.max_group_tpr
         is_over = rate.tpr > self.max_tpr or (worst and worst.tpr > group_limit)
         candidate.status = "too leaky" if is_over else "too close"
-        return not is_over and _expected_high(rate) <= self._bar
+        unread = summary_of(report).unread_share()
+        if not is_over and min(1, rate.tpr + unread) > self.max_tpr:
+            candidate.status = "unread"
+        if unread and candidate.status != "too close":
+            candidate.reasons = (describe_unread(summary_of(report)),)
+        return candidate.status == "too close" and _expected_high(rate) <= self._bar
 
     def _confirm(self, candidate: Candidate) -> AuditReport | None:
         if self._n_full_audits == MAX_FULL_AUDITS:
@@ -127,6 +136,7 @@ class Tournament:
         confidence = 1 - 0.05 / 2**self._n_full_audits
         self._n_full_audits += 1
         high = measure(summary_of(report).result, report.fpr, confidence).high
+        high = min(1, high + summary_of(report).unread_share())
         verdict = report.verdict(self.max_tpr, max_group_tpr=self.max_group_tpr)
         candidate.status = "pass" if self._has_no_limit else verdict.status
         if high > self.max_tpr:

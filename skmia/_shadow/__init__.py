@@ -1,5 +1,6 @@
 """The one expensive step: train clones of a recipe, and keep their answers."""
 
+from ._contents import Entry, list_contents
 from ._failures import as_scikit_learn_would
 from ._models import ShadowModels
 from ._pool import Pool
@@ -11,6 +12,7 @@ from ._trained import run_around
 from ._usefulness import HeldOutScore
 
 __all__ = [
+    "Entry",
     "HeldOutScore",
     "Pool",
     "Run",
@@ -20,6 +22,7 @@ __all__ = [
     "Trainer",
     "as_scikit_learn_would",
     "check_recipe",
+    "list_contents",
     "run_around",
     "run_shadows",
 ]

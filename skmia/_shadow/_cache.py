@@ -21,6 +21,7 @@ from .._utils.files import atomic_write
 from .._utils.random import resolve_seed
 from .._utils.typing import Answers, FilePath
 from .._utils.warnings import warn
+from ..signals import TreeSplits
 from ._holdings import HOLDINGS
 from ._identity import has_users_code
 from ._job import Job
@@ -42,7 +43,10 @@ class Cache:
         self._root, key = Path(cache_dir).expanduser(), run_key(job, settings)
         self._main_answer = job.query.main_answer
         code = [job.recipe, job.query.signal, settings.probes, job.inspections]
-        self._is_trusted = not has_users_code([code, dict(job.pool.params)])
+        self._is_trusted = not (
+            has_users_code([code, dict(job.pool.params)])
+            or _may_be_corrected(job, settings)
+        )
         run, old_run = (self._root / f"v{n}" / key for n in (VERSION, 1))
         with self._writing():
             # Answers tell who was in the data, so they are for their owner alone.
@@ -84,11 +88,12 @@ class Cache:
                 return
 
     def _compare(self, model: int, stored: Answers, fresh: Answers) -> None:
-        # Version 1 did not ask for the holdings.
-        if stored.keys() | ({HOLDINGS} & fresh.keys()) == fresh.keys() and all(
+        # Each release finds more of the holdings, and the first asked for none.
+        if stored.keys() - {HOLDINGS} == fresh.keys() - {HOLDINGS} and all(
             values.shape == fresh[name].shape
             and np.allclose(values, fresh[name], SAME_ANSWER, SAME_ANSWER, True)
             for name, values in stored.items()
+            if name != HOLDINGS
         ):
             return
         warn(
@@ -109,11 +114,6 @@ class Cache:
         return name in answers and answers[name].shape == shape
 
     def _convert(self, old_folder: Path, job: Job) -> None:
-        has_own_parts = any(
-            kind.__module__.startswith("skmia.")
-            for part in parts(job.recipe)
-            for kind in type(part).__mro__
-        )
         has_margins = hasattr(job.recipe, "decision_function")
         for model in _stored_models(old_folder):
             answers = read_answers(old_folder / f"{model}.npz", self._main_answer[0])
@@ -122,8 +122,6 @@ class Cache:
             is_lossy = has_margins and PROBA in answers and not answers[PROBA].all()
             if self._is_whole(answers) and not is_lossy and not _has_pair_columns(job):
                 self.store(model, answers)
-                # skmia's own models may have been corrected since.
-                self._is_trusted &= not has_own_parts
 
     def _shared_seed(self, run: Path, old_run: Path) -> int:
         """Return the stored seed; of two processes that store one, the first wins."""
@@ -162,6 +160,14 @@ def read_answers(path: Path, main_name: str) -> Answers:
 
 def _stored_models(folder: Path) -> list[int]:
     return sorted(int(p.stem) for p in folder.glob("*.npz") if p.stem.isdigit())
+
+
+def _may_be_corrected(job: Job, settings: Settings) -> bool:
+    """Tell our own models and readers of trees, which a release may have mended."""
+    kinds = (kind for part in parts(job.recipe) for kind in type(part).__mro__)
+    return any(kind.__module__.startswith("skmia.") for kind in kinds) or any(
+        isinstance(probe, TreeSplits) for probe in settings.probes
+    )
 
 
 def _has_pair_columns(job: Job) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inventory import find_stored, has_table_of
+from .._inventory import find_rows, take_inventory
 from .._utils.random import stream
 from .._utils.tables import take_rows
 from .._utils.typing import Array, Estimator
@@ -21,17 +21,19 @@ def read_holdings(model: Estimator, pool: Pool, rows: Array) -> Array:
     """Return the share of `rows` stored, and whether it has a table of their length."""
     others = np.delete(np.arange(len(pool)), rows)
     members, others = (stream(0).permutation(r)[:ROWS_TRIED] for r in (rows, others))
-    try:
-        asked = take_rows(pool.X, np.r_[members, others])
-        is_stored = find_stored(model, asked, min_rows=MIN_TABLE_ROWS)
-    except Exception:  # a model that answers only its own signal must still be audited
-        is_stored = np.zeros(len(members) + len(others), dtype=bool)
+    asked = take_rows(pool.X, np.r_[members, others])
+    parts = take_inventory(model, asked)
+    is_stored = np.zeros(len(members) + len(others), dtype=bool)
+    for finding in find_rows(model, parts, asked, MIN_TABLE_ROWS):
+        is_stored |= finding.is_named
     # Coarse tables repeat rows, so a match counts only as far as strangers lack one.
     found, by_chance = (
         s.sum() / max(1, len(s)) for s in np.split(is_stored, [len(members)])
     )
     share = max(0.0, found - by_chance) / max(1 - by_chance, 1e-9)
-    return np.array([share, has_table_of(model, len(rows)) and share < EXPLAINED])
+    shapes = (t.shape for part in parts if part.is_scanned for t in part.tables)
+    has_table = any(len(rows) in shape and len(shape) > 1 for shape in shapes)
+    return np.array([share, has_table and share < EXPLAINED])
 
 
 def describe_holdings(holdings: Array | None) -> dict[str, Any]:

@@ -39,6 +39,8 @@ KNOWN_LIBRARIES = {
     *("imblearn", "torch", "opacus", *(family.library for family in FAMILIES)),
     *sys.stdlib_module_names,
 }
+# What stands for skmia's version in every key, so that caches outlive its releases.
+OUR_VERSION = "0.2.0"
 
 
 def has_users_code(value: Any) -> bool:
@@ -114,8 +116,9 @@ def _describe_code(value: Any) -> tuple[str, list[Any]]:
     name = f"{module}.{getattr(value, '__qualname__', '')}"
     cells = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
     if _is_installed(module):
-        package = sys.modules.get(module.partition(".")[0])
-        return f"{name} {getattr(package, '__version__', '')}", cells
+        library = module.partition(".")[0]
+        version = getattr(sys.modules.get(library), "__version__", "")
+        return f"{name} {OUR_VERSION if library == 'skmia' else version}", cells
     if isinstance(value, ModuleType):
         return name, [getattr(value, "__file__", None)]
     if isinstance(value, type):

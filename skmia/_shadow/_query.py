@@ -12,6 +12,7 @@ from .._utils.tables import check_positions, take_rows
 from .._utils.typing import Answers, Array, Estimator, PreparedProbe, Signal, Table
 from .._utils.validation import check_finite
 from ..signals import RobustnessRadius
+from ..signals._file import FileReader
 from ..signals._probes import prepare_probe
 from ..signals._registry import find_signal
 from ._pool import Pool
@@ -71,9 +72,18 @@ class Query:
         return SIGNAL, (n_records,)
 
     def ask(self, model: Estimator) -> Answers:
+        # The file is read first, since a question can change what a model holds.
+        read = {
+            p: p(model, self.only) for p in self.probes if isinstance(p, FileReader)
+        }
         answers = {name: a[self.only] for name, a in self._ask_once(model).items()}
         for probe in self.probes:
-            for name, values in probe(model, self.only).items():
+            given = (
+                read[probe]
+                if isinstance(probe, FileReader)
+                else probe(model, self.only)
+            )
+            for name, values in given.items():
                 if answers.setdefault(EXTRA + name, values) is not values:
                     raise ValueError(
                         f"Two probes give numbers named {name!r}. Return a dict with "

@@ -30,6 +30,7 @@ class Run:
     # What inspections found, with the shadow models on the first axis.
     inspected: Answers
     inspected_target: Answers | None = None
+    job: Job | None = None
 
 
 def run_shadows(estimator: Estimator, pool: Pool, settings: Settings) -> Run:
@@ -73,7 +74,8 @@ class Trainer:
         outputs = with_facts(outputs, job, settings)
         holdings = describe_holdings(sheet.of_model(0).get(HOLDINGS))
         outputs = with_provenance(outputs, **holdings)
-        return Run(outputs, job.design.seed, with_prefix(sheet.from_all(), INSPECTED))
+        inspected = with_prefix(sheet.from_all(), INSPECTED)
+        return Run(outputs, job.design.seed, inspected, job=job)
 
 
 def _design(pool: Pool, settings: Settings) -> Design:

@@ -7,6 +7,7 @@ import numpy as np
 from .._estimators.describing import describe
 from .._estimators.matching import find_match, params_for
 from .._estimators.probabilities import check_trained
+from .._inventory import spare
 from .._outputs import (
     ModelOutputs,
     reference_distance,
@@ -48,7 +49,7 @@ def run_around(
     if hasattr(model, "classes_"):
         to_columns(np.unique(split.pool.y[members]), model.classes_)
     # Asked first, so that a model that cannot answer fails before any training.
-    answers = trainer.job.ask(model, members, is_first=True)
+    answers = trainer.job.ask(spare(model), members, is_first=True)
     run = trainer.run()
     outputs = with_provenance(
         _attach(with_caveats(run.outputs, caveats), answers, split.is_member),
@@ -64,7 +65,9 @@ def run_around(
         reference_distance=round(reference_distance(outputs), 3),
     )
     outputs = redraw(outputs, trainer, run.seed, budget)
-    return Run(outputs, run.seed, run.inspected, with_prefix(answers, INSPECTED))
+    return replace(
+        run, outputs=outputs, inspected_target=with_prefix(answers, INSPECTED)
+    )
 
 
 def _main(answers: Answers) -> Array:

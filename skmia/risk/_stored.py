@@ -1,8 +1,13 @@
 """The training rows that a model's file holds."""
 
+import numpy as np
+
 from .._estimators.probabilities import check_trained
-from .._inventory import find_stored
+from .._inventory import find_rows, spare, take_inventory
+from .._utils.caveats import too_low
+from .._utils.tables import n_rows
 from .._utils.typing import Array, Estimator, Table
+from .._utils.warnings import announce
 
 
 def stored_rows(model: Estimator, X: Table) -> Array:
@@ -42,4 +47,16 @@ def stored_rows(model: Estimator, X: Table) -> Array:
     array([ True, False])
     """
     check_trained(model, "Train it first.")
-    return find_stored(model, X)
+    model, is_stored = spare(model), np.zeros(n_rows(X), dtype=bool)
+    parts = take_inventory(model, X)
+    for finding in find_rows(model, parts, X):
+        is_stored |= finding.is_named
+    if not is_stored.any() and (shut := [part for part in parts if part.is_in_doubt]):
+        announce(
+            too_low(
+                f"{shut[0].path or 'The model'} could not be opened, or the model "
+                "fails on X, so it may hold rows all the same. Pass X as the model "
+                "takes it, and an object that can be pickled."
+            )
+        )
+    return is_stored

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._utils.typing import Answers, Array, Estimator, PreparedProbe, Probe, Table
 from .._utils.validation import check_finite
+from ._file import FileReader, FileScan
 from ._neighbours import Neighbours, surround
 from ._registry import name_of
 
@@ -16,6 +17,8 @@ def prepare_probe(
 ) -> PreparedProbe:
     if type(probe) is Neighbours:
         return surround(probe, X, y, units)
+    if isinstance(probe, FileScan):
+        return FileReader(X, y, units)
     return _AskedAboutAll(probe, X, y)
 
 

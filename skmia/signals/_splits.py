@@ -1,7 +1,8 @@
 """What the trees in a model's file say about each record."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,13 +10,15 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._families import Trees
-from .._inventory import walk
+from .._inventory import Part, take_inventory
 from .._utils.labels import as_labels
 from .._utils.typing import Answers, Array, Estimator, Table
 
 # In a column with more distinct values than this share of the rows, two values are
 # hardly ever symmetric about a threshold by chance.
 FINE_COLUMN = 0.3
+# Classes count as weighted from this ratio on, less so many standard errors.
+MIN_RATIO, MIN_ERRORS = 1.1, 3
 
 
 @dataclass(frozen=True)
@@ -50,41 +53,98 @@ class TreeSplits:
     __name__ = "tree_splits"
 
     def __call__(self, model: Estimator, X: Table, y: ArrayLike) -> Answers:
-        totals: Answers = {}
-        labels = as_labels(y)
-        if hasattr(model, "classes_"):
-            classes = pd.Index(model.classes_).get_indexer(labels)
-        else:
-            classes = np.full(len(labels), -1)
-        prepared: dict[Any, tuple[Array, Array]] = {}
-        for node in walk(model, X):
-            tree, view = node.value, node.view
-            if not isinstance(tree, Trees) or tree.route is None:
-                continue
-            if np.shape(view.rows)[1:] != (node.owner.n_features_in_,):
-                continue
-            if view not in prepared:
-                dense = view.rows.toarray() if sparse.issparse(view.rows) else view.rows
-                rows = np.ascontiguousarray(dense, dtype=np.float32)
-                prepared = {view: (rows, _share_distinct(rows) > FINE_COLUMN)}
-            rows, is_fine = prepared[view]
+        return read_trees(model, take_inventory(model, X), as_labels(y)).extras
+
+
+class Traces(NamedTuple):
+    extras: Answers
+    # How many of each part's thresholds lie midway between two candidates.
+    n_explained: dict[Part, int]
+
+
+def read_trees(model: Estimator, parts: list[Part], y: Array) -> Traces:
+    totals: Answers = {}
+    n_explained = {}
+    classes = pd.Index(getattr(model, "classes_", [])).get_indexer(y)
+    for part in (part for part in parts if part.trees and part.trees[0].route):
+        rows = part.view.then(partial(_as_trees_take, part.owner.n_features_in_)).rows
+        if rows is None:
+            continue
+        is_fine, n_explained[part] = _share_distinct(rows) > FINE_COLUMN, 0
+        class_weights = _class_weights(part.trees)
+        for tree in part.trees:
+            assert tree.route is not None
             paths = tree.route(rows)
-            traces = _at_splits(tree, paths, rows, is_fine)
-            traces |= _in_leaves(tree, paths.indices[paths.indptr[1:] - 1], classes)
+            traces, n_mirrored = _at_splits(tree, paths, rows, is_fine)
+            leaves = paths.indices[paths.indptr[1:] - 1]
+            traces |= _in_leaves(tree, leaves, classes, class_weights)
             totals = {k: totals.get(k, 0) + v for k, v in traces.items()}
-        return {name: np.log1p(total) for name, total in totals.items()}
+            n_explained[part] += n_mirrored
+    return Traces(
+        {name: np.log1p(total) for name, total in totals.items()}, n_explained
+    )
 
 
-def _share_distinct(rows: Array) -> Array:
-    return (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0) / len(rows)
+def _as_trees_take(n_columns: int, X: Table) -> Table:
+    if np.shape(X)[1] != n_columns:
+        raise ValueError("These are not the rows that the trees saw.")
+    if not sparse.issparse(X):
+        return np.ascontiguousarray(X, dtype=np.float32)
+    rows = sparse.csr_matrix(X, dtype=np.float32, copy=True)
+    rows.sum_duplicates()
+    rows.indices, rows.indptr = rows.indices.astype("i4"), rows.indptr.astype("i4")
+    return rows
 
 
-def _at_splits(tree: Trees, paths: Any, rows: Array, is_fine: Array) -> Answers:
-    record, node = np.repeat(np.arange(len(rows)), np.diff(paths.indptr)), paths.indices
-    is_split = tree.feature[node] >= 0
+def _share_distinct(rows: Table) -> Array:
+    if not sparse.issparse(rows):
+        return (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0) / len(rows)
+    columns = np.unique([rows.indices, rows.data], axis=1)[0].astype(int)
+    return np.bincount(columns, minlength=rows.shape[1]) / rows.shape[0]
+
+
+def _class_weights(trees: list[Trees]) -> Array | None:
+    """Return what a row of each class weighs, if the classes differ beyond doubt.
+
+    A leaf stores its count of rows, but its classes' shares of their weight. The count
+    is the sum of each class's weight over that of one row, which gives the latter.
+    """
+    if len({tree.value.shape[1] for tree in trees}) > 1:
+        return None
+    leaves = np.concatenate(
+        [np.c_[t.count, t.weight, t.value][t.left < 0] for t in trees]
+    )
+    counts, weights, shares = leaves[:, 0], leaves[:, 1], leaves[:, 2:]
+    # A class is known by its leaves' counts only with more leaves than classes.
+    n_spare = len(counts) - shares.shape[1]
+    if shares.shape[1] < 2 or n_spare < 1 or not np.allclose(shares.sum(axis=1), 1):
+        return None
+    each = np.maximum(weights / counts, 1e-300)
+    if np.ptp(each) <= 1e-9 * each.max():
+        return None
+    # In these units, a leaf's error has about one variance whatever its size.
+    terms = np.sqrt(counts)[:, None] * shares
+    inverse, *_ = np.linalg.lstsq(terms, np.sqrt(counts) / each, rcond=None)
+    residuals = np.sqrt(counts) / each - terms @ inverse
+    variance = residuals @ residuals / n_spare
+    errors = np.sqrt(variance * np.diag(np.linalg.pinv(terms.T @ terms)))
+    low, high = inverse - MIN_ERRORS * errors, inverse + MIN_ERRORS * errors
+    differ = low.max() > MIN_RATIO * high.min() and inverse.min() > 0
+    return 1 / inverse if differ else None
+
+
+def _at_splits(
+    tree: Trees, paths: Any, rows: Table, is_fine: Array
+) -> tuple[Answers, int]:
+    record, node = (
+        np.repeat(np.arange(rows.shape[0]), np.diff(paths.indptr)),
+        paths.indices,
+    )
+    is_split = tree.left[node] >= 0
     record, node = record[is_split], node[is_split]
     column = tree.feature[node]
-    offset = rows[record, column] - tree.threshold[node]
+    cells = np.ravel(np.asarray(rows[record, column])) if len(node) else np.zeros(0)
+    offset = cells - tree.threshold[node]
     is_known = np.isfinite(offset)
     record, node, column, offset = (a[is_known] for a in (record, node, column, offset))
     distance, is_right = np.abs(offset), offset > 0
@@ -102,18 +162,21 @@ def _at_splits(tree: Trees, paths: Any, rows: Array, is_fine: Array) -> Answers:
     is_between = (distance < nearest[node]) & np.isfinite(nearest[node])
 
     def total(weights: Array) -> Array:
-        return np.bincount(record, weights, len(rows))
+        return np.bincount(record, weights, rows.shape[0])
 
     is_ruled_out = total(is_between) > 0
-    return {
+    traces = {
         "splits_fine": total(credit * is_fine[column]),
         "splits_coarse": total(credit * ~is_fine[column]),
         "splits_sole": ((total(credit == 1) > 0) & ~is_ruled_out).astype(float),
         "splits_between": is_ruled_out.astype(float),
     }
+    return traces, int(np.isfinite(nearest).sum())
 
 
-def _in_leaves(tree: Trees, leaf: Array, classes: Array) -> Answers:
+def _in_leaves(
+    tree: Trees, leaf: Array, classes: Array, class_weights: Array | None
+) -> Answers:
     """Compare the training rows of a record's leaf and class with the candidates."""
     shares, n_trained = tree.value, np.asarray(tree.count)[leaf].astype(float)
     of_leaf = np.minimum(1, n_trained / np.bincount(leaf)[leaf])
@@ -121,6 +184,9 @@ def _in_leaves(tree: Trees, leaf: Array, classes: Array) -> Answers:
     if shares.shape[1] > classes.max() and shares.shape[1] > 1:
         cell = pd.factorize(leaf * (shares.shape[1] + 1) + classes)[0]
         n_alike = n_trained * shares[leaf, classes] * (classes >= 0)
+        if class_weights is not None:
+            n_alike /= class_weights[classes] * (shares @ (1 / class_weights))[leaf]
+            n_alike = n_alike.round()
         of_class = np.minimum(1, n_alike / np.bincount(cell)[cell])
     return {
         "leaf_trained": of_leaf,

@@ -1,0 +1,105 @@
+"""What a model's file holds, and what of it no attack has read."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from .._outputs import ModelOutputs, unit_membership
+from .._shadow import Entry
+from ._words import percent, printable
+
+# A part is called read if no more of it is left. What is left counts all the same.
+MAX_LEFT = 0.05
+MAX_PARTS_NAMED = 3
+# The share of the members from which a part that names them deserves advice.
+NOTICEABLE = 0.01
+
+
+@dataclass(frozen=True)
+class Contents:
+    entries: list[Entry]
+    n_members: float
+
+    @classmethod
+    def of(cls, outputs: ModelOutputs) -> Self | None:
+        """Return None unless the audit took an inventory of the file."""
+        if (listed := outputs.provenance.get("contents")) is None:
+            return None
+        is_member = unit_membership(outputs)
+        return cls([Entry(**entry) for entry in listed], is_member[:, 0].sum())
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        def status(entry: Entry) -> str:
+            is_left = entry.fault or entry.n_unread > MAX_LEFT * entry.size
+            return "unread" if is_left else "read"
+
+        return [asdict(entry) | {"status": status(entry)} for entry in self.entries]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        columns = ["path", "size", "status", "needed"]
+        return pd.DataFrame(self.rows, columns=columns).set_index("path")
+
+    @property
+    def n_unread(self) -> int:
+        return sum(entry.n_unread for entry in self.entries)
+
+    def unread_share(self, n_members: float | None = None) -> float:
+        """One stored number can name about one member, and a shut part anyone."""
+        if any(entry.fault for entry in self.entries):
+            return 1.0
+        return min(1.0, self.n_unread / max(1.0, n_members or self.n_members))
+
+    @property
+    def names_many(self) -> bool:
+        return any(e.n_named > NOTICEABLE * self.n_members for e in self.entries)
+
+    @property
+    def naming(self) -> list[str]:
+        """A sentence on each of the parts that name the most members."""
+        naming = sorted(self.entries, key=lambda entry: -entry.n_named)
+        return [
+            printable(
+                f"{entry.path} names {entry.n_named:,} of {self.n_members:,} members"
+                + (f", by {', '.join(entry.columns)}." if entry.columns else ".")
+            )
+            for entry in naming[:MAX_PARTS_NAMED]
+            if entry.n_named
+        ]
+
+    @property
+    def unread(self) -> str:
+        """Name what was not read, and what it may add."""
+        if shut := [entry for entry in self.entries if entry.fault]:
+            listed = ", ".join(f"{e.path} ({e.fault})" for e in shut[:MAX_PARTS_NAMED])
+            return f"What could not be opened may hold anything: {listed}."
+        if not self.n_unread:
+            return "No part of the file that depends on the training rows went unread."
+        largest = self._largest()
+        listed = ", ".join(
+            f"{e.path} ({e.n_unread:,})" for e in largest[:MAX_PARTS_NAMED]
+        )
+        if len(largest) > MAX_PARTS_NAMED:
+            listed += f" and {len(largest) - MAX_PARTS_NAMED} smaller parts"
+        return (
+            f"The file holds {self.n_unread:,} unread numbers that depend on the "
+            f"training rows, in {listed}. They could name up to "
+            f"{percent(self.unread_share())} of the members."
+        )
+
+    @property
+    def way_out(self) -> str:
+        if any(entry.fault for entry in self.entries):
+            return "Remove that part, or release only the model's answers."
+        spare = [entry.path for entry in self._largest() if not entry.needed]
+        first = f"Predicting does not need {', '.join(spare[:MAX_PARTS_NAMED])}. "
+        return (first if spare else "") + (
+            "Delete what is not needed, make the model smaller or train it on more "
+            'rows; or release only its answers, and audit with access="probabilities".'
+        )
+
+    def _largest(self) -> list[Entry]:
+        unread = (entry for entry in self.entries if entry.n_unread)
+        return sorted(unread, key=lambda entry: -entry.n_unread)

@@ -1,0 +1,108 @@
+"""What a match between a part and the candidates says about each of them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._utils.typing import Array
+from ._parts import Part
+
+# The extras that findings add up to. In a crowded column, such as one of running
+# numbers, any list matches, so only the references can tell what a match is worth.
+ROWS, VALUES, CROWDED = "stored_rows", "stored: values", "stored: crowded values"
+# A value of more people than this says next to nothing about any of them.
+MAX_HOLDERS = 8
+# No match is surer than 1,000 to 1, and no part is sure to keep every value.
+MAX_ODDS, MAX_KEPT = 1000, 0.98
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Who has which of a column's distinct values, as pairs of a record and a value."""
+
+    name: str
+    n_records: int
+    records: Array
+    values: Array
+    # For each value, how many people have it.
+    n_holders: Array
+
+    @classmethod
+    def of(cls, name: str, records: Array, values: Array, people: Array) -> Self:
+        pairs = values
+        is_one_each = len(people) == people[-1] + 1 and (np.diff(records) > 0).all()
+        if not is_one_each:
+            pairs = np.unique(values * len(people) + people[records]) // len(people)
+        return cls(name, len(people), records, values, np.bincount(pairs))
+
+    def total(self, by_value: Array) -> Array:
+        return np.bincount(self.records, by_value[self.values], self.n_records)
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    part: Part
+    extra: str
+    # The column whose values the part holds; empty where it holds whole rows.
+    column: str
+    # For each record, the log-odds of membership that this adds.
+    evidence: Array
+    # The records that it singles out.
+    is_named: Array
+    # Which of the part's entries it accounts for, or how many.
+    entries: Array | int
+
+    @classmethod
+    def of_values(
+        cls,
+        part: Part,
+        column: Column,
+        matched: Array,
+        entries: Array,
+        n_by_chance: float = 0,
+        extra: str = VALUES,
+    ) -> Self:
+        """Weigh the values `matched`: the rarer, the more a match or a miss counts."""
+        n_holders = np.minimum(column.n_holders, MAX_HOLDERS + 1)
+        is_kept = np.bincount(matched, minlength=len(n_holders)) > 0
+        sizes = np.bincount(n_holders, minlength=MAX_HOLDERS + 2)
+        rate = (np.bincount(n_holders, is_kept, len(sizes)) + is_kept.mean()) / (
+            sizes + 1
+        )
+        chance = min(n_by_chance / len(is_kept), 0.5) + rate / MAX_ODDS
+        # A value is trained on unless all its holders are out, each with chance 1/2.
+        all_out = 0.5 ** np.arange(len(sizes)).clip(1)
+        kept = ((rate - chance) / (1 - all_out)).clip(0, MAX_KEPT * (1 - chance))
+        if_in, if_out = chance + kept, chance + kept * (1 - 2 * all_out)
+        weights = np.log([(1 - if_in) / (1 - if_out), if_in / if_out])
+        weights[:, -1] = 0
+        evidence = column.total(weights[is_kept.astype(int), n_holders])
+        is_named = column.total(is_kept & (n_holders == 1)) > 0
+        return cls(part, extra, column.name, evidence, is_named, entries)
+
+
+def count_explained(findings: list[Finding], is_member: Array | None = None) -> int:
+    """Count one part's entries that findings account for.
+
+    Given the truth, a finding counts only as far as it names members and not others.
+    """
+    totals = {ROWS: 0.0, VALUES: 0.0}
+    trusts: dict[int, float] = {}
+    for finding in findings:
+        trust = _trust(finding, is_member)
+        if isinstance(finding.entries, int):
+            totals[finding.extra] += trust * finding.entries
+        else:
+            for entry in finding.entries.tolist():
+                trusts[entry] = max(trust, trusts.get(entry, 0))
+    return int(max(*totals.values(), sum(trusts.values())))
+
+
+def _trust(finding: Finding, is_member: Array | None) -> float:
+    if is_member is None or not finding.is_named.any():
+        return float(finding.extra != CROWDED)
+    members, others = (
+        finding.is_named[side].mean() for side in (is_member, ~is_member)
+    )
+    return 1 - others / members if members > others else 0.0

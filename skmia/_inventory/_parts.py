@@ -1,0 +1,184 @@
+"""The inventory: all that a fitted object holds, as plain arrays under their paths."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._families import Trees, View
+from .._utils.tables import as_frame, is_polars
+from .._utils.typing import Array, Estimator, Table
+from ._walk import Node, is_plain, walk
+
+# A longer text, or a larger integer, is as many entries as it has groups of 8 bytes.
+SHORT_TEXT, BYTES_PER_ENTRY = 64, 8
+
+
+@dataclass(eq=False)
+class Part:
+    """What stands under one path, in models that see the same rows."""
+
+    path: str
+    owner: Estimator
+    owner_path: str
+    view: View
+    is_needed: bool
+    fault: str = ""
+    # Arrays, frames and sparse matrices; and apart from those, the keys of dicts.
+    pieces: list[Any] = field(default_factory=list)
+    keys: list[Array] = field(default_factory=list)
+    # The trees whose thresholds these are.
+    trees: list[Trees] = field(default_factory=list)
+    # False for a tree's sums, and for thresholds that are read at their own nodes.
+    is_scanned: bool = True
+
+    @property
+    def name(self) -> str:
+        """Its path within its owner."""
+        return self.path.removeprefix(self.owner_path).removeprefix(".")
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Tell that it is shut, or that its rows could not be made when asked for."""
+        return bool(self.fault) or self.view.has_failed
+
+    @cached_property
+    def size(self) -> int:
+        return sum(map(_size, [*self.pieces, *self.keys]))
+
+    @cached_property
+    def tables(self) -> list[Any]:
+        """Its pieces, with those of one length side by side, as rows or columns are."""
+        lines = [piece for piece in self.pieces if piece.ndim == 1]
+        if len(lines) < 2 or len({len(line) for line in lines}) > 1 or self.trees:
+            return self.pieces
+        is_numeric = all(line.dtype != object for line in lines)
+        stacked = np.array(lines, float if is_numeric else object)
+        if {line.dtype for line in lines} <= {np.dtype("f2"), np.dtype("f4")}:
+            stacked = stacked.astype(lines[0].dtype)
+        return [stacked, *(piece for piece in self.pieces if piece.ndim > 1)]
+
+
+def take_inventory(model: Estimator, X: Table) -> list[Part]:
+    """List the parts as they are now, before any question can change them."""
+    groups: dict[tuple[str, int], list[Node]] = {}
+    for node in walk(model, X):
+        if node.is_leaf or node.fault:
+            groups.setdefault((node.path, id(node.view)), []).append(node)
+    return [part for nodes in groups.values() for part in _parts_of(nodes)]
+
+
+def _parts_of(nodes: list[Node]) -> Iterator[Part]:
+    first = nodes[0]
+    part = Part(first.path, first.owner, first.owner_path, first.view, first.is_needed)
+    scalars, trees = [], []
+    for node in nodes:
+        if node.fault:
+            part.fault = node.fault
+        elif is_plain(node.value):
+            scalars.append(node.value)
+        elif isinstance(node.value, Trees):
+            trees.append(node.value)
+        elif 0 not in (piece := _as_piece(node.value)).shape:
+            (part.keys if node.is_keys else part.pieces).append(piece)
+    if scalars:
+        part.pieces.append(_as_piece(scalars))
+    if part.keys:  # a vocabulary's values only number its keys
+        part.pieces = [piece for piece in part.pieces if not _is_numbering(piece)]
+    if part.pieces or part.keys or part.fault:
+        yield part
+    if trees:
+        yield from _parts_of_trees(replace(part, keys=[], fault=""), trees)
+
+
+def _parts_of_trees(whole: Part, trees: list[Trees]) -> Iterator[Part]:
+    """A threshold stands for its whole split: the column and the children too."""
+
+    def joined(name: str) -> Array:
+        return np.concatenate([getattr(tree, name) for tree in trees])
+
+    is_split, is_routed = joined("left") >= 0, trees[0].route is not None
+    thresholds = [joined("threshold")[is_split]]
+    if not is_routed:
+        columns = joined("feature")[is_split]
+        by_column = (thresholds[0][columns == column] for column in np.unique(columns))
+        thresholds = [np.unique(values) for values in by_column]
+    path = f"{whole.path}.threshold"
+    yield replace(
+        whole, path=path, pieces=thresholds, trees=trees, is_scanned=not is_routed
+    )
+    for name in ("value", "count", "weight", "gain"):
+        if all(getattr(tree, name) is not None for tree in trees):
+            part = replace(whole, path=f"{whole.path}.{name}")
+            part.pieces = [np.concatenate([getattr(t, name).ravel() for t in trees])]
+            # A leaf's value may be a record's label, but never one of its features.
+            part.view, part.is_scanned = View(lambda: None), name == "value"
+            part.is_needed &= name == "value"
+            yield part
+
+
+def _as_piece(value: Any) -> Any:
+    if hasattr(value, "detach"):
+        value = value.detach().cpu().to_dense()
+        is_numpy_type = "bfloat" not in str(value.dtype)
+        return np.atleast_1d((value if is_numpy_type else value.float()).numpy())
+    if sparse.issparse(value):
+        return sparse.csr_array(value.reshape(value.shape[0], -1))
+    if is_polars(value) or hasattr(value, "to_pandas"):
+        return as_frame(value) if is_polars(value) else value.to_pandas()
+    if isinstance(value, pd.DataFrame):
+        return value
+    if isinstance(value, pd.Series | pd.Index):
+        value = value.to_numpy() if value.dtype.kind in "biuf" else value.tolist()
+    if not isinstance(value, np.ndarray):
+        value = np.fromiter(value, object, len(value))
+    value = np.atleast_1d(np.asarray(value))
+    if value.dtype.names:
+        columns = (value[name].reshape(value.size, -1).T for name in value.dtype.names)
+        frame = pd.DataFrame(dict(enumerate(c for block in columns for c in block)))
+        is_flat = frame.shape[1] == len(value.dtype.names)
+        return frame.set_axis(value.dtype.names, axis=1) if is_flat else frame
+    if value.dtype.kind in "mM":
+        return pd.Index(value.ravel()).to_numpy(object).reshape(value.shape)
+    if value.dtype == object and all(map(_is_number, value.flat)):
+        return value.astype(float)
+    return value if value.dtype.kind in "biuf" else value.astype(object)
+
+
+def _is_number(value: object) -> bool:
+    if type(value) is int:
+        return value.bit_length() <= 64
+    return type(value) is float or isinstance(value, Real | np.bool_)
+
+
+def _is_numbering(piece: Any) -> bool:
+    return (
+        piece.ndim == 1
+        and piece.dtype != object
+        and np.array_equal(
+            np.sort(piece) - piece.min().astype(float), range(len(piece))
+        )
+    )
+
+
+def _size(piece: Any) -> int:
+    if sparse.issparse(piece):
+        return piece.nnz
+    if isinstance(piece, pd.DataFrame):
+        return sum(_size(_as_piece(column)) for _, column in piece.items())
+    if piece.dtype != object:
+        return int(np.count_nonzero(piece == piece))
+    return sum(map(_entries_in, piece.flat))
+
+
+def _entries_in(value: object) -> int:
+    if isinstance(value, int):
+        return max(1, value.bit_length() // (8 * BYTES_PER_ENTRY))
+    if isinstance(value, str | bytes | bytearray) and len(value) > SHORT_TEXT:
+        return len(value) // BYTES_PER_ENTRY
+    return int(value is not None)

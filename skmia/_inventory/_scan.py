@@ -1,0 +1,165 @@
+"""Match all parts of a fitted object with the candidates, whatever its family."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .._families import View, family_of
+from .._utils.tables import as_frame, n_rows, with_columns
+from .._utils.typing import Array, Estimator, Table
+from ._findings import MAX_ODDS, VALUES, Finding, count_explained
+from ._numbers import Scale, find_numbers, list_runs
+from ._parts import Part
+from ._rows import find_rows
+from ._texts import Glossary, list_texts
+
+# A part is followed to the rows as it saw them only if so many of its entries, as a
+# share of the records, are still unexplained. A smaller one just stays unread.
+WORTH_FOLLOWING = 0.01
+LABEL, CELLS = "the label", "the cells"
+
+
+class Values:
+    """The texts and the numbers of some rows, ready to be looked up."""
+
+    def __init__(
+        self, X: Table, people: Array, y: Array | None = None, known: Sequence[str] = ()
+    ) -> None:
+        self.X, self.people, self.y, self._known = X, people, y, known
+
+    @cached_property
+    def table(self) -> Any:
+        table = with_columns(self.X)
+        if table is not None:
+            return table if sparse.issparse(table) else as_frame(table).infer_objects()
+        if getattr(self.X, "name", None) is not None:  # a Series
+            return pd.DataFrame({self.X.name: list(self.X)})
+        if getattr(self.X, "ndim", 1) > 2:  # images
+            return pd.DataFrame(np.asarray(self.X).reshape(n_rows(self.X), -1))
+        rows = list(self.X)
+        return pd.DataFrame(rows if isinstance(rows[0], dict) else {CELLS: rows})
+
+    def name(self, position: int) -> str:
+        """A step may make a column's name of a value, so only known names are shown."""
+        name = CELLS if sparse.issparse(self.table) else self.table.columns[position]
+        if name == CELLS or self.y is not None:
+            return CELLS if name == CELLS else f"column {np.asarray(name).tolist()!r}"
+        name = str(name).rpartition("__")[2]
+        is_known = name in self._known
+        return f"column {name!r}" if is_known else f"its own input's column {position}"
+
+    @cached_property
+    def _columns(self) -> list[tuple[str, pd.Series]]:
+        columns = [] if self.y is None else [(LABEL, pd.Series(self.y))]
+        if sparse.issparse(table := self.table):
+            return columns
+        positions: Any = range(table.shape[1])
+        if all(isinstance(t, np.dtype) and t.kind in "biuf" for t in table.dtypes):
+            cells = table.to_numpy(float)  # one-hot columns can be thousands
+            is_end = (cells == cells.min(axis=0)) | (cells == cells.max(axis=0))
+            positions = np.flatnonzero(~is_end.all(axis=0))
+        return columns + [(self.name(at), table.iloc[:, at]) for at in positions]
+
+    @cached_property
+    def scales(self) -> list[Scale]:
+        records, scales = np.arange(len(self.people)), []
+        for name, column in self._columns:
+            if column.dtype == "category":
+                column = column.astype(object).infer_objects()
+            if column.dtype.kind in "iuf":
+                cells = column.to_numpy(float, na_value=np.nan)
+                scales.append(Scale.of(name, records, cells, self.people))
+        if sparse.issparse(self.table):
+            filled = sparse.coo_array(self.table, dtype=float)
+            scales.append(Scale.of(CELLS, filled.row, filled.data, self.people))
+        return [scale for scale in scales if scale is not None]
+
+    @cached_property
+    def glossary(self) -> Glossary:
+        glossary = Glossary(self.people)
+        for name, column in self._columns:
+            if column.dtype.kind not in "biuf":
+                glossary.add_cells(name, column.tolist())
+        return glossary
+
+    def find(self, parts: list[Part]) -> Iterator[Finding]:
+        if runs := [run for part in parts for run in list_runs(part)]:
+            yield from find_numbers(runs, self.scales)
+        for part in parts:
+            if texts := list_texts(part):
+                yield from self.glossary.find(part, texts)
+
+
+class Scanner:
+    """The candidates of one run, which are looked for in each of its models."""
+
+    def __init__(self, X: Table, y: Array, units: Array | None) -> None:
+        self.X, self.people = X, np.arange(len(y)) if units is None else units
+        self.raw = Values(X, self.people, y)
+        self._spelled: dict[tuple[str, str], Glossary] = {}
+        # Built now, so that workers get them with the job.
+        _ = self.raw.scales, self.raw.glossary
+
+    def scan(self, model: Estimator, parts: list[Part]) -> list[Finding]:
+        found: dict[Part, list[Finding]] = {part: [] for part in parts}
+
+        def add(findings: Iterator[Finding]) -> None:
+            for finding in findings:
+                found[finding.part].append(finding)
+
+        def is_open(part: Part, least: float) -> bool:
+            left = part.size - count_explained(found[part])
+            return left >= max(least, part.size / 10)
+
+        scanned = [part for part in parts if part.is_scanned]
+        add(find_rows(model, scanned, self.X))
+        add(self._read_by_families(parts))
+        add(self.raw.find([p for p in scanned if not found[p] or is_open(p, 1)]))
+        by_view: dict[View, list[Part]] = {}
+        for part in scanned:
+            if part.keys or any(piece.size > 1 for piece in part.pieces):
+                add(self._find_spelled(part))
+            if not part.view.is_raw and is_open(
+                part, WORTH_FOLLOWING * len(self.people)
+            ):
+                by_view.setdefault(part.view, []).append(part)
+        for view, own in by_view.items():
+            if view.rows is not None:
+                add(self._values_of(view).find(own))
+        return [finding for findings in found.values() for finding in findings]
+
+    def _values_of(self, view: View) -> Values:
+        known = list(map(str, getattr(self.raw.table, "columns", ())))
+        return Values(
+            view.rows, self.people, known=known if hasattr(self.X, "columns") else ()
+        )
+
+    def _find_spelled(self, part: Part) -> Iterator[Finding]:
+        spelling = family_of(part.owner).spelling(part.owner)
+        if spelling is None or not (texts := list_texts(part)):
+            return
+        key = part.owner_path, spelling.name
+        glossary = self._spelled.get(key) if part.view.is_raw else None
+        if glossary is None:
+            glossary, values = Glossary(self.people), self._values_of(part.view)
+            for position, spelled in (
+                part.view.then(spelling.spell).rows or {}
+            ).items():
+                glossary.add(values.name(position), spelled)
+            if part.view.is_raw:
+                self._spelled[key] = glossary
+        yield from glossary.find(part, texts)
+
+    def _read_by_families(self, parts: list[Part]) -> Iterator[Finding]:
+        by_name = {(id(part.owner), part.name): part for part in parts}
+        owners = {id(part.owner): part for part in reversed(parts)}
+        for owner, view in ((part.owner, part.view) for part in owners.values()):
+            for name, records, n_entries in family_of(owner).read(owner, view):
+                is_named = np.bincount(records, minlength=len(self.people)) > 0
+                found = np.log(MAX_ODDS) * is_named, is_named, n_entries * len(records)
+                if part := by_name.get((id(owner), name)):
+                    yield Finding(part, VALUES, "", *found)

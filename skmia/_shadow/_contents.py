@@ -1,0 +1,146 @@
+"""Which parts of a model's file depend on its training rows, and how much was read."""
+
+import inspect
+from collections import defaultdict
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import joblib
+import numpy as np
+
+from .._estimators.fit_params import addressed
+from .._estimators.recipes import for_labels, leave_no_trace, seeded_clone
+from .._inventory import CROWDED, ROWS, Finding, Part, count_explained, take_inventory
+from .._utils.random import stream
+from .._utils.typing import Array, Estimator
+from .._utils.warnings import unannounced
+from ..signals._file import FileReader
+from ._failures import blame
+from ._job import Job
+
+# A few texts of the code itself, such as "auto", are some record's words by chance.
+MIN_NAMED_BY_FIXED = 5
+MAX_COLUMNS_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row of the contents. It holds counts and names, and no value of any record."""
+
+    path: str
+    size: int
+    needed: bool
+    n_unread: int = 0
+    # How many members it singles out, and by which columns.
+    n_named: int = 0
+    columns: tuple[str, ...] = ()
+    # The kind of error that kept it shut.
+    fault: str = ""
+
+
+def list_contents(
+    job: Job,
+    target: tuple[Estimator, Array] | None,
+    *,
+    reads_trees: bool,
+) -> list[dict[str, Any]]:
+    """Describe a trained model with its members' rows, or else a model of the recipe.
+
+    Two models with the same seeds and no common row show what stays the same.
+    """
+    halves = [job.design.training_rows(number) for number in (0, 1)]
+    twins = [_fit(job, rows) for rows in halves]
+    first, second = (
+        {_identity(part) for part in take_inventory(twin, None)} for twin in twins
+    )
+    model, rows = target or (twins[0], halves[0])
+    (reader,) = (probe for probe in job.query.probes if isinstance(probe, FileReader))
+    parts, findings, traces = reader.read(model)
+    is_member = np.isin(np.arange(len(job.pool)), rows)
+    people = reader.scanner.people
+    found, by_path = defaultdict(list), defaultdict(list)
+    for finding in findings:
+        found[finding.part].append(finding)
+    for part in parts:
+        n_strays = _count_named(found[part], ~is_member, people)
+        identity = _identity(part)
+        if not (identity in first and identity in second) and not _is_setting(part):
+            n_read = count_explained(found[part], is_member)
+            n_read += traces.n_explained.get(part, 0) if reads_trees else 0
+            by_path[part.path].append((part, max(0, part.size - n_read)))
+        elif n_strays >= MIN_NAMED_BY_FIXED or part.fault:
+            # It names records whether they train or not, so no attack can measure it.
+            by_path[part.path].append((part, n_strays))
+        elif _count_named(found[part], is_member, people) >= MIN_NAMED_BY_FIXED:
+            by_path[part.path].append((part, 0))
+    entries = (
+        _entry(
+            path, counted, [f for p, _ in counted for f in found[p]], is_member, people
+        )
+        for path, counted in by_path.items()
+    )
+    return [asdict(entry) for entry in entries if entry.size or entry.fault]
+
+
+def _entry(
+    path: str,
+    counted: list[tuple[Part, int]],
+    findings: list[Finding],
+    is_member: Array,
+    people: Array,
+) -> Entry:
+    def excess(finding: Finding) -> float:
+        return (
+            finding.is_named[is_member].mean() - 2 * finding.is_named[~is_member].mean()
+        )
+
+    naming = sorted((f for f in findings if excess(f) > 0), key=excess, reverse=True)
+    columns = dict.fromkeys(
+        "whole rows" if f.extra == ROWS else f.column for f in naming
+    )
+    return Entry(
+        path or "(the model)",
+        sum(part.size for part, _ in counted),
+        any(part.is_needed for part, _ in counted),
+        sum(n_unread for _, n_unread in counted),
+        _count_named(naming, is_member, people, with_crowded=True),
+        tuple(filter(None, columns))[:MAX_COLUMNS_NAMED],
+        max(part.fault for part, _ in counted),
+    )
+
+
+def _count_named(
+    findings: list[Finding], among: Array, people: Array, *, with_crowded: bool = False
+) -> int:
+    is_named = np.zeros(len(among), dtype=bool)
+    for finding in findings:
+        if with_crowded or finding.extra != CROWDED:
+            is_named |= finding.is_named
+    return len(np.unique(people[is_named & among]))
+
+
+def _fit(job: Job, rows: Array) -> Estimator:
+    own = job.pool.take(rows)
+    model = seeded_clone(job.recipe, stream(job.design.seed), reseed=False)
+    leave_no_trace(model)
+    params, model = addressed(model, own.params), for_labels(model, own.y, job.pool.y)
+    try:
+        with unannounced():
+            model.fit(own.X, own.y, **params)
+    except Exception as error:
+        raise blame(error, [0], job.recipe, job.pool, rows) from error
+    return model
+
+
+def _identity(part: Part) -> tuple[str, str, str | None]:
+    """Not by its path, which differs in a model that came out of a search or a file."""
+    return type(part.owner).__name__, part.name, joblib.hash([part.pieces, part.keys])
+
+
+def _is_setting(part: Part) -> bool:
+    """One number or word, under the name of one of the owner's own parameters."""
+    return (
+        part.size == 1
+        and hasattr(part.owner, "get_params")
+        and part.name in inspect.signature(type(part.owner).__init__).parameters
+    )
