@@ -25,7 +25,7 @@ def make_tabpfn(checkpoint: str | None, device: str | None) -> Estimator:
     from tabpfn.constants import ModelVersion
 
     # Later versions need a licence to be accepted, and are non-commercial.
-    return classifier.create_defaultfor_version(
+    return classifier.create_default_for_version(
         ModelVersion.V2, device=device or "auto"
     )
 
