@@ -51,7 +51,7 @@ def running(make):
         make("v2", memory_saving_mode=True),
         make("v3.5", inference_precision="auto"),
     ]
-    engine, reasons = choose_engine(Request(recipes, batch_size=8))
+    engine, reasons = choose_engine(Request(recipes, batch_size=3))
     assert not reasons
     with ExitStack() as run:
         socket.setdefaulttimeout(0.001)  # a user's, which the holders must not inherit
@@ -111,6 +111,15 @@ def test_with_missing_values_and_constant_columns(held, make, version):
     X[:, 3] = np.nan
     X[:, 4:][rng.random((80, 4)) < 0.2] = np.nan
     X[:, 5] = np.where(np.isnan(X[:, 5]), np.nan, 1)
+    assert_as_stock(held, make(version, n_estimators=8), X, y)
+
+
+@pytest.mark.parametrize("version", ["v2", "v3.5"])
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(80, 3), (100, 4), (140, 6)])
+def test_with_a_column_of_one_price_or_blank(held, make, version, n_rows, n_columns):
+    rng = np.random.default_rng(n_columns - 3)
+    X, y = rng.normal(size=(n_rows, n_columns)), rng.integers(2, size=n_rows)
+    X[:, 0] = np.where(rng.random(n_rows) < 0.3, np.nan, 9.99)
     assert_as_stock(held, make(version, n_estimators=8), X, y)
 
 

@@ -22,7 +22,7 @@ def make_network(path, device="cpu", max_tables=None, memory_saving_mode="auto")
 def make_call(network, n_rows=40, n_columns=5):
     generator = torch.Generator().manual_seed(0)
     x = torch.randn(n_rows, 5, n_columns, generator=generator)
-    x[:, 1, 0], x[:, 2, :2], x[3, 3, 1] = 1, 0, torch.nan
+    x[:, 2, :2], x[3, 3, 1] = 0, torch.nan
     y = torch.randint(2, (n_rows // 2, 5), generator=generator).float()
     options = network.module.get_default_performance_options()
     return Call(x, y, [[]] * 5, options, True, "multiclass")
@@ -74,6 +74,20 @@ def test_then_memory_is_saved_if_allowed_and_then_it_is_an_error(checkpoints):
     network = make_network(checkpoints["v2"], memory_saving_mode=False)
     record_passes(network, lambda n_tables, saves: saves)
     with pytest.raises(EngineFault, match="allow memory_saving_mode"):
+        network.run(call)
+
+
+@pytest.mark.parametrize("spread", [0, 1e-5])
+def test_a_stack_with_a_next_to_constant_column_stays_whole(checkpoints, spread):
+    network = make_network(checkpoints["v3.5"], max_tables=2)
+    call = make_call(network)
+    call.x[:20, :, 4] = 9.99 + spread * call.x[:20, :, 4]
+    expected = make_network(checkpoints["v3.5"]).run(call)
+    passes = record_passes(network, lambda n_tables, saves: saves or n_tables < 5)
+    assert_allclose(network.run(call), expected, atol=1e-5)
+    assert passes == [5, 5]
+    record_passes(network, lambda n_tables, saves: n_tables < 5)
+    with pytest.raises(EngineFault, match="a stack of 5 tables of 20 training rows"):
         network.run(call)
 
 

@@ -1,6 +1,7 @@
 """Run a real network on its device, as tabpfn would. Needs tabpfn."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,18 @@ class Call:
     def n_tables(self) -> int:
         return self.x.shape[1]
 
+    @cached_property
+    def can_split(self) -> bool:
+        """Tell whether smaller stacks would give the same answers.
+
+        A stack's width decides how a column's mean is rounded. If the column is next
+        to constant, the network's scaling turns that rounding into a feature.
+        """
+        training = self.x[: len(self.y)].float()
+        mean = training.nanmean(0)
+        spread = (training - mean).abs().nanmean(0)
+        return not (spread < 0.01 * mean.abs()).any()
+
     def split(self, size: int) -> list["Call"]:
         if size >= self.n_tables:
             return [self]
@@ -75,10 +88,13 @@ class Network:
         """Return the output on the CPU, from passes that are small enough to fit."""
         if self.device.type != "cpu":  # on a CPU, the worker has chosen as tabpfn does
             call = call.saving_memory(self._should_save_memory(call))
-        size = min(call.n_tables, self.max_tables or call.n_tables)
+        size = call.n_tables
+        if self.max_tables and size > self.max_tables and call.can_split:
+            size = self.max_tables
         cells_each = call.x[:, 0].numel()
         while True:
-            while size > 1 and size * cells_each >= self.fewest_cells_that_failed:
+            too_many = self.fewest_cells_that_failed / cells_each
+            while size > 1 and size >= too_many and call.can_split:
                 size //= 2
             try:
                 return _joined([self._forward(part) for part in call.split(size)])
@@ -87,10 +103,10 @@ class Network:
                     raise
             # Out here, the error no longer holds the failed pass's tensors.
             torch.cuda.empty_cache()
-            if size > 1:
+            if size > 1 and call.can_split:
                 self.fewest_cells_that_failed = size * cells_each
             else:
-                call = self._last_resort(call)
+                call = self._last_resort(call, size)
 
     def _should_save_memory(self, call: Call) -> bool:
         n_rows, _, n_columns = call.x.shape
@@ -102,14 +118,15 @@ class Network:
             self.byte_size,
         )
 
-    def _last_resort(self, call: Call) -> Call:
+    def _last_resort(self, call: Call, size: int) -> Call:
         is_saving = call.performance_options.save_peak_memory_factor is not None
         if not is_saving and self.source.memory_saving_mode is not False:
             return call.saving_memory(True)
         # Fewer test rows a pass would not be exact: v2 finds constant columns in all.
         n_rows, _, n_columns = call.x.shape
+        tables = f"a stack of {size} tables" if size > 1 else "a single table"
         raise EngineFault(
-            f"TabPFN ran out of memory on {self.device} with a single table of "
+            f"TabPFN ran out of memory on {self.device} with {tables} of "
             f"{len(call.y):,} training rows, {n_rows - len(call.y):,} test rows and "
             f"{n_columns:,} columns. Ask about fewer `records`, audit fewer rows, or "
             "free the device." + " Or allow memory_saving_mode." * (not is_saving)

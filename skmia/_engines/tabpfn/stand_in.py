@@ -6,12 +6,10 @@ from typing import Any, NoReturn, Self
 import torch
 from tabpfn import ModelSpecs
 from tabpfn.architectures.interface import (
-    DEFAULT_ESTIMATOR_BATCH_BUDGET,
     Architecture,
     EstimatorBatchBudget,
     PerformanceOptions,
 )
-from tabpfn.architectures.tabpfn_v2 import TabPFNV2
 
 from ..base import EngineFault
 from .channel import FAULT, NEEDS_REAL_NETWORK, Channel
@@ -32,11 +30,8 @@ class StandIn(Architecture):
         self.weight = torch.nn.Parameter(torch.full((1, 1), _UNTOUCHED))
         self.width = real.embedding_dim
         self.options = real.get_default_performance_options()
-        # v2 declares no budget, yet treats each table of a stack on its own.
-        is_v2 = type(real) is TabPFNV2
-        self.budget = (
-            DEFAULT_ESTIMATOR_BATCH_BUDGET if is_v2 else real.estimator_batch_budget
-        )
+        # Stacks other than tabpfn's own are not exact: see `Call.can_split`.
+        self.budget = real.estimator_batch_budget
         self.training = False
         self.own_attributes = set(vars(self)) | {"own_attributes"}
 
