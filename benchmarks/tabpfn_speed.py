@@ -179,7 +179,6 @@ def against_stock(name, data, n_stock, n_models, arguments, folder):
     options = {} if on_gpu else {"batch_size": 8, "n_jobs": 2}
     n_stock, n_models = arguments.count(n_stock), arguments.count(n_models)
     stock = run(recipe, data, n_stock, read_load, batch_size=None, n_jobs=1)
-    torch.cuda.empty_cache()
     ours = run(recipe, data, n_models * len(devices), read_load, **options)
     where = torch.cuda.get_device_name(devices[0]) if on_gpu else "CPU"
     print(f"{name} on {len(devices)} x {where}, with {os.cpu_count()} cores")

@@ -25,6 +25,7 @@ from tests.recipes import encoded, tiny_tabpfn
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("tabpfn")
+psutil = pytest.importorskip("psutil")
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 pytestmark = pytest.mark.filterwarnings("ignore:Running on CPU")
 
@@ -49,6 +50,8 @@ def running(make):
         make("v2"),
         make("v3.5"),
         make("v2", memory_saving_mode=True),
+        make("v2", inference_precision=torch.float16),
+        make("v2", inference_precision="auto"),
         make("v3.5", inference_precision="auto"),
     ]
     engine, reasons = choose_engine(Request(recipes, batch_size=3))
@@ -135,8 +138,12 @@ def test_with_the_users_options(held, make, rows, options):
     assert_as_stock(held, make(**options), *rows)
 
 
-def test_in_the_devices_own_precision(held, make, rows, device):
-    recipe = make("v3.5", inference_precision="auto")
+@pytest.mark.parametrize(
+    ("version", "precision"), [("v2", "auto"), ("v2", torch.float16), ("v3.5", "auto")]
+)
+def test_in_half_precision(held, make, rows, device, version, precision):
+    # "auto" is float16 on a GPU, and bfloat16 on a CPU that has it.
+    recipe = make(version, inference_precision=precision, n_estimators=3)
     assert_as_stock(held, recipe, *rows, atol=1e-5 if device == "cpu" else 5e-3)
 
 
@@ -252,6 +259,27 @@ def test_the_row_limit_is_the_real_devices(held, make, device):
     assert held.channel.note("needs-real-network") is None
     with pytest.raises(ValueError, match="10,?000"):
         fit(held, 10_001)
+
+
+def test_the_caller_empties_its_cache_before_a_holder_starts(make, monkeypatch):
+    children, holders_by_then = psutil.Process().children, []
+    before = set(children())
+    monkeypatch.setattr(
+        torch.cuda,
+        "empty_cache",
+        lambda: holders_by_then.append({*children()} - before),
+    )
+    with choose_engine(Request(make(), batch_size=8))[0].started(1):
+        assert holders_by_then == [set()]
+
+
+@gpu
+def test_the_callers_gpu_cache_goes_to_the_holders(checkpoints):
+    torch.empty(2**28, dtype=torch.uint8, device="cuda")
+    cached = torch.cuda.memory_reserved()
+    recipe = tiny_tabpfn(device="cuda", model_path=checkpoints["v2"])
+    with choose_engine(Request(recipe, batch_size=8))[0].started(1):
+        assert torch.cuda.memory_reserved() < cached - 2**27
 
 
 def test_the_channel_is_private(held, make, rows):

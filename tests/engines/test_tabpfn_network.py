@@ -91,6 +91,27 @@ def test_a_stack_with_a_next_to_constant_column_stays_whole(checkpoints, spread)
         network.run(call)
 
 
+def test_saving_memory_is_judged_on_the_cells_of_a_pass(checkpoints):
+    network = make_network(checkpoints["v3.5"])
+    call = make_call(network, n_rows=1000, n_columns=50)
+    # On a CPU, tabpfn saves above 200,000 cells.
+    saves = [network.should_save_memory(call, size) for size in (1, 4, 5)]
+    assert saves == [False, False, True]
+
+
+@gpu
+def test_a_gpu_saves_memory_for_a_stack_and_not_for_its_tables(checkpoints):
+    whole, parts = (make_network(checkpoints["v3.5"], "cuda:0", n) for n in (5, 1))
+    torch.cuda.empty_cache()
+    # In float32, tabpfn saves above 3 million cells for each 80 GB that are free.
+    n_cells = 3e6 * torch.cuda.mem_get_info(0)[0] / 80e9
+    call = make_call(whole, n_rows=int(n_cells / 4 / 100), n_columns=100)
+    stacked = record_passes(whole, lambda n_tables, saves: saves)
+    single = record_passes(parts, lambda n_tables, saves: not saves)
+    assert_allclose(whole.run(call), parts.run(call), atol=1e-3)
+    assert (stacked, single) == ([5], [1] * 5)
+
+
 def test_a_real_failure_to_allocate_is_told_from_other_errors():
     with pytest.raises(RuntimeError) as too_large:
         torch.empty(2**60, dtype=torch.uint8)

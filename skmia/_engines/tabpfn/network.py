@@ -86,11 +86,11 @@ class Network:
 
     def run(self, call: Call) -> Any:
         """Return the output on the CPU, from passes that are small enough to fit."""
-        if self.device.type != "cpu":  # on a CPU, the worker has chosen as tabpfn does
-            call = call.saving_memory(self._should_save_memory(call))
         size = call.n_tables
         if self.max_tables and size > self.max_tables and call.can_split:
             size = self.max_tables
+        if self.device.type != "cpu":  # on a CPU, the worker has chosen as tabpfn does
+            call = call.saving_memory(self.should_save_memory(call, size))
         cells_each = call.x[:, 0].numel()
         while True:
             too_many = self.fewest_cells_that_failed / cells_each
@@ -108,8 +108,9 @@ class Network:
             else:
                 call = self._last_resort(call, size)
 
-    def _should_save_memory(self, call: Call) -> bool:
-        n_rows, _, n_columns = call.x.shape
+    def should_save_memory(self, call: Call, size: int) -> bool:
+        """Apply tabpfn's rule, which counts cells, to a pass of `size` tables."""
+        n_rows, n_columns = len(call.x), size * call.x.shape[2]
         return should_save_peak_mem(
             self.source.memory_saving_mode,
             (len(call.y), n_columns),

@@ -97,6 +97,7 @@ def served_worker(
         for part in parts_with_files(recipe)
         for path in checkpoints(part)
     }
+    torch.cuda.empty_cache()  # what the target's fit left cached, a holder cannot use
     with running_holders(devices, list(set(sources.values())), max_tables) as channel:
         specs = {
             key: stand_in_specs(_on_cpu(source), source, channel)
