@@ -30,7 +30,7 @@ _NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spa
 
 def read_delimited(file: IO[bytes], hints: Hints) -> Sheet:
     csv.field_size_limit(MAX_BYTES)
-    text, notes = _decode(file.read(), hints.encoding)
+    text, notes = decode(file.read(), hints.encoding)
     if not text or text.isspace():
         raise Unreadable("it is empty.")
     separator = hints.separator
@@ -44,7 +44,7 @@ def read_delimited(file: IO[bytes], hints: Hints) -> Sheet:
     return name_columns(sheet, find_table(sheet, widths, hints), hints)
 
 
-def _decode(content: bytes, encoding: str | None) -> tuple[str, list[str]]:
+def decode(content: bytes, encoding: str | None) -> tuple[str, list[str]]:
     if encoding is None:
         found = chardet.detect(
             content, max_bytes=MAX_BYTES, include_encodings=_ENCODINGS

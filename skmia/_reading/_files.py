@@ -8,9 +8,10 @@ import zipfile
 from pathlib import Path
 from typing import IO, Any
 
+from ._arff import read_arff
 from ._delimited import read_delimited
 from ._sheet import MAX_BYTES, Hints, Sheet, Unreadable, check_size
-from ._typed import read_arff, read_parquet, read_stata
+from ._typed import read_parquet, read_stata
 from ._workbook import read_workbook
 
 # Formats are told by their first bytes, because exports often have a wrong suffix.
@@ -29,7 +30,7 @@ _UNSUPPORTED = {
 _READERS = {
     rb"PAR1": read_parquet,
     rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01\0": read_stata,
-    rb"(?i)(\s|%[^\n]*\n)*+@relation\s": read_arff,
+    rb"(?i)(\xef\xbb\xbf|\s|%[^\r\n]*)*+@relation\s": read_arff,
     rb"PK\x03\x04": read_workbook,
     rb"": read_delimited,
 }

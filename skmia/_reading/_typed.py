@@ -7,7 +7,6 @@ from typing import IO
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
-from scipy.io import arff
 
 from ._layout import name_columns
 from ._sheet import Hints, Sheet, Unreadable, check_size
@@ -37,13 +36,6 @@ def read_parquet(source: Path | IO[bytes], hints: Hints) -> Sheet:
 def read_stata(file: IO[bytes], hints: Hints) -> Sheet:
     frame = pd.read_stata(io.BytesIO(file.read()))
     return _sheet(frame.mask(frame == ""), hints)  # Stata's missing text
-
-
-def read_arff(file: IO[bytes], hints: Hints) -> Sheet:
-    frame = pd.DataFrame(arff.loadarff(io.StringIO(file.read().decode()))[0])
-    for name in frame.select_dtypes(exclude=["number", "datetime"]):
-        frame[name] = frame[name].map(bytes.decode).mask(frame[name] == b"?")
-    return _sheet(frame, hints)
 
 
 def _sheet(frame: pd.DataFrame, hints: Hints) -> Sheet:

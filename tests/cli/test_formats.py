@@ -6,6 +6,7 @@ import decimal
 import gzip
 import io
 import pickle
+import re
 import sqlite3
 import tracemalloc
 import zipfile
@@ -54,12 +55,14 @@ def write_arff(table, path):
         if column.dtype.kind == "M":
             kind, cells[name] = 'date "yyyy-MM-dd"', column.dt.strftime("%Y-%m-%d")
         elif column.dtype.kind == "O":
-            kind, cells[name] = "{" + ",".join(column.dropna().unique()) + "}", column
+            cells[name] = column.map(repr, na_action="ignore")
+            kind = "{" + ",".join(cells[name].dropna().unique()) + "}"
         else:
             kind, cells[name] = "numeric", column.astype(float)
         lines.append(f"@ATTRIBUTE {name} {kind}")
-    body = pd.DataFrame(cells).to_csv(index=False, header=False, na_rep="?")
-    path.write_text("\n".join([*lines, "@DATA", body]))
+    rows = pd.DataFrame(cells).astype(object).where(table.notna(), "?").to_numpy()
+    body = [",".join(map(str, row)) for row in rows]
+    path.write_text("\n".join([*lines, "@DATA", *body]), encoding="utf-8")
 
 
 WRITERS = {
@@ -85,8 +88,6 @@ def test_a_random_table_comes_back(tmp_path, suffix):
             random_table(np.random.default_rng(seed)),
             tmp_path / f"{seed}.{suffix}",
         )
-        if suffix == "arff":  # SciPy reads only plain words
-            table = table.drop(columns=table.filter(like="word").columns)
         WRITERS[suffix](table, path)
         found = read(path, *["--decimal", "comma"] * (suffix == "txt"))
         assert list(found) == list(table)
@@ -146,6 +147,84 @@ def test_parts_with_other_columns_are_refused(tmp_path, rows):
     rows.assign(more=1).to_parquet(tmp_path / "b.parquet")
     with pytest.raises(ValueError, match="parts with the same columns"):
         read(tmp_path)
+
+
+ARFF = """% patients
+@relation 'kidney disease'
+@attribute age numeric
+@attribute 'home town' {Köln,'Paris, TX','O\\'Neil',10%}
+@attribute seen date "yyyy-MM-dd'T'HH:mm"
+@attribute outcome {yes,no}
+@data
+48,Köln,1970-01-02T12:00,yes
+?,'Paris, TX',?,no
+7.5,'O\\'Neil',1970-01-03T00:00,no
+62,?,1970-01-01T00:00,yes
+1e1,10%,1970-01-01T06:00,yes
+"""
+ARFF += "30,Köln,?,no\n" * 15  # as many rows as an audit needs
+
+
+def between_values(separator):
+    return re.sub(",(?! TX)", separator, ARFF)
+
+
+SAVED_ARFF = {
+    "clean": ARFF,
+    "blanks": between_values(" , "),
+    "stray tabs": between_values(",\t").replace("\n", "\t\n"),
+    "tabs": between_values("\t"),
+    "one stray blank": ARFF.replace("?,no", "?, no"),
+    "trailing comma": re.sub(r"(,yes|,no)\b", r"\1,", ARFF),
+    "doubled comma": ARFF.replace("62,", "62,,"),
+    "indented": ARFF.replace("\n", "\n\n  "),
+    "comments": ARFF.replace("\n", " % it's so, too\n  % more\n"),
+    "double quotes": ARFF.replace("'Paris, TX'", '"Paris, TX"').replace("48", '"48"'),
+    "capitals": re.sub(r"@\w+|numeric|date", lambda word: word[0].upper(), ARFF),
+    "no blank before a list": ARFF.replace(" {", "{"),
+    "CRLF and BOM": "\ufeff" + ARFF.replace("\n", "\r\n"),
+    "CR": ARFF.replace("\n", "\r"),
+    "cp1252": ARFF,
+}
+
+
+@pytest.mark.parametrize("form", SAVED_ARFF)
+def test_arff_as_people_save_it(tmp_path, form):
+    encoding = "cp1252" if form == "cp1252" else "utf-8"
+    (tmp_path / "t.arff").write_bytes(SAVED_ARFF[form].encode(encoding))
+    found = read(tmp_path / "t.arff")
+    assert len(found) == 20
+    assert {name: values(column[:5]) for name, column in found.items()} == {
+        "age": [48, None, 7.5, 62, 10],
+        "home town": ["Köln", "Paris, TX", "O'Neil", None, "10%"],
+        "seen": [1.5, None, 2, 0, 0.25],
+        "outcome": ["yes", "no", "no", "yes", "yes"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("62,?,", "62,,", "line 11: 3 values where 4 are expected"),
+        ("00,no", "00,no,yes", "line 10: 5 values where 4 are expected"),
+        ("62,", "6?2,", "line 11, column 'age': '6?2' is not a number"),
+        ("62,", "inf,", "line 11, column 'age': 'inf' is not a number"),
+        ("?,no", "?,No", "line 9, column 'outcome': 'No' is not among {yes,no}"),
+        (
+            "01-03T",
+            "13-03T",
+            "line 10, column 'seen': '1970-13-03T00:00' is not a date",
+        ),
+        ("62,?,1970-01-01T00:00,yes", "{0 62, 3 yes}", "line 11: it is a sparse row"),
+        ("age numeric", "age string", "line 3: '@attribute age string' declares no"),
+        ("@data\n", "", "line 7: '48,Köln,1970-01-02T12:00,yes' declares no"),
+        (ARFF[ARFF.index("@data") :], "", "it has no rows after an @data line"),
+    ],
+)
+def test_a_bad_arff_line_is_named(tmp_path, old, new, message):
+    (tmp_path / "t.arff").write_text(ARFF.replace(old, new), encoding="utf-8")
+    with pytest.raises(ValueError, match=re.escape(message)):
+        read(tmp_path / "t.arff")
 
 
 @pytest.fixture
@@ -232,10 +311,6 @@ def database():
         (gzip.compress(b"x,outcome\n1,2\n" * 99)[:-12], "damaged or cut short"),
         (bz2.compress(b"x,outcome\n1,2\n")[:12] + b"?" * 40, "damaged or cut short"),
         (b"<stata_dta><header>", "damaged or cut short"),
-        (
-            b"@relation t\n@attribute x string\n@data\na\n",
-            "cannot read .String attributes",
-        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
