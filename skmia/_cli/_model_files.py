@@ -13,6 +13,9 @@ from .._utils.typing import Estimator
 from ._model_formats import load_booster, with_column_names
 from ._models import allow_local_imports
 
+# Before it, a crafted file could call functions that get_untrusted_types did not list.
+MENDED_SKOPS = "0.15"
+
 
 def load_model(path: Path, trust: bool) -> Estimator:
     if not path.is_file():
@@ -29,6 +32,8 @@ def load_model(path: Path, trust: bool) -> Estimator:
     skops: Any = require("skops.io", "files", "Reading skops") if is_skops else None
     if trust:
         allow_local_imports()
+    else:
+        _check_skops_can_vouch(path)
     try:
         unknown = skops.get_untrusted_types(file=path) if is_skops else []
         if trust or not unknown:
@@ -47,3 +52,15 @@ def load_model(path: Path, trust: bool) -> Estimator:
         raise ValueError(f"{path.name} holds a {type(model).__name__}, not a model.")
     check_trained(model, "Save it after training.")
     return with_column_names(as_estimator(model))
+
+
+def _check_skops_can_vouch(path: Path) -> None:
+    from packaging.version import Version  # which skops requires
+    from skops import __version__
+
+    if Version(__version__) < Version(MENDED_SKOPS):
+        raise ValueError(
+            f"skops {__version__} has known holes in its check of a file, so loading "
+            f'{path.name} could run code in it. Run pip install "skops>={MENDED_SKOPS}"'
+            ", or pass --trust if you know where it came from."
+        )
