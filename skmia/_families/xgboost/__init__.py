@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._utils.typing import Array, Estimator
-from .base import Family, Lever, Match, is_a, refuse_objective, with_rounds
-from .shapes import Trees
+from ..._utils.typing import Array, Estimator
+from ..base import Family, Lever, Match, is_a, refuse_objective, with_rounds
+from ..shapes import Trees
+from .contents import BY_PRODUCTS, open_booster
 
 # By the names that both a booster's configuration and the estimators use.
 TREE_SETTINGS = (
@@ -41,6 +42,7 @@ class XGBoost(Family):
     file_mark = (
         rb'\s*\{\s*"(learner|Config)"|\{[LlIiU]\x00*[\x06\x07](learner|Config)|binf'
     )
+    by_products = BY_PRODUCTS
 
     def needs_relabelling(self, model: Estimator, n_classes: int) -> bool:
         if not is_a(model, "XGBClassifier"):
@@ -61,6 +63,9 @@ class XGBoost(Family):
 
     def is_trained(self, model: Any) -> bool:
         return is_a(model, "Booster")
+
+    def open(self, model: Any) -> dict[str, Any] | None:
+        return open_booster(model) if is_a(model, "Booster") else None
 
     def match(self, model: Estimator) -> Match | None:
         is_forest = is_a(model, "XGBRFClassifier", "XGBRFRegressor")

@@ -13,8 +13,9 @@ from sklearn.base import (
     is_classifier,
 )
 
-from .._utils.typing import Array, Estimator, Table
-from .base import LEAF_SIZES, Family, Lever, Match, is_a, refuse_objective, with_rounds
+from ..._utils.typing import Array, Estimator, Table
+from ..base import LEAF_SIZES, Family, Lever, Match, is_a, refuse_objective, with_rounds
+from .contents import BY_PRODUCTS, open_booster
 
 CLASSIFIERS = ("binary", "cross_entropy", "multiclass", "multiclassova")
 REGRESSORS = (
@@ -70,6 +71,7 @@ class LightGBM(Family):
         *("data_random_seed", "data_seed", "extra_seed", "objective_seed"),
     )
     file_mark = rb"tree\r?\nversion="
+    by_products = BY_PRODUCTS
 
     def load(self, library: Any, path: Path) -> Any:
         text = path.read_text(encoding="utf-8")
@@ -82,6 +84,9 @@ class LightGBM(Family):
 
     def is_trained(self, model: Any) -> bool:
         return is_a(model, "Booster")
+
+    def open(self, model: Any) -> dict[str, Any] | None:
+        return open_booster(model) if is_a(model, "Booster") else None
 
     def column_names(self, model: Estimator) -> list[str]:
         names = super().column_names(model)

@@ -1,10 +1,12 @@
 """CatBoost's estimators and files."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from .._utils.typing import Estimator
-from .base import Family, Lever, Match, is_a, refuse_objective, with_rounds
+from ..._utils.typing import Estimator
+from ..base import Family, Lever, Match, Spelling, is_a, refuse_objective, with_rounds
+from .contents import BY_PRODUCTS, open_model, spell
 
 ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 STOPPING = (
@@ -32,6 +34,7 @@ class CatBoost(Family):
         )
     }
     file_mark = rb"CBM1|\s*\{\s*\"(ctr_data|features_info|model_info)\""
+    by_products = BY_PRODUCTS
 
     def options(self, model: Estimator) -> dict[str, Any]:
         """It lists only what is set, and refuses a name beside its synonym."""
@@ -65,6 +68,14 @@ class CatBoost(Family):
 
     def is_trained(self, model: Any) -> bool:
         return bool(model.is_fitted())
+
+    def open(self, model: Any) -> dict[str, Any] | None:
+        return open_model(model) if model.is_fitted() else None
+
+    def spelling(self, model: Estimator) -> Spelling | None:
+        columns = model.get_cat_feature_indices() if model.is_fitted() else []
+        name = f"CatBoost's hashes of columns {columns}"
+        return Spelling(name, partial(spell, columns)) if columns else None
 
     def column_names(self, model: Estimator) -> list[str]:
         names = list(model.feature_names_ or ())

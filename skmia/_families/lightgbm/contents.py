@@ -1,0 +1,119 @@
+"""All that a LightGBM booster's pickle or text file holds."""
+
+import re
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._utils.typing import Array
+from ..fields import merged, positions_within, starts
+from ..shapes import Trees
+
+BY_PRODUCTS = (
+    *("feature_infos", "feature_categories", "feature_importances", "shrinkage"),
+    *("best_score", "_best_score", "_evals_result", "_Booster__inner_predict_buffer"),
+)
+# Those of a tree's lines that `Trees` has no place for, and their types.
+ARRAYS = {
+    **dict.fromkeys(("decision_type", "is_linear", "num_features"), int),
+    **dict.fromkeys(("cat_boundaries", "cat_threshold", "leaf_features"), int),
+    **dict.fromkeys(("leaf_const", "leaf_coeff", "shrinkage"), float),
+}
+# They follow from the rest.
+REDUNDANT = ("Tree", "tree_sizes", "num_cat")
+
+
+def open_booster(booster: Any) -> dict[str, Any]:
+    state = booster.__getstate__()
+    text = state.pop("_handle" if "_handle" in state else "handle") or ""
+    head, _, tail = text.partition("\nend of trees\n")
+    fields, unknown = defaultdict(list), []
+    for line in filter(None, head.split("\n")[1:]):
+        name, is_field, value = line.partition("=")
+        if not is_field:
+            unknown.append(line)
+        elif name not in REDUNDANT:
+            fields[name].append(value)
+    found: dict[str, Any] = {"trees": _trees(fields)} if "num_leaves" in fields else {}
+    for name, kind in ARRAYS.items():
+        if name in fields:
+            found[name] = _numbers(fields.pop(name), kind)
+    found["feature_names"] = " ".join(fields.pop("feature_names", ())).split(" ")
+    found |= _columns(" ".join(fields.pop("feature_infos", ())).split())
+    return merged(found, _footer(tail, unknown), state, fields)
+
+
+def _numbers(lines: list[str], kind: type = float) -> Array:
+    """Arrow parses long decimals several times faster than NumPy."""
+    text = " ".join(lines).strip()
+    if not text:
+        return np.empty(0, kind)
+    words = pc.ascii_split_whitespace(pa.array([text])).flatten()
+    return words.cast(pa.from_numpy_dtype(kind)).to_numpy().copy()
+
+
+def _trees(fields: dict[str, list[str]]) -> Trees:
+    """Take the nodes out of `fields`. Each tree's splits come before its leaves."""
+    n_splits = _numbers(fields.pop("num_leaves"), int) - 1
+    sizes = 2 * n_splits + 1
+    is_split = positions_within(sizes) < np.repeat(n_splits, sizes)
+    root, first_leaf = np.repeat([starts(sizes), starts(sizes) + n_splits], n_splits, 1)
+
+    def nodes(of_splits: Array, of_leaves: Any = np.nan) -> Array:
+        joined = np.empty(len(is_split), np.result_type(of_splits, of_leaves))
+        joined[is_split], joined[~is_split] = of_splits, of_leaves
+        return joined
+
+    def children(side: str) -> Array:
+        child = _numbers(fields.pop(f"{side}_child"), int)
+        return nodes(np.where(child < 0, first_leaf + ~child, root + child), -1)
+
+    def stored(name: str, kind: type = float) -> Array:
+        # A tree without a split may leave its line empty.
+        leaves = [line or "nan" for line in fields.pop(f"leaf_{name}")]
+        splits = _numbers(fields.pop(f"internal_{name}"), kind)
+        return nodes(splits, _numbers(leaves, float if "nan" in leaves else kind))
+
+    is_categorical = _numbers(fields["decision_type"], int) % 2 == 1
+    return Trees(
+        children("left"),
+        children("right"),
+        nodes(_numbers(fields.pop("split_feature"), int), -1),
+        nodes(np.where(is_categorical, np.nan, _numbers(fields.pop("threshold")))),
+        stored("value"),
+        count=stored("count", int),
+        weight=stored("weight"),
+        gain=nodes(_numbers(fields.pop("split_gain"))),
+    )
+
+
+def _columns(infos: list[str]) -> dict[str, Any]:
+    """Each column has "[min:max]", its categories as "-1:4:2", or "none"."""
+    ranges, categories = np.full((len(infos), 2), np.nan), []
+    for column, info in enumerate(infos):
+        if info.startswith("["):
+            ranges[column] = info[1:-1].split(":")
+        elif info != "none":
+            categories.append(np.array(info.removeprefix("-1:").split(":"), int))
+    return {"feature_infos": ranges, "feature_categories": categories}
+
+
+def _footer(text: str, unknown: list[str]) -> dict[str, Any]:
+    headings = ("", "feature_importances:", "parameters:", "end of parameters")
+    parameters, importances = {}, []
+    for line in text.split("\n"):
+        if setting := re.fullmatch(r"\[(\w+): (.*)\]", line):
+            parameters[setting[1]] = setting[2]
+        elif not parameters and (uses := re.fullmatch(r"(\S+)=(\d+)", line)):
+            importances.append(int(uses[2]))
+        # The categories are written from the attribute of that name.
+        elif line not in headings and not line.startswith("pandas_categorical:"):
+            unknown.append(line)
+    return {
+        "parameters": parameters,
+        "feature_importances": np.array(importances, int),
+        "other_lines": unknown,
+    }
