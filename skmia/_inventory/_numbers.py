@@ -24,9 +24,13 @@ MIN_DISTINCT = 8
 # How many values to skip on the left and on the right: those of non-members.
 SKIPS = np.array([(left, n - left) for n in range(7) for left in range(n + 1)]).T
 N_NEAREST_SKIPS = 3
-# A run is compared in full only with columns in which a sample of it has a match.
+# A run is compared in full only with columns in which a sample beats its decoy.
 SAMPLE_PER_PART, MIN_SAMPLE = 256, 12
 MAX_RUNS, MIN_RUN = 500, 8
+# Fewer, as in a setting, are not worth the time and stay unread.
+MIN_NUMBERS = 3
+# In steps of the column's grid: the numbers themselves, and then their decoys.
+SHIFTS = np.array([0, 3, -2, 5, -7, 11, -13, 17, -19])
 LEVEL, MIN_ERRORS = 0.003, 3.5
 NEARLY_ALL, MIN_CROWDED = 0.95, 20
 NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
@@ -92,6 +96,8 @@ class Run:
 
 
 def list_runs(part: Part) -> list[Run]:
+    if part.is_scalar:
+        return []
     lines = [line for piece in (*part.tables, *part.keys) for line in _lines(piece)]
     is_own = [len(line) >= MIN_RUN and len(lines) <= MAX_RUNS for line in lines]
     rest = [line for line, own in zip(lines, is_own, strict=True) if not own]
@@ -101,7 +107,7 @@ def list_runs(part: Part) -> list[Run]:
     n_sampled = max(MIN_SAMPLE, SAMPLE_PER_PART // max(1, len(lines)))
     for line in lines:
         sample = _distinct(_spread(line, 4 * n_sampled))
-        if len(sample):
+        if len(sample) and len(line) >= MIN_NUMBERS:
             with np.errstate(over="ignore"):
                 is_single = (sample.astype("f4") == sample).all() and (sample % 1).any()
             is_quantiles = (
@@ -149,7 +155,7 @@ def _distinct(numbers: Array) -> Array:
 def find_numbers(runs: list[Run], scales: list[Scale]) -> Iterator[Finding]:
     if not runs:
         return
-    sizes = [len(run.sample) for run in runs]
+    sizes = np.array([len(run.sample) for run in runs])
     of_run = np.repeat(np.arange(len(runs)), sizes)
     samples = np.concatenate([run.sample for run in runs])
     errors = np.concatenate([run.errors(run.sample) for run in runs])
@@ -161,9 +167,17 @@ def find_numbers(runs: list[Run], scales: list[Scale]) -> Iterator[Finding]:
         stored, error, n_steps = samples[inside], errors[inside], steps[inside]
         # An even number of steps has the midpoint among them.
         n_steps = n_steps * (1 + n_steps % 2)
-        ends = scale.around(stored, error, n_steps, SKIPS[:, :N_NEAREST_SKIPS])
-        is_hit = (scale.at(stored, error) >= 0) | (ends[0] >= 0)
-        for at in np.unique(of_run[inside[is_hit]]):
+        shifts = np.array([[0], [SHIFTS[1]]]) * np.maximum(scale.step, 50 * error)
+        both = (stored + shifts).ravel(), np.tile(error, 2)
+        exact, near = scale.at(*both), SKIPS[:, :N_NEAREST_SKIPS]
+        found = np.maximum(exact, scale.around(*both, np.tile(n_steps, 2), near)[0])
+        is_rare = (found >= 0) & (scale.column.n_holders[found] <= MAX_HOLDERS)
+        hits, decoys, n_exact = (
+            np.bincount(of_run[inside], is_hit, len(runs))
+            for is_hit in (*is_rare.reshape(2, -1), exact[: len(inside)] >= 0)
+        )
+        is_whole = (n_exact >= NEARLY_ALL * sizes) & (sizes >= MIN_RUN)
+        for at in np.flatnonzero((hits > decoys) | (is_whole & (hits > 0))).tolist():
             if at not in distinct:
                 distinct[at] = _distinct(runs[at].numbers)
             yield from _compare(runs[at], distinct[at], scale)
@@ -173,7 +187,7 @@ def _compare(run: Run, distinct: Array, scale: Scale) -> Iterator[Finding]:
     errors, (low, high) = run.errors(distinct), scale.numbers[[0, -1]]
     inside = np.flatnonzero((distinct >= low - errors) & (distinct <= high + errors))
     n, n_decoys = len(inside), int(np.clip(128 // len(inside), 1, 8))
-    shifts = np.r_[0, 3, -2, 5, -7, 11, -13, 17, -19][: n_decoys + 1, None]
+    shifts = SHIFTS[: n_decoys + 1, None]
     step = np.maximum(scale.step, 50 * errors[inside])
     stored = (distinct[inside] + shifts * step).ravel()
     error = np.tile(errors[inside], n_decoys + 1)

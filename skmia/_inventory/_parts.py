@@ -47,6 +47,10 @@ class Part:
         """Tell that it is shut, or that its rows could not be made when asked for."""
         return bool(self.fault) or self.view.has_failed
 
+    @property
+    def is_scalar(self) -> bool:
+        return not self.keys and len(self.pieces) == self.size == 1
+
     @cached_property
     def size(self) -> int:
         return sum(map(_size, [*self.pieces, *self.keys]))

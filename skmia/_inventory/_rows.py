@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from .._families import family_of
 from .._utils.random import stream
-from .._utils.tables import as_frame, row_hashes, with_columns
+from .._utils.tables import as_frame, with_columns
 from .._utils.typing import Array, Estimator, Table
 from ._findings import ROWS, Finding
 from ._parts import Part
@@ -35,9 +35,11 @@ def find_rows(
     for part in parts:
         for table in _tables(part, min_rows):
             finding = _find(part, table, [raw])
-            if finding is None and _tells_rows_apart(table):
-                finding = _find(part, table, _views(part, table, raw))
-                if finding is None and _hides_steps(part.owner):
+            may_fit, is_hidden = _may_fit(part.owner, table), _hides_steps(part.owner)
+            if finding is None and (may_fit or is_hidden) and _tells_rows_apart(table):
+                rows = with_columns(part.view.rows) if may_fit else raw
+                finding = None if rows is raw else _find(part, table, [rows])
+                if finding is None and is_hidden:
                     hidden.append((part, table))
             if finding is not None:
                 yield finding
@@ -69,12 +71,9 @@ def _side_by_side(keys: list[Array]) -> list[Array]:
     return [np.array(keys)] if is_table else []
 
 
-def _views(part: Part, table: Table, raw: Table) -> Iterator[Table]:
-    owner, width = part.owner, table.shape[1]
+def _may_fit(owner: Estimator, table: Table) -> bool:
     n_inputs = getattr(owner, "n_features_in_", None)
-    may_fit = n_inputs is None or 0 <= width - n_inputs <= MAX_OWN_COLUMNS
-    if may_fit and (rows := with_columns(part.view.rows)) is not raw:
-        yield rows
+    return n_inputs is None or 0 <= table.shape[1] - n_inputs <= MAX_OWN_COLUMNS
 
 
 def _find(part: Part, table: Table, views: Iterable[Table]) -> Finding | None:
@@ -89,8 +88,8 @@ def _find(part: Part, table: Table, views: Iterable[Table]) -> Finding | None:
 
 def _tells_rows_apart(table: Table) -> bool:
     """A table of labels or of zeros would match some variable for every row."""
-    first = table[:MAX_ROWS_TRIED]
-    n_distinct = len(np.unique(row_hashes(_numbers(first))))
+    first = _scaled(_numbers(table[:MAX_ROWS_TRIED]))[0]
+    n_distinct = len(np.unique(first @ stream(0).normal(size=table.shape[1])))
     return bool(n_distinct >= np.clip(table.shape[0] / 2, 2, 30))
 
 
@@ -117,11 +116,10 @@ def _matches(table: Table, view: Table) -> Iterator[tuple[Array, int]]:
 
 def _match_in_part(held: Array, rows: Array) -> Array:
     """Leave out columns that differ between training and asking, such as a salt."""
-    tried = rows[:: len(rows) // MAX_ROWS_TRIED + 1]
-    shared = [
-        _is_near(tried[:, [column]], held[:, [column]], TOLERANCE).mean() > 0.1
-        for column in range(min(held.shape[1], 1000))
-    ]
+    tried, shared = rows[:: len(rows) // MAX_ROWS_TRIED + 1], []
+    for cells, own in zip(tried.T[:1000], np.sort(held.T[:1000]), strict=True):
+        above = own.take(own.searchsorted(cells - TOLERANCE), mode="clip")
+        shared.append(np.mean(np.abs(above - cells) <= TOLERANCE) > 0.1)
     columns = np.flatnonzero(shared)
     if not MIN_SHARED_COLUMNS * held.shape[1] <= len(columns) < held.shape[1]:
         return np.zeros(len(rows), dtype=bool)

@@ -121,7 +121,7 @@ class Scanner:
         add(self.raw.find([p for p in scanned if not found[p] or is_open(p, 1)]))
         by_view: dict[View, list[Part]] = {}
         for part in scanned:
-            if part.keys or any(piece.size > 1 for piece in part.pieces):
+            if not part.is_scalar:
                 add(self._find_spelled(part))
             if not part.view.is_raw and is_open(
                 part, WORTH_FOLLOWING * len(self.people)

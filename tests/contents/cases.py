@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -119,9 +119,9 @@ def catboost_hashes(n):
     X = X.drop(columns="note")
     X.loc[np.random.default_rng(1).random(n) < 0.3, "code"] = "none"
     recipe = importlib.import_module("catboost").CatBoostClassifier(
-        iterations=20,
-        depth=3,
-        learning_rate=0.02,
+        iterations=100,
+        depth=4,
+        learning_rate=0.03,
         cat_features=("code",),
         thread_count=1,
         verbose=False,
@@ -277,3 +277,19 @@ CASES = {
     )
 }
 NEEDS = {"min_hash": "skrub", "catboost_hashes": "catboost"}
+
+
+class OnOtherRows(ClassifierMixin, BaseEstimator):
+    """Trains on a random half of its own rows, whatever it is given."""
+
+    def __init__(self, recipe, X, y, random_state=None):
+        self.recipe, self.X, self.y, self.random_state = recipe, X, y, random_state
+
+    def fit(self, X, y):
+        rows = np.random.default_rng(self.random_state).permutation(len(self.y))[::2]
+        self.model_ = clone(self.recipe).fit(self.X.iloc[rows], self.y[rows])
+        self.classes_ = self.model_.classes_
+        return self
+
+    def predict_proba(self, X):
+        return self.model_.predict_proba(X)
