@@ -160,21 +160,18 @@ def everything():
     """Map each name to a function that makes its recipe."""
     importlib.import_module("sklearn.experimental.enable_iterative_imputer")
     kinds = dict(all_estimators(["classifier", "regressor", "transformer"]))
-    kinds |= dict.fromkeys(ON_TEXT) | {
-        k: v for k, v in all_estimators() if k in ON_TEXT
-    }
+    kinds |= {name: kind for name, kind in all_estimators() if name in ON_TEXT}
     makers = {name: partial(from_scikit_learn, kind) for name, kind in kinds.items()}
     makers |= dict(boosters())
     for name in ("MinHashEncoder", "GapEncoder", "StringEncoder", "TableVectorizer"):
         makers[name] = partial(from_skrub, name, "code")
     makers["SimilarityEncoder"] = partial(from_skrub, "SimilarityEncoder", ["code"])
     makers["SquashingScaler"] = partial(from_skrub, "SquashingScaler", NUMBERS)
-    samplers = importlib.import_module("imblearn.utils.discovery").all_estimators(
-        "sampler"
-    )
-    return makers | {
-        name: partial(from_imbalanced_learn, kind) for name, kind in samplers
-    }
+    for group in ("over_sampling", "under_sampling", "combine"):
+        module = importlib.import_module(f"imblearn.{group}")
+        for name in module.__all__:
+            makers[name] = partial(from_imbalanced_learn, getattr(module, name))
+    return makers
 
 
 def search_bytes(content, X, target):
