@@ -30,17 +30,18 @@ def find_levers(estimator: Estimator) -> list[Lever]:
     """Return its levers, with the values that go further than it does."""
     prefix, model = learner(estimator)
     levers = []
-    for lever in family_of(model).levers:
+    for lever in family_of(model).levers_of(model):
         options = family_of(model).options(model)
         aliases = (name for name in lever.aliases if options.get(name) is not None)
         if (name := next(aliases, lever.name)) not in options:
             continue
         start = lever.start if options[name] is None else options[name]
         rises = lever.values[-1] > lever.values[0]
+        is_unlimited = start in (None, -1) or (start == 0 and not rises)
         values = tuple(
             value
             for value in lever.values
-            if start in (None, -1) or (value > start if rises else value < start)
+            if is_unlimited or (value > start if rises else value < start)
         )
         if values:
             levers.append(Lever(prefix + name, start, values))

@@ -6,9 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 
 from .._families import Match, family_of, is_estimator
+from .._families.base import Training
+from .._utils.caveats import joined
 from .._utils.typing import Estimator
+from .native import with_last_step
 from .recipes import parts
 
 
@@ -16,9 +20,18 @@ def matching_recipe(model: Estimator) -> Estimator:
     return find_match(model).recipe
 
 
-def find_match(model: Estimator) -> Match:
+def find_match(model: Estimator, training: Training | None = None) -> Match:
     """Settle what training chose by itself: a search's winner, a number of trees."""
-    return _match(model.estimator if isinstance(model, FrozenEstimator) else model)
+    is_frozen = isinstance(model, FrozenEstimator)
+    return _match(model.estimator if is_frozen else model, training)
+
+
+def as_trained(model: Estimator, training: Training) -> Estimator:
+    """Undo what loading has changed in a model's answers, in a copy."""
+    if not _ends_in_loaded(model):
+        return family_of(model).as_trained(model, training)
+    last = as_trained(model[-1], _at_last_step(model, training))
+    return with_last_step(model, last)
 
 
 def params_for(recipe: Estimator, model: Estimator, params: Mapping[str, Any]) -> Any:
@@ -34,9 +47,26 @@ def params_for(recipe: Estimator, model: Estimator, params: Mapping[str, Any]) -
     return {k: v for k, v in params.items() if k.rpartition("__")[2] != "groups"}
 
 
-def _match(model: Estimator) -> Match:
+def _ends_in_loaded(model: Estimator) -> bool:
+    """Tell a Pipeline whose rows are worth transforming for its last step."""
+    if not isinstance(model, Pipeline):
+        return False
+    return _ends_in_loaded(model[-1]) or family_of(model[-1]).is_loaded(model[-1])
+
+
+def _at_last_step(pipeline: Pipeline, training: Training) -> Training:
+    X, prefix = training.X, f"{pipeline.steps[-1][0]}__"
+    for _, step in pipeline.steps[:-1]:
+        X = step.transform(X) if hasattr(step, "transform") else X
+    params = {k.removeprefix(prefix): v for k, v in training.params.items()}
+    return Training(X, training.y, {k: v for k, v in params.items() if "__" not in k})
+
+
+def _match(model: Estimator, training: Training | None = None) -> Match:
     if not is_estimator(model) or isinstance(model, FrozenEstimator):
         return Match(model)
+    if family_of(model).is_loaded(model):
+        return family_of(model).recover(model, training)
     if (own := family_of(model).match(model)) is not None:
         return own
     if hasattr(model, "best_estimator_"):
@@ -46,9 +76,15 @@ def _match(model: Estimator) -> Match:
             "and do not search again."
         )
         return replace(best, notes=(note, *best.notes))
-    changed = {}
+    changed, rows = {}, {}
+    if training is not None and _ends_in_loaded(model):
+        rows[model.steps[-1][0]] = _at_last_step(model, training)
     for name, copies in family_of(model).fitted_copies(model).items():
-        matches = [m for part in copies if (m := _match(part)).recipe is not part]
+        matches = [
+            match
+            for part in copies
+            if (match := _match(part, rows.get(name))).recipe is not part
+        ]
         if matches:
             changed[name] = sorted(matches, key=lambda m: m.n_rounds)[len(matches) // 2]
     if not changed:
@@ -57,4 +93,6 @@ def _match(model: Estimator) -> Match:
     recipe = copy.copy(model)
     recipe.set_params(**{name: match.recipe for name, match in changed.items()})
     notes = dict.fromkeys(note for match in changed.values() for note in match.notes)
-    return Match(recipe, tuple(notes), max(m.n_rounds for m in changed.values()))
+    n_rounds = max(match.n_rounds for match in changed.values())
+    caveats = joined(*(match.caveats for match in changed.values()))
+    return Match(recipe, tuple(notes), n_rounds, caveats)

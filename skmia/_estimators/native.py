@@ -1,6 +1,9 @@
 """Native models, as scikit-learn estimators that give the same answers."""
 
+import copy
 from typing import Any
+
+from sklearn.pipeline import Pipeline
 
 from .._families import family_of
 
@@ -14,4 +17,13 @@ from .._utils.typing import Estimator
 
 def as_estimator(model: Any) -> Estimator:
     """Convert a native booster, which is not changed; return anything else as it is."""
+    if isinstance(model, Pipeline):
+        return with_last_step(model, as_estimator(model[-1]))
     return family_of(model).as_estimator(model)
+
+
+def with_last_step(pipeline: Pipeline, last: Estimator) -> Pipeline:
+    if last is not pipeline[-1]:
+        pipeline = copy.copy(pipeline)
+        pipeline.steps = [*pipeline.steps[:-1], (pipeline.steps[-1][0], last)]
+    return pipeline

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
+from .._utils.caveats import Caveats
 from .._utils.typing import Array, Estimator, Table
 from .shapes import View
 
@@ -31,6 +32,15 @@ class Match:
     recipe: Estimator
     notes: tuple[str, ...] = ()
     n_rounds: int = 0
+    caveats: Caveats = ()
+
+
+class Training(NamedTuple):
+    """What a model's `fit` was given."""
+
+    X: Table
+    y: Array
+    params: Mapping[str, Any]
 
 
 class Inner(NamedTuple):
@@ -94,6 +104,10 @@ class Family:
         """Return the parameters that can be set."""
         return model.get_params(deep=False)
 
+    def levers_of(self, model: Estimator) -> tuple[Lever, ...]:
+        """Return the levers that act, and are allowed, beside its other options."""
+        return self.levers
+
     def rebuild(self, model: Estimator, options: dict[str, Any]) -> Estimator:
         """Make a model of copied options. Override it only if `clone` fails."""
         return type(model)(**options)
@@ -112,6 +126,14 @@ class Family:
         """Convert the library's native model, which is not changed."""
         return model
 
+    def is_loaded(self, model: Estimator) -> bool:
+        """Tell an estimator whose model comes from a file that keeps no settings."""
+        return False
+
+    def as_trained(self, model: Estimator, training: Training) -> Estimator:
+        """Return a copy that answers as in training, if loading has changed that."""
+        return model
+
     def is_trained(self, model: Any) -> bool:
         """Tell a trained model that has no attributes to show it."""
         return False
@@ -123,6 +145,14 @@ class Family:
     def column_names(self, model: Estimator) -> list[str]:
         names = getattr(model, "feature_names_in_", None)
         return [] if names is None else list(names)
+
+    def categories(self, model: Estimator) -> list[tuple[str | None, list[Any]]]:
+        """Return the categories that it encodes itself, after their column's name."""
+        return []
+
+    def recover(self, model: Estimator, training: Training | None) -> Match:
+        """Match a model that `is_loaded`, with a caveat unless the rows confirm it."""
+        raise NotImplementedError
 
     def match(self, model: Estimator) -> Match | None:
         """Settle what a fitted model's training chose by itself, such as its rounds."""

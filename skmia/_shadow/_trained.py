@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from .._estimators.describing import describe
-from .._estimators.matching import find_match, params_for
+from .._estimators.matching import as_trained, find_match, params_for
 from .._estimators.probabilities import check_trained
+from .._families.base import Training
 from .._inventory import spare
 from .._outputs import (
     ModelOutputs,
@@ -36,18 +37,21 @@ def run_around(
     leave many records without an out model.
     """
     check_trained(model, "Train it first, or call audit to audit the recipe.")
-    pool, notes = split.pool, []
+    pool, notes, caveats = split.pool, [], split.caveats
+    members = np.flatnonzero(split.is_member)
+    if hasattr(model, "classes_"):
+        to_columns(np.unique(pool.y[members]), model.classes_)
+    own = pool.take(members)
+    model = as_trained(model, training := Training(own.X, own.y, own.params))
     if recipe is None:
-        match = find_match(model)
+        match = find_match(model, training)
         recipe, notes = match.recipe, list(match.notes)
+        caveats += match.caveats
         if (params := params_for(recipe, model, pool.params)) is not pool.params:
             pool = replace(pool, params=params)
     budget = split_budget(settings.n_models, settings.rounds)
     trainer = Trainer.of(recipe, pool, replace(settings, n_models=budget.n_blind))
-    members, caveats = np.flatnonzero(split.is_member), split.caveats
     caveats += trained_state_caveats(trainer.job.recipe, model)
-    if hasattr(model, "classes_"):
-        to_columns(np.unique(split.pool.y[members]), model.classes_)
     # Asked first, so that a model that cannot answer fails before any training.
     answers = trainer.job.ask(spare(model), members, is_first=True)
     run = trainer.run()
