@@ -84,7 +84,7 @@ def _nodes(listed: list[dict[str, Any]]) -> dict[str, Any]:
     left, right = flat.pop("left_children"), flat.pop("right_children")
     condition, is_leaf = flat.pop("split_conditions"), left < 0
     value = flat.pop("base_weights").reshape(len(left), -1)
-    base = value[is_leaf]
+    base = value.copy()
     if "leaf_weights" in flat:  # a vector leaf's right child is its number
         n_leaves = np.add.reduceat(is_leaf, starts(sizes), dtype=int)
         number = np.repeat(starts(n_leaves), n_leaves) + right[is_leaf]
@@ -92,7 +92,7 @@ def _nodes(listed: list[dict[str, Any]]) -> dict[str, Any]:
     elif value.shape[1] == 1:
         # A leaf's value has been shrunk by the learning rate, a split's not.
         value[is_leaf, 0] = condition[is_leaf]
-    flat["leaf_base_weights"] = base[base != value[is_leaf]]
+    base[base == value] = np.nan
     flat["default_left"] = flat["default_left"][~is_leaf].astype(bool)
     numbers = {
         "threshold": np.where(is_leaf | (flat["split_type"] > 0), np.nan, condition),
@@ -111,6 +111,10 @@ def _nodes(listed: list[dict[str, Any]]) -> dict[str, Any]:
     links = np.where(is_leaf, -1, [*sides, flat.pop("split_indices")])[:, is_used]
     kept: dict[str, Any] = {name: held[is_used] for name, held in numbers.items()}
     return {
+        # For each node, where it is not the leaf's value.
+        "leaf_base_weights": base[is_used].ravel()[
+            : 0 if np.isnan(base).all() else None
+        ],
         "trees": Trees(*links, **kept),
         "pruned_nodes": {name: held[~is_used] for name, held in numbers.items()},
         **{name: held for name, held in flat.items() if name not in REDUNDANT},
