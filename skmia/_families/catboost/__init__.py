@@ -17,6 +17,11 @@ SURROUNDINGS = (
     *("train_dir", "save_snapshot", "snapshot_file", "output_borders", "roc_file"),
     *("node_type", "node_port", "file_with_hosts"),
 )
+# CatBoost chooses these by the numbers of rounds and of rows.
+SELF_CHOSEN = (
+    *("learning_rate", "leaf_estimation_iterations", "boosting_type"),
+    *("max_ctr_complexity", "subsample"),
+)
 VERBOSITY = {"verbose", "verbose_eval", "silent", "logging_level"}
 COLUMNS = {"cat_features", "text_features", "embedding_features"}
 
@@ -25,7 +30,7 @@ class CatBoost(Family):
     library, classes, has_own_defaults = "catboost", ("CatBoost",), True
     levers = (
         Lever("depth", 6, (6, 4, 3, 2, 1), ("max_depth",)),
-        Lever("l2_leaf_reg", 3, (10, 30, 100, 300, 1000)),
+        Lever("l2_leaf_reg", 3, (10, 30, 100, 300, 1000), ("reg_lambda",)),
     )
     hints: ClassVar = {
         r"cat_features|num_feature.*Cannot convert|Bad value for num_feature": (
@@ -43,6 +48,13 @@ class CatBoost(Family):
         if "random_state" not in options:
             unset.append("random_seed")
         return dict.fromkeys(unset) | options
+
+    def levers_of(self, model: Estimator) -> tuple[Lever, ...]:
+        """A number of leaves must be 2**depth, unless trees grow leaf by leaf."""
+        options = model.get_params()
+        has_leaves = options.get("max_leaves") or options.get("num_leaves")
+        is_tied = has_leaves and options.get("grow_policy") != "Lossguide"
+        return self.levers[1:] if is_tied else self.levers
 
     def rebuild(self, model: Estimator, options: dict[str, Any]) -> Estimator:
         # As tuples, they also pass the check in wrappers that clone once more.
@@ -100,10 +112,7 @@ def _match(model: Estimator) -> Match:
     used, n_rounds = model.get_all_params(), model.tree_count_
     left_out = (*ROUNDS, *STOPPING, *SURROUNDINGS, "eta")
     options = {k: v for k, v in model.get_params().items() if k not in left_out}
-    # CatBoost chooses these by the numbers of rounds and of rows.
-    for name in ("learning_rate", "leaf_estimation_iterations", "boosting_type"):
-        if name in used:
-            options[name] = used[name]
+    options |= {name: used[name] for name in SELF_CHOSEN if name in used}
     # These may have come through fit, or in a Pool.
     columns = {
         "cat_features": model.get_cat_feature_indices(),

@@ -1,7 +1,7 @@
 """LightGBM's estimators, boosters and text files."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from joblib import cpu_count
@@ -15,6 +15,7 @@ from sklearn.base import (
 
 from ..._utils.typing import Array, Estimator, Table
 from ..base import LEAF_SIZES, Family, Lever, Match, is_a, refuse_objective, with_rounds
+from .adapted import with_own_categories, with_probabilities
 from .contents import BY_PRODUCTS, open_booster
 
 CLASSIFIERS = ("binary", "cross_entropy", "multiclass", "multiclassova")
@@ -57,8 +58,14 @@ SURROUNDINGS = (
 class LightGBM(Family):
     library, has_own_defaults = "lightgbm", True
     levers = (
+        # Its estimators always pass these two. Only these other names overrule them.
         Lever("num_leaves", 31, (31, 16, 8, 5, 3, 2)),
-        Lever("min_child_samples", 20, LEAF_SIZES),
+        Lever(
+            "min_child_samples",
+            20,
+            LEAF_SIZES,
+            ("min_data_in_leaf", "min_data", "min_samples_leaf"),
+        ),
     )
     # It derives these from its seed, unless they are set.
     seed_names = (
@@ -70,6 +77,13 @@ class LightGBM(Family):
         ),
         *("data_random_seed", "data_seed", "extra_seed", "objective_seed"),
     )
+    hints: ClassVar = {
+        r"The output of .*LGBMClassifier\.predict_proba": (
+            "With multiclassova or a loss of its own, LightGBM gives no probabilities. "
+            "Use a built-in objective such as multiclass, or train the model and pass "
+            "it to audit_model, which turns its scores into probabilities."
+        )
+    }
     file_mark = rb"tree\r?\nversion="
     by_products = BY_PRODUCTS
 
@@ -80,6 +94,8 @@ class LightGBM(Family):
         return library.Booster(model_str=text)
 
     def as_estimator(self, model: Any) -> Estimator:
+        if is_a(model, "LGBMClassifier"):
+            return with_probabilities(model)
         return _from_booster(model) if is_a(model, "Booster") else model
 
     def is_trained(self, model: Any) -> bool:
@@ -92,12 +108,19 @@ class LightGBM(Family):
         names = super().column_names(model)
         return [] if names[:1] == ["Column_0"] else names
 
+    def categories(self, model: Estimator) -> list[tuple[str | None, list[Any]]]:
+        is_fitted = is_a(model, "LGBMModel") and model.__sklearn_is_fitted__()
+        return _named_categories(model.booster_) if is_fitted else []
+
     def match(self, model: Estimator) -> Match | None:
         return _match_estimator(model) if model.__sklearn_is_fitted__() else None
 
 
 class WrappedBoosters(Family):
     library, classes = "skmia", ("LightGBMBooster",)
+
+    def categories(self, model: Estimator) -> list[tuple[str | None, list[Any]]]:
+        return _named_categories(model.booster)
 
     def match(self, model: Estimator) -> Match:
         return _match_booster(model)
@@ -154,6 +177,13 @@ def _from_booster(booster: Any) -> Estimator:
         return LightGBMBoosterClassifier(booster)
     if objective in REGRESSORS:
         return LightGBMBoosterRegressor(booster)
+    if objective in ("custom", "none"):
+        raise ValueError(
+            "This LightGBM booster was trained with a loss of its own, which it does "
+            "not keep, so no references can be like it. Pass the LGBMClassifier "
+            "or LGBMRegressor that has the loss, or turn its scores into probabilities "
+            "for audit_predictions (skmia audit-predictions)."
+        )
     refuse_objective("LightGBM", objective)
 
 
@@ -163,16 +193,31 @@ def _match_estimator(model: Estimator) -> Match:
     has_stopped = n_rounds != options["n_estimators"]
     changes = dict.fromkeys(options.keys() & STOPPING, 0)
     changes |= dict.fromkeys(options.keys() & ROUNDS, n_rounds)
-    changes |= _categories(booster, "categorical_column")
     recipe = clone(model).set_params(n_estimators=n_rounds, **changes)
-    return with_rounds(model, recipe, n_rounds, has_stopped)
+    return with_rounds(model, _with_categories(recipe, booster), n_rounds, has_stopped)
 
 
-def _categories(booster: Any, name: str) -> dict[str, Any]:
-    """Keep the columns that `fit` was told are categories, unless their dtype says."""
-    columns = booster.params.get(name)
-    is_needed = columns and not booster.pandas_categorical
-    return {"categorical_column": columns} if is_needed else {}
+def _categorical_columns(booster: Any) -> list[int]:
+    """A file has another name for them than a booster that was just trained."""
+    params = booster.params
+    return params.get("categorical_column") or params.get("categorical_feature") or []
+
+
+def _with_categories(recipe: Estimator, booster: Any) -> Estimator:
+    """Keep the columns that `fit` took for categories, whatever their dtypes say."""
+    columns = _categorical_columns(booster)
+    if booster.pandas_categorical:
+        return with_own_categories(recipe).set_params(categorical_column=columns)
+    return recipe.set_params(categorical_column=columns) if columns else recipe
+
+
+def _named_categories(booster: Any) -> list[tuple[str | None, list[Any]]]:
+    """It lists those of a frame's category columns, but not which these are."""
+    lists, columns = booster.pandas_categorical or [], _categorical_columns(booster)
+    if len(columns) != len(lists):
+        return [(None, values) for values in lists]
+    names = booster.feature_name()
+    return [(names[at], values) for at, values in zip(columns, lists, strict=True)]
 
 
 def _match_booster(model: LightGBMBooster) -> Match:
@@ -187,7 +232,6 @@ def _match_booster(model: LightGBMBooster) -> Match:
         and name not in left_out
         and not name.endswith("_seed")  # they follow from "seed"
     }
-    options |= _categories(booster, "categorical_feature")
     if options.get("num_class") != 2:  # else it would take two classes for binary
         options.pop("num_class", None)
     if (n_threads := booster.params.get("num_threads", 0)) > 0:
@@ -199,7 +243,9 @@ def _match_booster(model: LightGBMBooster) -> Match:
         " rounds of trees. It keeps no weights of rows or classes: if it had any, pass "
         "them as params (--weight)."
     )
-    return Match(kind(n_estimators=n_rounds, verbose=-1, **options), (note,), n_rounds)
+    recipe = kind(n_estimators=n_rounds, verbose=-1, **options)
+    recipe = with_probabilities(recipe) if is_classifier(model) else recipe
+    return Match(_with_categories(recipe, booster), (note,), n_rounds)
 
 
 def _defaults() -> dict[str, Any]:
