@@ -15,8 +15,13 @@ def trained_names(model: Estimator) -> list[str]:
     return family_of(model).column_names(model)
 
 
+def column_key(name: object) -> str:
+    """LightGBM keeps "net income" as "net_income"."""
+    return plain_name(name).replace(" ", "_")
+
+
 def known_categories(model: Estimator) -> dict[Any, list[Any]]:
-    """Return the values that its encoders know, by column if they kept the names."""
+    """Return the values that it or its encoders know, by column if they kept names."""
     known: dict[Any, list[Any]] = {}
     for part in (node.value for node in components(model)):
         encoders = [
@@ -26,18 +31,26 @@ def known_categories(model: Estimator) -> dict[Any, list[Any]]:
         # An encoder behind an imputer has lost the names, but its Pipeline has them.
         names = getattr(part, "feature_names_in_", [])
         for i, values in enumerate(lists):
-            key = plain_name(names[i]) if len(names) == len(lists) else (id(part), i)
+            key = column_key(names[i]) if len(names) == len(lists) else (id(part), i)
             known.setdefault(key, list(values))
+        for i, (name, values) in enumerate(family_of(part).categories(part)):
+            key = (id(part), i) if name is None else column_key(name)
+            known.setdefault(key, [*values, math.nan])  # boosters all take blanks
     return known
+
+
+def categories_for(known: dict[Any, list[Any]], column: pd.Series) -> list[Any]:
+    """Where the model kept no names, a column's categories are found by the values."""
+    present = {*map(tidy, column.dropna().unique())}
+    nameless = [values for key, values in known.items() if isinstance(key, tuple)]
+    likeliest = max([[], *nameless], key=lambda v: len(present & {*map(tidy, v)}))
+    return known.get(column_key(column.name), likeliest)
 
 
 def respell(model: Estimator, column: pd.Series) -> pd.Series:
     """Write text as the model's encoder knows it: " Private", or "?" for missing."""
-    known, present = known_categories(model), {*map(tidy, column.dropna().unique())}
-    # Where the model kept no names, its encoder is found by the values.
-    nameless = [values for key, values in known.items() if isinstance(key, tuple)]
-    likeliest = max([[], *nameless], key=lambda v: len(present & {*map(tidy, v)}))
-    values = known.get(plain_name(column.name), likeliest)
+    values = categories_for(known_categories(model), column)
+    present = {*map(tidy, column.dropna().unique())}
     spelling = {tidy(v): v for v in reversed(values) if isinstance(v, str)}
     if spelling and present and present.isdisjoint(spelling) and is_stock(model):
         raise ValueError(

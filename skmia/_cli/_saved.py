@@ -20,6 +20,8 @@ from .._utils.typing import Array, Estimator, Table
 from ._console import note
 from ._data import Data, as_data, in_days
 from ._fitted import (
+    categories_for,
+    column_key,
     is_stock,
     known_categories,
     respell,
@@ -55,11 +57,12 @@ def saved_rows(
             note(f"{name!r} stays text, for the model to parse. {error}")
             typed[name] = join(sheets, name, is_text=True)
         plain[name] = _stacked(parts)
-        words = [tidy(v) for v in known.get(plain_name(name), []) if isinstance(v, str)]
+        words = [tidy(v) for v in known.get(column_key(name), []) if isinstance(v, str)]
         if is_parsed and words:  # codes, unless a step of its own names the numbers
             text = join(sheets, name, is_text=True)
             if is_stock(model) or text.isin(words).any():
                 plain[name], typed[name] = text.astype(object), text
+        plain[name] = _with_known_marks(plain[name].rename(name), sheets, known)
     data = as_data(typed, roles, sheets)
     y = _labels_for(model, data.y) if hasattr(model, "classes_") else data.y
     forms = _forms({name: plain[name] for name in roles.features}, typed)
@@ -100,6 +103,19 @@ def _as_pandas_reads(sheet: Sheet, name: str) -> pd.Series:
         return sheet.cells[name]
     rows, mark = [[cell] for cell in sheet.cells[name].tolist()], sheet.decimal or "."
     return TextParser(rows, header=None, skip_blank_lines=False, decimal=mark).read()[0]
+
+
+def _with_known_marks(
+    column: pd.Series, sheets: list[Sheet], known: dict[Any, list[Any]]
+) -> pd.Series:
+    """Put back texts such as "NA", which pandas takes for blanks and the model not."""
+    if not known or column.dtype.kind != "O" or not column.hasnans:
+        return column
+    cells = [sheet.cells[column.name].astype(object) for sheet in sheets]
+    written = pd.concat(cells, ignore_index=True)
+    words = [value for value in categories_for(known, column) if isinstance(value, str)]
+    is_lost = column.isna() & written.isin(words)
+    return column.astype(object).mask(is_lost, written) if is_lost.any() else column
 
 
 def _stacked(parts: list[pd.Series]) -> pd.Series:

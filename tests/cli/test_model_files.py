@@ -86,3 +86,26 @@ def test_other_formats_are_named_with_the_way_out(skmia, rows, tmp_path):
         assert result.status == 2
         assert f"{name} is {kind}" in result.err
         assert "skmia audit-predictions" in result.err
+
+
+@pytest.mark.parametrize("towns", [["Ayr", "EU"], ["1", "2"]])
+@pytest.mark.parametrize("name", ["lightgbm.txt", "xgboost.ubj"])
+def test_categories_that_pandas_takes_for_blanks(skmia, name, towns):
+    rng = np.random.default_rng(0)
+    kind = rng.integers(5, size=400)
+    regions = np.array([*towns, "NA", "None", None])[kind]
+    X = pd.DataFrame({"x": rng.random(400), "home region": pd.Categorical(regions)})
+    y = (rng.random(400) < np.array([0.4, 0.6, 0.9, 0.1, 0.5])[kind]).astype(int)
+    X.assign(Outcome=y)[:200].to_csv("train.csv", index=False)
+    X.assign(Outcome=y)[200:].to_csv("test.csv", index=False)
+    if name == "lightgbm.txt":
+        model = boosters.lightgbm(n_estimators=9, min_data_per_group=5, cat_smooth=1)
+        model.fit(X[:200], y[:200]).booster_.save_model(name)
+    else:
+        model = boosters.xgboost(n_estimators=9, enable_categorical=True)
+        model.fit(X[:200], y[:200]).save_model(name)
+    result = skmia(f"audit-model {name} {FILES} --out out")
+    assert result.status == 0, result.err
+    outputs = ModelOutputs.load("out/outputs.npz")
+    assert_allclose(outputs.target.proba[:, 0], model.predict_proba(X), atol=1e-6)
+    assert not outputs.caveats
