@@ -15,7 +15,6 @@ from tabpfn.inference_config import InferenceConfig
 
 class FreeNetwork(interface.Architecture):
     embedding_dim = 1
-    estimator_batch_budget = interface.DEFAULT_ESTIMATOR_BATCH_BUDGET
 
     def __init__(self, config=None):
         super().__init__()

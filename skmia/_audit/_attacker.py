@@ -129,14 +129,14 @@ class Attacker:
         knows += f" and {recipe}"
         if self.reseed is not None:
             knows += " but not its seeds" if self.reseed else " with its seeds"
-        asks = f"asks {self._questions()}"
+        deeds = [holds, knows, f"asks {self._questions()}"]
         if "file" in self.probes:
-            asks += ", searches the file for their values"
+            deeds.append("searches the file for the candidates' values")
         if "splits_fine" in self.extras:
-            asks += ", reads its trees"
+            deeds.append("reads its trees")
         if self.rounds:
-            asks += ", and redraws their reference models around what they first find"
-        return f"The attacker {holds}, {knows}, and {asks}."
+            deeds.append("redraws their reference models around what they first find")
+        return f"The attacker {', '.join(deeds[:-1])}, and {deeds[-1]}."
 
     def _questions(self) -> str:
         asked = ["about each record"]

@@ -19,7 +19,7 @@ NOTICEABLE = 0.01
 @dataclass(frozen=True)
 class Contents:
     entries: list[Entry]
-    n_members: float
+    n_members: int
 
     @classmethod
     def of(cls, outputs: ModelOutputs) -> Self | None:
@@ -27,7 +27,10 @@ class Contents:
         if (listed := outputs.provenance.get("contents")) is None:
             return None
         is_member = unit_membership(outputs)
-        return cls([Entry(**entry) for entry in listed], is_member[:, 0].sum())
+        return cls(
+            [Entry(**entry) for entry in listed],
+            int(is_member[:, :2].sum(axis=0).max()),
+        )
 
     @property
     def rows(self) -> list[dict[str, Any]]:

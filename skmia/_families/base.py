@@ -83,7 +83,7 @@ class Family:
     # Whether None means one fixed seed and all cores, unlike in scikit-learn.
     has_own_defaults = False
     seed_names: ClassVar[tuple[str, ...]] = ()
-    # Advice on a shadow model's error, by a pattern in its message.
+    # Advice on a shadow model's error, by a pattern in its message and recipe.
     hints: ClassVar[Mapping[str, str]] = {}
     # A pattern for the first bytes of its own files, which `load` opens.
     file_mark: bytes | None = None

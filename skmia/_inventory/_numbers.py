@@ -137,10 +137,16 @@ def _lines(piece: Any) -> Iterator[Array]:
         for line in table if is_cut else [table.ravel()]:
             yield from _lines(line)
     elif piece.dtype == object:  # numbers among text, or written out in it
-        texts = (str(cell) for cell in piece if not isinstance(cell, bool))
+        texts = (str(cell) for cell in piece if _may_be_cell(cell))
         yield np.array(NUMBER.findall(" ".join(texts)), dtype=float)
     elif piece.dtype != bool:
         yield piece
+
+
+def _may_be_cell(value: object) -> bool:
+    return not isinstance(value, int) or (
+        value.bit_length() <= 64 and type(value) is int
+    )
 
 
 def _spread(numbers: Array, n: int) -> Array:

@@ -39,7 +39,8 @@ def find_rows(
             if finding is None and (may_fit or is_hidden) and _tells_rows_apart(table):
                 rows = with_columns(part.view.rows) if may_fit else raw
                 finding = None if rows is raw else _find(part, table, [rows])
-                if finding is None and is_hidden:
+                # A single column would meet some variable of some row by chance.
+                if finding is None and is_hidden and table.shape[1] > 1:
                     hidden.append((part, table))
             if finding is not None:
                 yield finding
@@ -78,7 +79,12 @@ def _may_fit(owner: Estimator, table: Table) -> bool:
 
 def _find(part: Part, table: Table, views: Iterable[Table]) -> Finding | None:
     matches = (m for view in views if view is not None for m in _matches(table, view))
-    is_found, width = max(matches, key=lambda m: m[0].sum(), default=(np.zeros(1), 0))
+    # By the cells that it explains: fewer columns would match strangers too.
+    is_found, width = max(
+        matches,
+        key=lambda match: min(match[0].sum(), table.shape[0]) * match[1],
+        default=(np.zeros(1), 0),
+    )
     if not is_found.any():
         return None
     n_cells = table.nnz if sparse.issparse(table) else table.shape[0] * width

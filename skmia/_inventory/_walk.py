@@ -27,7 +27,6 @@ _EMPTY = (
     *(type(None), type, ModuleType, BuiltinFunctionType, np.ufunc, Enum, np.dtype),
     *(np.random.RandomState, np.random.Generator),
 )
-_SEQUENCES = (list, tuple, set, frozenset)
 # The objects in a longer list share one path.
 MAX_NUMBERED = 20
 # An object with more has made attributes of its data.
@@ -120,10 +119,15 @@ def is_table(value: object) -> bool:
     )
 
 
+def _is_sequence(value: Any) -> bool:
+    is_named_tuple = isinstance(value, tuple) and not hasattr(value, "__dict__")
+    return is_named_tuple or type(value) in (list, set, frozenset)
+
+
 def _is_leaf(value: Any) -> bool:
     if isinstance(value, np.ndarray) and value.dtype == object:
         return all(map(is_plain, np.asarray(value).flat))
-    if type(value) in _SEQUENCES:
+    if _is_sequence(value):
         return all(map(is_plain, value))
     if isinstance(value, pd.MultiIndex):
         return False
@@ -136,7 +140,7 @@ def _held_by(node: Node) -> Iterator[Node]:
         yield from _labels(node)
     elif (opened := family_of(value).open(value)) is not None:
         yield from _state(node, opened)
-    elif isinstance(value, np.ndarray) or type(value) in _SEQUENCES:
+    elif isinstance(value, np.ndarray) or _is_sequence(value):
         yield from _items(node, list(getattr(value, "flat", value)))
     elif type(value) is dict or type(value).__name__ == "mappingproxy":
         yield from _entries(node, value)
@@ -207,7 +211,7 @@ def _items(node: Node, items: list[Any]) -> Iterator[Node]:
 
 
 def _is_object(item: Any) -> bool:
-    if type(item) is tuple:
+    if isinstance(item, tuple) and _is_sequence(item):
         return any(map(_is_object, item))
-    is_data = type(item) in (*_SEQUENCES, dict) or is_table(item)
+    is_data = type(item) is dict or _is_sequence(item) or is_table(item)
     return not (is_data or isinstance(item, _PLAIN + _EMPTY))

@@ -3,7 +3,7 @@
 import inspect
 from collections import defaultdict
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import joblib
 import numpy as np
@@ -21,6 +21,7 @@ from ._job import Job
 # A few texts of the code itself, such as "auto", are some record's words by chance.
 MIN_NAMED_BY_FIXED = 5
 MAX_COLUMNS_NAMED = 3
+Identity: TypeAlias = tuple[str, str, str | None]
 
 
 @dataclass(frozen=True)
@@ -46,25 +47,40 @@ def list_contents(
 ) -> list[dict[str, Any]]:
     """Describe a trained model with its members' rows, or else a model of the recipe.
 
-    Two models with the same seeds and no common row show what stays the same.
+    Two models with the same seeds and no common row show what stays the same. For a
+    recipe, the one with more unread stands for all.
     """
     halves = [job.design.training_rows(number) for number in (0, 1)]
     twins = [_fit(job, rows) for rows in halves]
-    first, second = (
-        {_identity(part) for part in take_inventory(twin, None)} for twin in twins
+    fixed = set.intersection(
+        *({_identity(part) for part in take_inventory(twin, None)} for twin in twins)
     )
-    model, rows = target or (twins[0], halves[0])
     (reader,) = (probe for probe in job.query.probes if isinstance(probe, FileReader))
+    listings = [
+        _list(
+            reader, model, np.isin(np.arange(len(job.pool)), rows), fixed, reads_trees
+        )
+        for model, rows in ([target] if target else zip(twins, halves, strict=True))
+    ]
+    worst = max(listings, key=lambda entries: sum(e.n_unread for e in entries))
+    return [asdict(entry) for entry in worst]
+
+
+def _list(
+    reader: FileReader,
+    model: Estimator,
+    is_member: Array,
+    fixed: set[Identity],
+    reads_trees: bool,
+) -> list[Entry]:
     parts, findings, traces = reader.read(model)
-    is_member = np.isin(np.arange(len(job.pool)), rows)
     people = reader.scanner.people
     found, by_path = defaultdict(list), defaultdict(list)
     for finding in findings:
         found[finding.part].append(finding)
     for part in parts:
         n_strays = _count_named(found[part], ~is_member, people)
-        identity = _identity(part)
-        if not (identity in first and identity in second) and not _is_setting(part):
+        if _identity(part) not in fixed and not _is_setting(part):
             n_read = count_explained(found[part], is_member)
             n_read += traces.n_explained.get(part, 0) if reads_trees else 0
             by_path[part.path].append((part, max(0, part.size - n_read)))
@@ -79,7 +95,7 @@ def list_contents(
         )
         for path, counted in by_path.items()
     )
-    return [asdict(entry) for entry in entries if entry.size or entry.fault]
+    return [entry for entry in entries if entry.size or entry.fault]
 
 
 def _entry(
@@ -132,7 +148,7 @@ def _fit(job: Job, rows: Array) -> Estimator:
     return model
 
 
-def _identity(part: Part) -> tuple[str, str, str | None]:
+def _identity(part: Part) -> Identity:
     """Not by its path, which differs in a model that came out of a search or a file."""
     return type(part.owner).__name__, part.name, joblib.hash([part.pieces, part.keys])
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.base import is_regressor
 
+from .._estimators.describing import describe
 from .._families import FAMILIES
 from .._utils.typing import Array, Estimator
 from ..exceptions import ShadowFitError
@@ -23,7 +24,6 @@ HINTS = {
         'Its splitter needs each row\'s group: pass params={"groups": ...}, and units '
         "as well if the groups are people."
     ),
-    **{text: hint for family in FAMILIES for text, hint in family.hints.items()},
     r"unknown categor|previously unseen labels|category not in the training": (
         "Its rows lack a category that other rows have. Let the encoder take unknown "
         'ones, as with OneHotEncoder(handle_unknown="ignore"), or list the categories '
@@ -71,8 +71,9 @@ def _hint(message: str, recipe: Estimator, pool: Pool, rows: Array) -> str:
     own = np.bincount(np.searchsorted(classes, pool.y[rows]), minlength=len(classes))
     if np.count_nonzero(own) == 1:
         return "Its rows hold one class only: add records of the rare class."
-    for pattern, hint in HINTS.items():
-        if re.search(pattern, message):
+    of_families = {text: hint for f in FAMILIES for text, hint in f.hints.items()}
+    for pattern, hint in (HINTS | of_families).items():
+        if re.search(pattern, f"{message} {describe(recipe)}"):
             return hint
     part = f"A shadow model has only {len(rows):,} of the {len(pool):,} rows"
     if not regresses:

@@ -7,6 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from .._estimators.native import as_estimator
 from .._estimators.recipes import children, clone
 from .._temperature import TemperatureScaler
 from .._utils.caveats import Caveats, too_low
@@ -17,7 +18,7 @@ from ._trained_state import trained_state_caveats
 def check_recipe(estimator: Estimator) -> tuple[Estimator, Caveats]:
     """Return an untrained clone, which is cheap to send to workers, and its doubts."""
     try:
-        recipe = clone(estimator)
+        recipe = as_estimator(clone(estimator))
     except (TypeError, RuntimeError) as error:
         raise ValueError(
             f"{type(estimator).__name__} cannot be cloned into shadow models "

@@ -117,7 +117,7 @@ def min_hash(n):
 def catboost_hashes(n):
     X, y = people(n)
     X = X.drop(columns="note")
-    X.loc[np.random.default_rng(1).random(n) < 0.3, "code"] = "none"
+    X.loc[np.random.default_rng(1).random(n) < 0.1 + 0.4 * y, "code"] = "none"
     recipe = importlib.import_module("catboost").CatBoostClassifier(
         iterations=100,
         depth=4,

@@ -11,6 +11,8 @@ from functools import partial
 
 import numpy as np
 from sklearn.base import (
+    BaseEstimator,
+    TransformerMixin,
     clone,
     is_classifier,
     is_regressor,
@@ -51,8 +53,13 @@ SPECIAL = {
     "RadiusNeighborsClassifier": {"radius": 9},
     "RadiusNeighborsRegressor": {"radius": 9},
     "TweedieRegressor": {"link": "identity"},
-    "FeatureHasher": {"n_features": 64, "input_type": "string"},
+    "FeatureHasher": {"n_features": 64},
     "HashingVectorizer": {"n_features": 64},
+    "LatentDirichletAllocation": {"max_iter": 2},
+    "DictionaryLearning": {"max_iter": 2},
+    "MiniBatchDictionaryLearning": {"max_iter": 2},
+    "OrthogonalMatchingPursuitCV": {"max_iter": 3},
+    "CategoricalNB": {"min_categories": 20},
     "SelectKBest": {"k": 2},
     **{name: {"n_components": 1} for name in ("CCA", "PLSCanonical", "PLSSVD")},
     **{
@@ -83,6 +90,8 @@ def build(kind):
         options["estimator"] = inner
     if "estimators" in required:
         options["estimators"] = [("one", inner)]
+    if "transformers" in required:
+        options["transformers"] = [("one", StandardScaler(), [0, 1])]
     if "transformer_list" in required:
         options["transformer_list"] = [("one", StandardScaler())]
     return kind(**options)
@@ -92,11 +101,19 @@ def on(columns, *steps, join=make_pipeline):
     return join(make_column_transformer(("passthrough", columns)), *steps)
 
 
+def as_records(X):
+    return X[["a", "code"]].to_dict("records")
+
+
 def from_scikit_learn(kind):
     model, last = build(kind), LogisticRegression(C=0.01)
     if kind.__name__ in (*ON_CODES, *ON_TEXT):
         column = ["code"] if kind.__name__ in ON_CODES else "note"
         return make_pipeline(make_column_transformer((model, column)), last)
+    if kind.__name__ == "IsotonicRegression":
+        return on(["a"], model)
+    if kind.__name__ in ("DictVectorizer", "FeatureHasher"):
+        return make_pipeline(FunctionTransformer(as_records), model, last)
     if is_classifier(model) or is_regressor(model):
         return on(NUMBERS, model)
     return on(NUMBERS, model, last)
@@ -130,11 +147,29 @@ def as_categories(X):
     return X[[*NUMBERS, "code"]].astype({"code": "category"})
 
 
+class KnownCodes(TransformerMixin, BaseEstimator):
+    """XGBoost refuses new categories. This keeps one code, and puts it for all."""
+
+    def fit_transform(self, X, y=None):
+        self.first_ = X["code"].iloc[0]
+        return as_categories(X)
+
+    def fit(self, X, y=None):
+        self.fit_transform(X)
+        return self
+
+    def transform(self, X):
+        return as_categories(X.assign(code=self.first_))
+
+
 def booster(library, name, with_code, **options):
     model = getattr(importlib.import_module(library), name)(**options)
     if not with_code:
         return on(NUMBERS, model)
-    return make_pipeline(FunctionTransformer(as_categories), model)
+    return make_pipeline(
+        KnownCodes() if library == "xgboost" else FunctionTransformer(as_categories),
+        model,
+    )
 
 
 def boosters():
@@ -189,10 +224,11 @@ def search_bytes(content, X, target):
             )
             for start in range(size)
         )
-        stored = np.unique(np.concatenate(list(at_any_offset)))
+        stored = np.sort(np.concatenate(list(at_any_offset)))
 
         def is_stored(numbers, kind=kind, stored=stored):
-            return np.isin(numbers.astype(kind).view(stored.dtype), stored)
+            bits = numbers.astype(kind).view(stored.dtype)
+            return stored.take(stored.searchsorted(bits), mode="clip") == bits
 
         for column in (*X[NUMBERS].to_numpy().T, target):
             if len(np.unique(column)) > 2:

@@ -11,7 +11,7 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from skmia import audit, audit_model
+from skmia import AuditedClassifier, audit, audit_model
 from skmia._estimators.levers import find_levers
 from skmia._estimators.matching import as_trained, find_match
 from skmia._estimators.native import as_estimator
@@ -139,8 +139,9 @@ def test_lightgbm_s_scores_become_probabilities(objective, labels):
             audited(model.booster_)
     else:
         assert_matched(model.booster_, expected, labels=labels)
+    assert audit(clone(model), ROWS, labels, **OPTIONS).headline.reliable
     with pytest.raises(ValueError, match="multiclassova or a loss of its own"):
-        audit(clone(model), ROWS, labels, **OPTIONS)
+        audit(AuditedClassifier(clone(model)), ROWS, labels, **OPTIONS)
 
 
 @pytest.mark.parametrize(

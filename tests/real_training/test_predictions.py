@@ -55,7 +55,7 @@ def test_a_guessed_recipe_finds_most_of_the_leak():
     assert report.headline.tpr > 0.7 * matching.headline.tpr > 0.15
     assert report.outputs.provenance["recipe_guessed"]
     assert "HistGradientBoostingClassifier(" in summary_of(report).notes[0]
-    assert "a recipe like the model's" in summary_of(report).attacker
+    assert "a recipe like the model's" in str(summary_of(report).attacker)
 
 
 def test_a_guess_finds_that_the_classes_were_balanced():

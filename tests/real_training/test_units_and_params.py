@@ -82,7 +82,7 @@ def test_a_kept_seed_is_in_the_cache_s_key_and_in_the_report(table, tmp_path):
         for seed in (1, 2)
     )
     assert not np.array_equal(first.outputs.proba, second.outputs.proba)
-    assert "with its seeds" in summary_of(first).attacker
+    assert "with its seeds" in str(summary_of(first).attacker)
 
 
 def test_a_unit_s_label_is_written_nowhere(table, tmp_path):

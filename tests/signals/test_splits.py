@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import (
@@ -58,3 +59,37 @@ def test_gaps_are_no_obstacle_and_other_models_give_nothing(table):
     assert TreeSplits()(LogisticRegression().fit(X, y), X, y) == {}
     X[::5, 1] = np.nan
     assert np.isfinite(list(TreeSplits()(FOREST.fit(X, y), X, y).values())).all()
+
+
+@pytest.mark.parametrize("weights", ["balanced", {0: 1, 1: 7}])
+def test_weighted_classes_are_counted_by_their_rows(table, weights):
+    X, y = table[0], table[1] * (table[0][:, 0] > 0)
+    tree = DecisionTreeClassifier(
+        min_samples_leaf=10, class_weight=weights, random_state=0
+    )
+    cell = 2 * tree.fit(X[:150], y[:150]).apply(X) + y
+    expected = np.bincount(cell, np.arange(300) < 150)[cell] / np.bincount(cell)[cell]
+    assert_allclose(np.expm1(TreeSplits()(tree, X, y)["leaf_trained_alike"]), expected)
+
+
+def test_a_weighted_forest_s_counts_are_nearer_the_truth_than_its_shares(table):
+    X, y = table[0], table[1] * (table[0][:, 0] > 0)
+    forest = clone(FOREST).set_params(class_weight={0: 1, 1: 7}).fit(X[:150], y[:150])
+    expected = mixed = 0
+    for tree, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
+        leaf = tree.apply(X)
+        cell, nodes = 2 * leaf + y, tree.tree_
+        n_alike = np.bincount(cell)[cell]
+        expected += np.bincount(cell, np.isin(range(300), drawn))[cell] / n_alike
+        mixed += np.minimum(
+            1, nodes.n_node_samples[leaf] * nodes.value[leaf, 0, y] / n_alike
+        )
+    found = np.expm1(TreeSplits()(forest, X, y)["leaf_trained_alike"])
+    assert np.abs(found - expected).mean() < 0.4 * np.abs(mixed - expected).mean()
+
+
+def test_sparse_rows_leave_the_same_traces(table):
+    X, y = table[0] * (table[0] > 0), table[1]
+    forest = clone(FOREST).fit(X[:150], y[:150])
+    dense, found = (TreeSplits()(forest, rows, y) for rows in (X, sparse.csc_array(X)))
+    assert_allclose(list(found.values()), list(dense.values()))

@@ -78,10 +78,10 @@ class LightGBM(Family):
         *("data_random_seed", "data_seed", "extra_seed", "objective_seed"),
     )
     hints: ClassVar = {
-        r"The output of .*LGBMClassifier\.predict_proba": (
+        r"The output of .*predict_proba.*LGBMClassifier": (
             "With multiclassova or a loss of its own, LightGBM gives no probabilities. "
-            "Use a built-in objective such as multiclass, or train the model and pass "
-            "it to audit_model, which turns its scores into probabilities."
+            "Use a built-in objective such as multiclass, or put it alone or at the "
+            "end of a Pipeline, where its scores are turned into probabilities."
         )
     }
     file_mark = rb"tree\r?\nversion="

@@ -1,0 +1,319 @@
+"""No file passes that names its members, or of which too much went unread."""
+
+import json
+import pickle
+import threading
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.kernel_approximation import RBFSampler
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import skmia
+from skmia._families import trees
+from skmia.signals import Neighbours
+from tests.contents import sweep
+from tests.contents.cases import (
+    CASES,
+    NEEDS,
+    NUMBERS,
+    Keeper,
+    OnOtherRows,
+    encoding,
+    people,
+    tpr,
+)
+from tests.recipes import FIXTURES
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+OPTIONS = {"access": "model", "n_models": 6, "probes": (), "random_state": 0}
+
+
+def halves(X, y):
+    middle = len(y) // 2
+    return X[:middle], y[:middle], X[middle:], y[middle:]
+
+
+def fitted(recipe, X, y):
+    return clone(recipe).fit(*halves(X, y)[:2])
+
+
+def audited(model, X, y, **options):
+    return skmia.audit_model(model, *halves(X, y), **OPTIONS | options)
+
+
+@pytest.fixture(scope="module")
+def numbers():
+    X, y = people(2000)
+    return X[NUMBERS], y
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_file_that_names_its_members_never_passes(name):
+    pytest.importorskip(NEEDS.get(name, "sklearn"))
+    recipe, X, y, simple, words = CASES[name](1200)
+    model = fitted(recipe, X, y)
+    is_member = np.arange(len(y)) < len(y) // 2
+    least = simple and 0.9 * tpr(is_member, simple(model, X, y))
+    reports = [skmia.audit(recipe, X, y, **OPTIONS)]
+    reports += [audited(model, X, y)] if len(y) > 1000 else []
+    for report in reports:
+        verdict = report.verdict(0.1)
+        assert verdict.status == ("inconclusive" if name == "discriminant" else "fail")
+        assert report.headline.tpr >= (least or 0)
+        assert all(word in str(verdict) for word in words)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("DecisionTreeRegressor", "DictVectorizer", "KNNImputer", "NuSVC"),
+        *("HistGradientBoostingRegressor", "OrdinalEncoder", "TfidfVectorizer"),
+        *(
+            "LGBMClassifier with a code",
+            "XGBRegressor with a code",
+            "SimilarityEncoder",
+        ),
+        *("SMOTE", "SMOTENC", "ExplainableBoostingClassifier"),
+    ],
+)
+def test_no_pass_where_the_bytes_name_members(name):
+    for library in ("imblearn", "skrub", "lightgbm", "xgboost", "interpret"):
+        pytest.importorskip(library)
+    found = sweep.try_one(sweep.everything()[name])
+    assert found["judge"] > 1.5 * sweep.LIMIT
+    assert found["status"] == "fail"
+    assert found["tpr"] > 0.9 * found["judge"]
+
+
+def test_a_harmless_file_passes_with_its_unread_numbers_on_top():
+    X, y = people(10_000, n_numbers=20)
+    X = X.select_dtypes("number")
+    recipe = make_pipeline(StandardScaler(), LogisticRegression())
+    for report in (
+        audited(fitted(recipe, X, y), X, y),
+        skmia.audit(recipe, X, y, **OPTIONS),
+    ):
+        contents = report.contents.drop("steps[1].n_iter_", errors="ignore")
+        assert contents.to_dict("index") == {
+            path: {"size": size, "status": "unread", "needed": "var_" not in path}
+            for path, size in {
+                **{f"steps[0].{name}_": 20 for name in ("mean", "var", "scale")},
+                **{"steps[1].coef_": 20, "steps[1].intercept_": 1},
+            }.items()
+        }
+        assert report.verdict(0.05).status == "pass"
+        edge = report.headline.tpr_high + report.contents["size"].sum() / 5000
+        assert report.verdict(edge + 1e-9).status == "pass"
+        verdict = report.verdict(edge - 1e-4)
+        assert verdict.status == "inconclusive"
+        assert "steps[0].mean_ (20)" in str(verdict)
+        assert "release only its answers" in str(verdict)
+        assert report.verdict(1).status == "pass"
+
+
+def test_unread_numbers_could_all_be_about_one_group(numbers):
+    groups = np.arange(2000) % 2
+    report = skmia.audit(GaussianNB(), *numbers, groups=groups, **OPTIONS)
+    limit = report.by_group["group"]["tpr_high"].max() + 0.025
+    assert report.verdict(limit).status == "pass"
+    verdict = report.verdict(limit, max_group_tpr=limit)
+    assert verdict.status == "inconclusive"
+    assert "of its members" in str(verdict)
+
+
+@pytest.mark.parametrize("name", ["one_hot", "quantiles"])
+def test_a_model_that_never_saw_the_pool_reads_as_chance(name):
+    recipe, X, y, *_ = CASES[name](2400)
+    script = OnOtherRows(recipe, X[1200:], y[1200:])
+    figure = skmia.audit(script, X[:1200], y[:1200], **OPTIONS).headline
+    assert figure.tpr_low <= 0.01 <= figure.tpr_high
+
+
+def test_what_only_a_seed_decides_is_not_listed(numbers):
+    recipe = make_pipeline(RBFSampler(n_components=10), LogisticRegression())
+    paths = skmia.audit(recipe, *numbers, **OPTIONS).contents.index
+    assert all(path.startswith("steps[1]") for path in paths)
+
+
+def test_a_search_s_winner_is_compared_with_references_at_another_path(numbers):
+    search = fitted(GridSearchCV(LogisticRegression(), {"C": [1, 2]}, cv=2), *numbers)
+    contents = audited(search, *numbers).contents
+    assert "best_estimator_.coef_" in contents.index
+    assert "best_estimator_.feature_names_in_" not in contents.index
+    assert not contents.loc["cv_results_", "needed"]
+
+
+@pytest.mark.parametrize("column", ["code", "number"])
+def test_ids_that_were_attached_after_training_are_found(column):
+    X, y = people(1200)
+    X["number"] = np.random.default_rng(0).permutation(1200)
+    model = fitted(encoding("drop", []), X, y)
+    model.seen = X[column][:600].tolist()
+    verdict = audited(model, X, y).verdict(0.1)
+    assert verdict.status == "fail"
+    assert f"seen names 600 of 600 members, by column {column!r}" in str(verdict)
+
+
+def test_a_list_of_everyone_s_codes_cannot_be_measured_and_does_not_pass():
+    X, y = people(1200)
+    listed = OneHotEncoder(categories=[sorted(X["code"])], min_frequency=10)
+    report = skmia.audit(encoding(listed, ["code"]), X, y, **OPTIONS)
+    assert report.headline.tpr < 0.03
+    assert report.verdict(0.2).status == "inconclusive"
+    assert "categories" in str(report.verdict(0.2))
+
+
+def test_a_person_s_code_is_rare_although_it_has_several_rows():
+    recipe, X, y, *_ = CASES["one_hot"](2000)
+    X["code"] = X["code"].to_numpy()[np.arange(2000) // 10]
+    recipe.set_params(columntransformer__onehotencoder__min_frequency=50)
+    report = skmia.audit(recipe, X, y, units=X["code"], **OPTIONS)
+    assert report.headline.tpr == 1
+    assert "names 100 of 100 members" in str(report.verdict(0.1))
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        lambda X: pickle.dumps(X[::-1] * 3),
+        lambda X: np.sin(X.sum(axis=1)),
+        lambda X: int.from_bytes(X.tobytes()),
+        lambda X: [
+            word for row in X for word in ("low", "high")[: 1 + int(row[0] > 0)]
+        ],
+    ],
+)
+def test_what_no_reader_knows_is_unread(numbers, keep):
+    X, y = numbers[0].to_numpy(), numbers[1]
+    report = skmia.audit(Keeper(keep), X, y, **OPTIONS)
+    assert report.contents.loc["kept_", "status"] == "unread"
+    assert report.verdict(0.5).status == "inconclusive"
+
+
+def test_a_part_that_cannot_be_opened_may_hold_anything(numbers):
+    model = fitted(LogisticRegression(), *numbers)
+    model.handle = threading.Lock()
+    report = audited(model, *numbers)
+    assert report.contents.loc["handle", "status"] == "unread"
+    assert report.verdict(0.99).status == "inconclusive"
+    assert "handle (TypeError)" in str(report.verdict(0.99))
+
+
+def test_trees_in_an_unknown_layout_are_unread(numbers, monkeypatch):
+    monkeypatch.setattr(trees, "_NODE_FIELDS", trees._NODE_FIELDS - {"impurity"})
+    report = skmia.audit(
+        RandomForestClassifier(10, min_samples_leaf=50), *numbers, **OPTIONS
+    )
+    assert report.contents.loc["estimators_[*].tree_.nodes", "status"] == "unread"
+    assert report.verdict(0.5).status == "inconclusive"
+
+
+def test_thresholds_are_read_whatever_the_probes_and_leaves_are_not(numbers):
+    forest = RandomForestClassifier(10, min_samples_leaf=30)
+    report = skmia.audit(
+        forest, *numbers, **OPTIONS | {"probes": [Neighbours(n_queries=6)]}
+    )
+    status = report.contents["status"]
+    assert status["estimators_[*].tree_.threshold"] == "read"
+    assert status["estimators_[*].tree_.count"] == "unread"
+    assert report.headline.tpr > 0.1
+
+
+def test_trees_that_the_references_lack_are_not_called_read(numbers):
+    forest = fitted(RandomForestClassifier(3, max_depth=2), *numbers)
+    report = audited(forest, *numbers, shadow_estimator=LogisticRegression())
+    assert set(report.contents["status"]) == {"unread"}
+
+
+def test_asking_does_not_fill_the_cache_of_the_user_s_model():
+    pytest.importorskip("skrub")
+    recipe, X, y, *_ = CASES["min_hash"](300)
+    model = fitted(recipe, X, y)
+    before = pickle.dumps(model)
+    for access in ("probabilities", "model"):
+        audited(model, X, y, access=access)
+    skmia.risk.stored_rows(model, X)
+    assert pickle.dumps(model) == before
+
+
+def test_sparse_rows_stay_sparse():
+    rng = np.random.default_rng(0)
+    cells = (
+        rng.random(20_000),
+        (rng.integers(1000, size=20_000), rng.integers(50_000, size=20_000)),
+    )
+    X, y = sparse.csr_matrix(cells, shape=(1000, 50_000)), rng.integers(2, size=1000)
+    tracemalloc.start()
+    report = skmia.audit(RandomForestClassifier(2, max_depth=8), X, y, **OPTIONS)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6  # as dense, the rows alone take 200 MB
+    assert "splits_fine" in report.outputs.extras
+
+
+def test_every_form_of_the_report_has_the_contents_and_no_value(tmp_path):
+    recipe, X, y, *_ = CASES["one_hot"](1200)
+    report = skmia.audit(recipe, X, y, cache_dir=tmp_path / "cache", **OPTIONS)
+    report.to_json(tmp_path / "report.json")
+    report.to_html(tmp_path / "report.html")
+    report.outputs.save(tmp_path / "outputs.npz")
+    texts = [(tmp_path / f"report.{kind}").read_text() for kind in ("json", "html")]
+    path = "steps[0].transformers_[0].categories_"
+    for text in (*texts, str(report)):
+        assert path in text
+        assert not any(code in text for code in X["code"])
+    (row,) = (row for row in json.loads(texts[0])["contents"] if row["path"] == path)
+    assert (row["status"], row["n_named"], row["columns"]) == (
+        "read",
+        600,
+        ["column 'code'"],
+    )
+    for again in (
+        skmia.AuditReport(skmia.ModelOutputs.load(tmp_path / "outputs.npz")),
+        pickle.loads(pickle.dumps(report)),
+        skmia.audit(recipe, X, y, cache_dir=tmp_path / "cache", **OPTIONS),
+    ):
+        pd.testing.assert_frame_equal(again.contents, report.contents)
+        assert again.verdict(0.1) == report.verdict(0.1)
+
+
+def test_an_audit_of_answers_has_no_contents(numbers):
+    assert skmia.audit(GaussianNB(), *numbers, n_models=6).contents is None
+
+
+def test_a_stored_audit_that_took_no_inventory_cannot_pass():
+    outputs = skmia.ModelOutputs.load(FIXTURES / "release-0.2" / "outputs-file.npz")
+    verdict = skmia.AuditReport(outputs, fpr=0.2).verdict(0.999)
+    assert verdict.status == "inconclusive"
+    assert "took no inventory" in str(verdict)
+
+
+def test_the_search_hands_back_no_booster_whose_bin_edges_name_members():
+    _, X, y, *_ = CASES["bin_edges"](300)
+    search = skmia.LeakageSearchCV(
+        HistGradientBoostingClassifier(max_iter=10),
+        {"max_leaf_nodes": [2]},
+        max_tpr=0.1,
+        access="model",
+        n_models=6,
+    )
+    with pytest.raises(ValueError, match="No candidate passes.*bin_thresholds_"):
+        search.fit(X, y)
+
+
+def test_the_search_says_when_unread_numbers_are_the_obstacle():
+    recipe, X, y, *_ = CASES["discriminant"](2000)
+    search = skmia.LeakageSearchCV(recipe, {}, max_tpr=0.1, access="model", n_models=6)
+    with pytest.raises(ValueError, match="unread numbers.*covariance_"):
+        search.fit(X, y)
+    assert search.cv_results_["status"].tolist() == ["unread"]
