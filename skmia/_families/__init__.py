@@ -4,6 +4,7 @@ from . import (  # noqa: F401
     catboost,
     ensembles,
     histograms,
+    interpret,
     kernels,
     lightgbm,
     linear,
