@@ -14,7 +14,7 @@ from ._estimators.answers import as_columns, check_column_order
 from ._estimators.delegation import copy_input_attributes
 from ._estimators.native import as_estimator
 from ._estimators.probabilities import check_trained, predict_probabilities
-from ._utils.labels import class_labels, classes_of_columns, to_columns
+from ._utils.labels import class_labels, classes_of_columns, has_classes, to_columns
 from ._utils.random import resolve_seed
 from ._utils.tables import n_rows, take_rows
 from ._utils.typing import Array, Seed, Table
@@ -24,7 +24,7 @@ N_ROWS_CHECKED = 300
 
 
 def _is_classifier(model: object) -> bool:
-    return hasattr(model, "predict") and hasattr(model, "classes_")
+    return hasattr(model, "predict") and has_classes(model)
 
 
 def _gives_probabilities(self: Any) -> bool:

@@ -15,6 +15,7 @@ import pandas as pd
 from pandas.io.parsers import TextParser
 
 from .._reading import Sheet, as_text, find_column, list_some, plain_name, tidy
+from .._utils.labels import has_classes
 from .._utils.tables import take_rows
 from .._utils.typing import Array, Estimator, Table
 from ._console import note
@@ -64,7 +65,7 @@ def saved_rows(
                 plain[name], typed[name] = text.astype(object), text
         plain[name] = _with_known_marks(plain[name].rename(name), sheets, known)
     data = as_data(typed, roles, sheets)
-    y = _labels_for(model, data.y) if hasattr(model, "classes_") else data.y
+    y = _labels_for(model, data.y) if has_classes(model) else data.y
     forms = _forms({name: plain[name] for name in roles.features}, typed)
     return data, _best_form(model, forms, y, data.source == 0), y
 
@@ -228,7 +229,7 @@ def _losses(model: Estimator, X: Table, y: Array) -> Array:
         # Shadow models choose their columns anew, and must choose the same ones.
         if not selects_as_in_training(model, X):
             raise ValueError("it selects columns by type, and types these otherwise")
-        if not hasattr(model, "classes_"):
+        if not has_classes(model):
             losses = np.abs(np.ravel(model.predict(X)) - y)
         elif hasattr(model, "predict_proba"):
             is_label = np.asarray(model.classes_) == y[:, None]

@@ -1,6 +1,11 @@
 """Encoders and vectorizers, which keep the categories and the words that they saw."""
 
-from .._utils.typing import Estimator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from .._utils.tables import as_frame, with_columns
+from .._utils.typing import Estimator, Table
 from .base import Family, Spelling
 
 
@@ -11,9 +16,18 @@ class Vectorizers(Family):
     def spelling(self, model: Estimator) -> Spelling:
         """Its vocabulary may be of stems, of pairs of words or of runs of letters."""
         settings = model.get_params() | {"vocabulary": None}
-        return Spelling(
-            repr(settings), lambda texts: {0: list(map(model.build_analyzer(), texts))}
-        )
+        return Spelling(repr(settings), partial(_tokens, model.build_analyzer()))
+
+
+def _tokens(analyze: Callable[[Any], list[str]], X: Table) -> dict[int, list[Any]]:
+    """Inside code that no family knows, it is shown the whole table."""
+    if (table := with_columns(X)) is None:
+        return {0: list(map(analyze, X))}
+    return {
+        position: [analyze(cell) if isinstance(cell, str) else () for cell in column]
+        for position, (_, column) in enumerate(as_frame(table).items())
+        if column.dtype.kind not in "biuf"
+    }
 
 
 class Scalers(Family):

@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from .._families import Trees, View, family_of
+from .._families import Family, Trees, View, family_of
 from .._utils.tables import is_polars
 from .._utils.typing import Table
 
@@ -56,8 +56,11 @@ class Node:
     fault: str = ""
 
 
-def walk(root: object, X: Table = None) -> Iterator[Node]:
-    """Yield `root` and all that it reaches, each with X as that part would see it."""
+def walk(root: object, X: Table = None, *, opens: bool = True) -> Iterator[Node]:
+    """Yield `root` and all that it reaches, each with X as that part would see it.
+
+    Without `opens`, it stays out of the libraries whose models take time to open.
+    """
     # The objects are kept, so that the id of a temporary one is not reused.
     seen: dict[int, object] = {}
     inner: dict[int, Any] = {}
@@ -80,7 +83,8 @@ def walk(root: object, X: Table = None) -> Iterator[Node]:
                 nested = family_of(value).inner(value, node.view)
                 inner |= {id(one.estimator): one for one in nested}
             node.is_leaf = _is_leaf(value)
-            held = list(_held_by(node))
+            is_plain_object = type(family_of(value)).open is Family.open
+            held = list(_held_by(node)) if opens or is_plain_object else []
         except MemoryError:
             raise
         except Exception as error:
@@ -95,12 +99,12 @@ def objects(root: object) -> Iterator[Any]:
 
 def components(model: object, X: Table = None) -> list[Node]:
     """Return the model and each estimator in it, fitted or not."""
-    return [node for node in walk(model, X) if node.value is node.owner]
+    return [node for node in walk(model, X, opens=False) if node.value is node.owner]
 
 
 def spare(model: Any) -> Any:
     """Return a model to ask in place of the user's, if asking would change that one."""
-    is_changed = any(family_of(held).remembers_queries for held in objects(model))
+    is_changed = any(family_of(n.value).remembers_queries for n in components(model))
     return copy.deepcopy(model) if is_changed else model
 
 

@@ -17,6 +17,7 @@ from .._estimators.describing import name_settings
 from .._estimators.recipes import clone
 from .._estimators.routing import fit_rows, make_router, route_fit
 from .._shadow import HeldOutScore, Pool, Settings, as_scikit_learn_would, check_recipe
+from .._utils.labels import has_classes
 from .._utils.random import resolve_seed
 from .._utils.typing import Array, Estimator, FilePath, Seed, Table
 from .._utils.validation import check_count, check_fraction
@@ -197,7 +198,7 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         model = fit_rows(clone(winner.recipe), X, pool.y, pool.params)
         self.best_estimator_ = model
         copy_input_attributes(self, model)
-        if hasattr(model, "classes_"):
+        if has_classes(model):
             self.classes_ = model.classes_
         return self
 

@@ -16,7 +16,7 @@ from .._outputs import (
     with_provenance,
     with_target_signals,
 )
-from .._utils.labels import to_columns
+from .._utils.labels import has_classes, to_columns
 from .._utils.tables import digest_hashes
 from .._utils.typing import Answers, Array, Estimator
 from ._holdings import HOLDINGS, describe_holdings
@@ -39,7 +39,7 @@ def run_around(
     check_trained(model, "Train it first, or call audit to audit the recipe.")
     pool, notes, caveats = split.pool, [], split.caveats
     members = np.flatnonzero(split.is_member)
-    if hasattr(model, "classes_"):
+    if has_classes(model):
         to_columns(np.unique(pool.y[members]), model.classes_)
     own = pool.take(members)
     model = as_trained(model, training := Training(own.X, own.y, own.params))

@@ -58,6 +58,12 @@ def classification_labels(y: ArrayLike | None) -> tuple[Array, Array]:
     return y, classes
 
 
+def has_classes(model: object) -> bool:
+    """Tell a fitted classifier. Some libraries give a regressor an empty list."""
+    classes = getattr(model, "classes_", None)
+    return classes is not None and len(classes) > 0
+
+
 def to_columns(y: ArrayLike, classes: ArrayLike) -> Array:
     """Return the position of each label in `classes`."""
     known, labels = np.asarray(classes).tolist(), np.asarray(y).tolist()

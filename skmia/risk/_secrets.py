@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 
 from .._shadow import Pool
+from .._utils.labels import has_classes
 from .._utils.random import stream
 from .._utils.tables import as_frame, value_codes, with_columns
 from .._utils.typing import Answers, Array, Estimator
@@ -76,9 +77,7 @@ class Secret:
         if not self.sees_labels_only:
             signals = toward_truth(model, signals, pool.y)
         signals = signals.reshape(len(pool), *self.examples.shape).max(axis=2)
-        return (
-            signals if hasattr(model, "classes_") else signals * 4 / (pool.y.std() or 1)
-        )
+        return signals if has_classes(model) else signals * 4 / (pool.y.std() or 1)
 
 
 def _find_column(frame: pd.DataFrame, attribute: Hashable) -> int:

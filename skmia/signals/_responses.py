@@ -4,14 +4,14 @@ import numpy as np
 from scipy.special import log_softmax
 
 from .._estimators.probabilities import log_odds_of_logits, predict
-from .._utils.labels import to_columns
+from .._utils.labels import has_classes, to_columns
 from .._utils.typing import Array, Estimator, Table
 from .._utils.validation import check_finite
 
 
 def respond(model: Estimator, X: Table) -> Array:
     """Return a classifier's log-probabilities, or a column of predictions."""
-    if not hasattr(model, "classes_"):
+    if not has_classes(model):
         predictions = np.asarray(model.predict(X), dtype=float).reshape(-1, 1)
         check_finite(predictions, "The predictions")
         return predictions
@@ -24,7 +24,7 @@ def respond(model: Estimator, X: Table) -> Array:
 
 def toward_truth(model: Estimator, responses: Array, y: Array) -> Array:
     """Turn (n_records, n_rows, n_columns) into signals under each record's label."""
-    if not hasattr(model, "classes_"):
+    if not has_classes(model):
         return -np.abs(responses[..., 0] - np.asarray(y, dtype=float)[:, None])
     is_zero, is_known = np.isneginf(responses), np.isin(y, model.classes_)
     if is_zero.any():  # as for the main signal, half of the model's resolution

@@ -180,7 +180,8 @@ def boosters():
             kinds = {
                 "lightgbm.LGBM": {"verbose": -1, "n_jobs": 1},
                 "xgboost.XGB": {"enable_categorical": True, "n_jobs": 1},
-                "catboost.CatBoost": quiet | {"cat_features": ("code",) * with_code},
+                "catboost.CatBoost": quiet
+                | ({"cat_features": ("code",)} if with_code else {}),
             }
             for kind, options in kinds.items():
                 library, name = (kind + task).split(".")

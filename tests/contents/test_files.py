@@ -81,7 +81,7 @@ def test_a_file_that_names_its_members_never_passes(name):
         *(
             "LGBMClassifier with a code",
             "XGBRegressor with a code",
-            "SimilarityEncoder",
+            "MinHashEncoder",
         ),
         *("SMOTE", "SMOTENC", "ExplainableBoostingClassifier"),
     ],

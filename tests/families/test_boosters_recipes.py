@@ -285,3 +285,15 @@ def test_early_stopped_catboost_keeps_what_it_chose_by_rounds_and_rows(labels):
     small = clone(recipe).fit(FRAME[:60], labels[:60]).get_all_params()
     changed = {k for k, v in small.items() if model.get_all_params()[k] != v}
     assert changed == {"iterations", "use_best_model"}
+
+
+def test_a_catboost_regressor_s_empty_classes_do_not_make_it_a_classifier():
+    kind = pytest.importorskip("catboost").CatBoostRegressor
+    numbers = np.asarray(ROWS).sum(axis=1)
+    model = kind(5, thread_count=1, verbose=False, allow_writing_files=False)
+    split = ROWS[:400], numbers[:400], ROWS[400:], numbers[400:]
+    report = audit_model(model.fit(*split[:2]), *split, **OPTIONS | {"probes": "auto"})
+    assert_allclose(
+        report.outputs.target.signals[:, 0], -abs(model.predict(ROWS) - numbers)
+    )
+    assert "neighbours_swap_mean" in report.outputs.target.extras
