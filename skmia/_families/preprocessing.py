@@ -1,4 +1,4 @@
-"""Encoders and vectorizers, which keep the categories and the words that they saw."""
+"""Steps before the model, which keep the words, extremes or rows that they saw."""
 
 from collections.abc import Callable
 from functools import partial
@@ -38,3 +38,7 @@ class Scalers(Family):
 class CachingEncoders(Family):
     library, classes = "skrub", ("MinHashEncoder", "GapEncoder")
     by_products, remembers_queries = ("hash_dict_",), True
+
+
+class Samplers(Family):
+    library, classes, by_products = "imblearn", ("SamplerMixin",), ("*_",)

@@ -13,6 +13,8 @@ from ._parts import Part
 ROWS, VALUES, CROWDED = "stored_rows", "stored: values", "stored: crowded values"
 # A value of more people than this says next to nothing about any of them.
 MAX_HOLDERS = 8
+# So its absence has this share of the weight that it would have for one person.
+TOGETHER = 0.1
 # No match is surer than 1,000 to 1, and no part is sure to keep every value.
 MAX_ODDS, MAX_KEPT = 1000, 0.98
 
@@ -77,6 +79,9 @@ class Finding:
         if_in, if_out = chance + kept, chance + kept * (1 - 2 * all_out)
         weights = np.log([(1 - if_in) / (1 - if_out), if_in / if_out])
         weights[:, -1] = 0
+        if len(column.records) <= column.n_records:
+            # Rows that share a value may have joined together, as one patient's do.
+            weights[0, -1] = TOGETHER * np.log1p(-min(2 * rate[-1], MAX_KEPT))
         evidence = column.total(weights[is_kept.astype(int), n_holders])
         is_named = column.total(is_kept & (n_holders == 1)) > 0
         return cls(part, extra, column.name, evidence, is_named, entries)

@@ -17,6 +17,8 @@ from ._walk import Node, is_plain, walk
 
 # A longer text, or a larger integer, is as many entries as it has groups of 8 bytes.
 SHORT_TEXT, BYTES_PER_ENTRY = 64, 8
+# The largest integer that survives as a float.
+MAX_EXACT = 2**53
 
 
 @dataclass(eq=False)
@@ -155,8 +157,8 @@ def _as_piece(value: Any) -> Any:
 
 
 def _is_number(value: object) -> bool:
-    if type(value) is int:
-        return value.bit_length() <= 64
+    if isinstance(value, int | np.integer):
+        return abs(int(value)) <= MAX_EXACT
     return type(value) is float or isinstance(value, Real | np.bool_)
 
 

@@ -15,7 +15,7 @@ from ._findings import MAX_ODDS, VALUES, Finding, count_explained
 from ._numbers import Scale, find_numbers, list_runs
 from ._parts import Part
 from ._rows import find_rows
-from ._texts import Glossary, list_texts
+from ._texts import Glossary, has_texts, list_texts
 
 # A part is followed to the rows as it saw them only if so many of its entries, as a
 # share of the records, are still unexplained. A smaller one just stays unread.
@@ -82,7 +82,7 @@ class Values:
     def glossary(self) -> Glossary:
         glossary = Glossary(self.people)
         for name, column in self._columns:
-            if column.dtype.kind not in "biuf":
+            if has_texts(column):
                 glossary.add_cells(name, column.tolist())
         return glossary
 

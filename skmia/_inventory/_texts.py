@@ -6,20 +6,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._utils.typing import Array
 from ._findings import Column, Finding
-from ._parts import Part
+from ._parts import MAX_EXACT, Part
 
 WORD = re.compile(r"[^\W_]+")
 
 
 def as_text(value: object) -> str | None:
-    """Return None for a number or a gap. Case and outer blanks do not count."""
+    """Return None for a number or a gap. Case and outer blanks do not count.
+
+    An id with more digits than a float holds is a text.
+    """
     if isinstance(value, bytes | bytearray):
         value = value.decode(errors="replace")
     if value is None or value is pd.NA or value is pd.NaT:
         return None
+    if isinstance(value, int | np.integer) and MAX_EXACT < abs(int(value)) < 2**128:
+        return str(value)
     if isinstance(value, int | float | np.number | np.bool_):
         return None
     return str(value).strip().casefold() or None
@@ -70,12 +76,18 @@ class Glossary:
             )
 
 
+def has_texts(cells: Any) -> bool:
+    if cells.dtype.kind in "iu":
+        return bool((np.abs(cells) > MAX_EXACT).any())
+    return cells.dtype.kind not in "bf"
+
+
 def list_texts(part: Part) -> list[str]:
     """Return each text once: which is repeated, and where, is left unread."""
     cells: list[Any] = []
     for piece in (*part.pieces, *part.keys):
         if isinstance(piece, pd.DataFrame):
-            cells += piece.select_dtypes(exclude="number").to_numpy(object).flat
-        elif piece.dtype == object:
+            cells += (cell for _, c in piece.items() if has_texts(c) for cell in c)
+        elif not sparse.issparse(piece) and has_texts(piece):
             cells += piece.flat
     return [text for text in dict.fromkeys(map(as_text, cells)) if text]

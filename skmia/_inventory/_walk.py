@@ -2,14 +2,17 @@
 
 import copy
 import copyreg
+import re
 import sys
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time, timedelta
 from enum import Enum
 from fnmatch import fnmatchcase
 from numbers import Number
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,13 +27,15 @@ from .._utils.typing import Table
 _PLAIN = (str, bytes, bytearray, Number, np.generic, date, time, timedelta, type(pd.NA))
 # Code, and what describes no row.
 _EMPTY = (
-    *(type(None), type, ModuleType, BuiltinFunctionType, np.ufunc, Enum, np.dtype),
+    *(type(None), type, ModuleType, np.ufunc, Enum, np.dtype),
     *(np.random.RandomState, np.random.Generator),
 )
 # The objects in a longer list share one path.
 MAX_NUMBERED = 20
-# An object with more has made attributes of its data.
+# An object with more, or with a long number in a name, has made attributes of its data.
 MAX_ATTRIBUTES = 200
+ATTRIBUTE = re.compile(r"(?!.*\d{3})[^\W\d]\w*")
+ARROW_PADDING = 128
 
 
 @dataclass(slots=True)
@@ -56,10 +61,11 @@ class Node:
     fault: str = ""
 
 
-def walk(root: object, X: Table = None, *, opens: bool = True) -> Iterator[Node]:
+def walk(root: object, X: Table = None, *, as_file: bool = True) -> Iterator[Node]:
     """Yield `root` and all that it reaches, each with X as that part would see it.
 
-    Without `opens`, it stays out of the libraries whose models take time to open.
+    Without `as_file`, only objects are wanted. It then opens no library's own format,
+    and enters also the functions that a file would merely name.
     """
     # The objects are kept, so that the id of a temporary one is not reused.
     seen: dict[int, object] = {}
@@ -83,8 +89,7 @@ def walk(root: object, X: Table = None, *, opens: bool = True) -> Iterator[Node]
                 nested = family_of(value).inner(value, node.view)
                 inner |= {id(one.estimator): one for one in nested}
             node.is_leaf = _is_leaf(value)
-            is_plain_object = type(family_of(value)).open is Family.open
-            held = list(_held_by(node)) if opens or is_plain_object else []
+            held = list(_held_by(node, as_file))
         except MemoryError:
             raise
         except Exception as error:
@@ -94,12 +99,12 @@ def walk(root: object, X: Table = None, *, opens: bool = True) -> Iterator[Node]
 
 
 def objects(root: object) -> Iterator[Any]:
-    return (node.value for node in walk(root))
+    return (node.value for node in walk(root, as_file=False))
 
 
 def components(model: object, X: Table = None) -> list[Node]:
     """Return the model and each estimator in it, fitted or not."""
-    return [node for node in walk(model, X, opens=False) if node.value is node.owner]
+    return [node for node in walk(model, X, as_file=False) if node.value is node.owner]
 
 
 def spare(model: Any) -> Any:
@@ -138,10 +143,12 @@ def _is_leaf(value: Any) -> bool:
     return isinstance(value, Trees) or is_table(value)
 
 
-def _held_by(node: Node) -> Iterator[Node]:
+def _held_by(node: Node, as_file: bool) -> Iterator[Node]:
     value = node.value
     if node.is_leaf:
-        yield from _labels(node)
+        yield from _state(node, _beside_cells(value))
+    elif not as_file and type(family_of(value)).open is not Family.open:
+        return
     elif (opened := family_of(value).open(value)) is not None:
         yield from _state(node, opened)
     elif isinstance(value, np.ndarray) or _is_sequence(value):
@@ -149,9 +156,8 @@ def _held_by(node: Node) -> Iterator[Node]:
     elif type(value) is dict or type(value).__name__ == "mappingproxy":
         yield from _entries(node, value)
     elif isinstance(value, FunctionType):
-        cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
-        defaults = {"defaults": [value.__defaults__, value.__kwdefaults__, vars(value)]}
-        yield from _state(node, {k: c.cell_contents for k, c in cells} | defaults)
+        if not (as_file and _is_importable(value)):
+            yield from _state(node, _captured(value, as_file))
     elif not isinstance(reduced := _reduce(value), str):
         padded: list[Any] = [*reduced, None, None, None]
         _, arguments, state, items, entries = padded[:5]
@@ -162,17 +168,69 @@ def _held_by(node: Node) -> Iterator[Node]:
             yield from _state(node, one)
 
 
-def _labels(node: Node) -> Iterator[Node]:
-    """What a frame holds beside its cells, such as the categories of dropped rows."""
-    value = node.value
-    if isinstance(value, pd.DataFrame | pd.Series):
-        dtypes = value.dtypes if value.ndim == 2 else [value.dtype]
-        held = {
-            "index": None if isinstance(value.index, pd.RangeIndex) else value.index,
-            "columns": getattr(value, "columns", None),
-            "dtypes": [dtype.categories for dtype in dtypes if dtype == "category"],
+def _is_importable(function: FunctionType) -> bool:
+    found: Any = sys.modules.get(function.__module__)
+    for name in function.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is function
+
+
+def _captured(function: FunctionType, with_globals: bool) -> dict[str, Any]:
+    """cloudpickle, which alone can save a lambda, adds the globals that it names."""
+    held = {
+        "defaults": [function.__defaults__, function.__kwdefaults__, vars(function)]
+    }
+    codes = [function.__code__]
+    for code in codes if with_globals else ():
+        codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+        held |= {
+            n: function.__globals__[n]
+            for n in code.co_names
+            if n in function.__globals__
         }
-        yield from _state(node, held)
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    for name, cell in cells:
+        with suppress(ValueError):  # a variable that was never set
+            held[name] = cell.cell_contents
+    return held
+
+
+def _beside_cells(table: Any) -> dict[str, Any]:
+    """What is saved with a table: its labels, and the rest of what it was cut from."""
+    if isinstance(table, pd.DataFrame | pd.Series | pd.Index):
+        dtypes = table.dtypes if table.ndim == 2 else [table.dtype]
+        index = getattr(table, "index", None)
+        return {
+            "index": None if isinstance(index, pd.RangeIndex) else index,
+            "columns": table.columns if table.ndim == 2 else None,
+            "dtypes": [dtype.categories for dtype in dtypes if dtype == "category"]
+            or None,
+            "attrs": table.attrs if index is not None else None,
+        }
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        columns = (getattr(column, "chunks", [column]) for column in table.columns)
+        arrays = [array for chunks in columns for array in chunks]
+        return {
+            "buffers": [b for array in arrays for b in _uncut(array)] or None,
+            "dtypes": [
+                a.dictionary.to_pylist() for a in arrays if hasattr(a, "dictionary")
+            ]
+            or None,
+            "attrs": table.schema.metadata,
+        }
+    if hasattr(table, "untyped_storage") and not table.is_sparse:
+        n_stored = table.untyped_storage().nbytes() // table.element_size()
+        if n_stored > table.numel():
+            return {"storage": table.detach().as_strided((n_stored,), (1,), 0)}
+    return {}
+
+
+def _uncut(array: Any) -> list[Any]:
+    if array.get_total_buffer_size() <= array.nbytes + ARROW_PADDING:
+        return []
+    if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
+        return [np.frombuffer(array.buffers()[1], array.type.to_pandas_dtype())]
+    return [buffer.to_pybytes() for buffer in array.buffers() if buffer is not None]
 
 
 def _reduce(value: Any) -> Any:
@@ -187,8 +245,7 @@ def _child(node: Node, value: Any, step: str = "", is_keys: bool = False) -> Nod
 
 
 def _state(node: Node, state: Any) -> Iterator[Node]:
-    is_few = type(state) is dict and len(state) <= MAX_ATTRIBUTES
-    if is_few and all(isinstance(name, str) and name.isidentifier() for name in state):
+    if _has_attributes(node.value, state):
         by_products = family_of(node.value).by_products
         for name, held in state.items():
             child = _child(node, held, f".{name}")
@@ -196,6 +253,16 @@ def _state(node: Node, state: Any) -> Iterator[Node]:
             yield child
     else:
         yield _child(node, state)
+
+
+def _has_attributes(value: Any, state: Any) -> bool:
+    """Tell names of the code, which a path may show, from names made of data."""
+    return (
+        type(state) is dict
+        and len(state) <= MAX_ATTRIBUTES
+        and not isinstance(value, SimpleNamespace | Namespace)
+        and all(isinstance(name, str) and ATTRIBUTE.fullmatch(name) for name in state)
+    )
 
 
 def _entries(node: Node, entries: Mapping[Any, Any]) -> Iterator[Node]:

@@ -1,25 +1,33 @@
 """Which parts of a model's file depend on its training rows, and how much was read."""
 
 import inspect
+import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from typing import Any, TypeAlias
 
 import joblib
 import numpy as np
+import pandas as pd
 
 from .._estimators.fit_params import addressed
 from .._estimators.recipes import for_labels, leave_no_trace, seeded_clone
+from .._families import family_of
 from .._inventory import CROWDED, ROWS, Finding, Part, count_explained, take_inventory
 from .._utils.random import stream
-from .._utils.typing import Array, Estimator
+from .._utils.tables import with_columns
+from .._utils.typing import Array, Estimator, Table
 from .._utils.warnings import unannounced
 from ..signals._file import FileReader
 from ._failures import blame
+from ._identity import is_installed
 from ._job import Job
 
 # A few texts of the code itself, such as "auto", are some record's words by chance.
 MIN_NAMED_BY_FIXED = 5
+# A parameter with fewer entries is a setting, and no table.
+MIN_GIVEN = 20
 MAX_COLUMNS_NAMED = 3
 Identity: TypeAlias = tuple[str, str, str | None]
 
@@ -79,16 +87,20 @@ def _list(
     for finding in findings:
         found[finding.part].append(finding)
     for part in parts:
-        n_strays = _count_named(found[part], ~is_member, people)
         if _identity(part) not in fixed and not _is_setting(part):
             n_read = count_explained(found[part], is_member)
             n_read += traces.n_explained.get(part, 0) if reads_trees else 0
             by_path[part.path].append((part, max(0, part.size - n_read)))
-        elif n_strays >= MIN_NAMED_BY_FIXED or part.fault:
-            # It names records whether they train or not, so no attack can measure it.
-            by_path[part.path].append((part, n_strays))
-        elif _count_named(found[part], is_member, people) >= MIN_NAMED_BY_FIXED:
-            by_path[part.path].append((part, 0))
+            continue
+        # What is the same in every model may still have been made from the rows, before
+        # the recipe was. No attack can measure that, whoever it names.
+        n_unread = _count_named(found[part], ~is_member, people)
+        n_named = _count_named(found[part], is_member, people)
+        if part.size >= MIN_GIVEN and _is_given(part):
+            n_known = count_explained(found[part]) + _count_column_names(part, reader.X)
+            n_unread += max(0, part.size - n_known)
+        if max(n_unread, n_named) >= MIN_NAMED_BY_FIXED or part.fault:
+            by_path[part.path].append((part, n_unread))
     entries = (
         _entry(
             path, counted, [f for p, _ in counted for f in found[p]], is_member, people
@@ -154,9 +166,31 @@ def _identity(part: Part) -> Identity:
 
 
 def _is_setting(part: Part) -> bool:
-    """One number or word, under the name of one of the owner's own parameters."""
-    return (
-        part.size == 1
-        and hasattr(part.owner, "get_params")
-        and part.name in inspect.signature(type(part.owner).__init__).parameters
+    return part.size == 1 and part.name in _parameters(part.owner)
+
+
+def _is_given(part: Part) -> bool:
+    """Tell what the user has handed in, or their own code has made."""
+    owner, module = part.owner, type(part.owner).__module__
+    is_library_s = is_installed(module) and not module.startswith("skmia._function")
+    is_parameter = re.split(r"[.\[]", part.name)[0] in _parameters(owner)
+    return (is_parameter or not is_library_s) and not family_of(owner).is_pretrained(
+        owner
+    )
+
+
+def _parameters(owner: Estimator) -> Collection[str]:
+    if not hasattr(owner, "get_params"):
+        return ()
+    return inspect.signature(type(owner).__init__).parameters
+
+
+def _count_column_names(part: Part, X: Table) -> int:
+    """Lists of columns, by name or by position, are the usual long parameters."""
+    if (table := with_columns(X)) is None:
+        return 0
+    names = {*getattr(table, "columns", ()), *range(table.shape[1])}
+    lines = (piece for piece in (*part.pieces, *part.keys) if piece.ndim == 1)
+    return sum(
+        int(pd.Series(line).drop_duplicates().isin(names).sum()) for line in lines
     )

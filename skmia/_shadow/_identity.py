@@ -36,7 +36,7 @@ _INSTALLED = (
 # Their code depends on its arguments and its version alone.
 KNOWN_LIBRARIES = {
     *("skmia", "sklearn", "numpy", "scipy", "pandas", "polars", "pyarrow", "joblib"),
-    *("imblearn", "torch", "opacus", *(family.library for family in FAMILIES)),
+    *("torch", "opacus", *(family.library for family in FAMILIES)),
     *sys.stdlib_module_names,
 }
 # What stands for skmia's version in every key, so that caches outlive its releases.
@@ -103,7 +103,7 @@ def _describe(value: Any) -> tuple[str, list[Any]]:
     if is_estimator(value) and not isinstance(value, FrozenEstimator):
         state = getattr(value, "__dict__", {}) | value.get_params(deep=False)
         return "estimator", [type(value), dict(sorted(state.items()))]
-    if callable(value) and not _is_installed(type(value).__module__):
+    if callable(value) and not is_installed(type(value).__module__):
         return "callable", [type(value), getattr(value, "__dict__", {})]
     try:
         return joblib.hash(value), [type(value)]
@@ -115,7 +115,7 @@ def _describe_code(value: Any) -> tuple[str, list[Any]]:
     module = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
     name = f"{module}.{getattr(value, '__qualname__', '')}"
     cells = [cell.cell_contents for cell in getattr(value, "__closure__", None) or ()]
-    if _is_installed(module):
+    if is_installed(module):
         library = module.partition(".")[0]
         version = getattr(sys.modules.get(library), "__version__", "")
         return f"{name} {OUR_VERSION if library == 'skmia' else version}", cells
@@ -138,7 +138,7 @@ def _names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*nested)
 
 
-def _is_installed(module: str) -> bool:
+def is_installed(module: str) -> bool:
     """Tell libraries, which have versions, from code that users edit."""
     path = getattr(sys.modules.get(module), "__file__", None) or ""
     is_library = module.partition(".")[0] in sys.stdlib_module_names

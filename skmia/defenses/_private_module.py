@@ -77,7 +77,7 @@ def _state(network: Any, skipped: set[int]) -> dict[str, bytes]:
 def _digest(value: Any, skipped: set[int]) -> bytes:
     """Hash every number and text that `value` reaches."""
     digest = hashlib.sha256()
-    for held in (node.value for node in walk(value) if node.is_leaf):
+    for held in (node.value for node in walk(value, as_file=False) if node.is_leaf):
         if isinstance(held, torch.Tensor):
             if id(held) not in skipped:
                 digest.update(held.detach().cpu().to_dense().double().numpy().tobytes())

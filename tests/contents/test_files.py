@@ -10,13 +10,14 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import skmia
 from skmia._families import trees
@@ -317,3 +318,42 @@ def test_the_search_says_when_unread_numbers_are_the_obstacle():
     with pytest.raises(ValueError, match="unread numbers.*covariance_"):
         search.fit(X, y)
     assert search.cv_results_["status"].tolist() == ["unread"]
+
+
+def looked_up(X, table):
+    return X
+
+
+@pytest.mark.parametrize("form", ["parameter", "closure", "global"])
+def test_a_table_that_was_made_of_the_rows_beforehand_is_unread(numbers, form):
+    table = np.sort(np.exp(numbers[0]["a"][:1000]))
+    step = {
+        "parameter": FunctionTransformer(looked_up, kw_args={"table": table}),
+        "closure": FunctionTransformer(lambda X: looked_up(X, table)),
+        "global": FunctionTransformer(
+            eval("lambda X: [X, TABLE][0]", {"TABLE": table})
+        ),
+    }[form]
+    model = fitted(make_pipeline(step, LogisticRegression()), *numbers)
+    verdict = audited(model, *numbers).verdict(0.5)
+    assert verdict.status == "inconclusive"
+    # The parameter's key is one more entry.
+    assert f"({1000 + (form == 'parameter'):,})" in str(verdict)
+
+
+def test_long_lists_of_columns_and_libraries_functions_are_no_obstacle():
+    X, y = people(6000, n_numbers=40)
+    names = list(X.select_dtypes("number"))
+    step = make_column_transformer((FunctionTransformer(np.tanh), names))
+    report = skmia.audit(make_pipeline(step, LogisticRegression()), X, y, **OPTIONS)
+    assert all(path.startswith("steps[1]") for path in report.contents.index)
+    vectorizer = pytest.importorskip("skrub").TableVectorizer()
+    recipe = make_pipeline(vectorizer, LogisticRegression())
+    assert skmia.audit(recipe, X[NUMBERS], y, **OPTIONS).verdict(0.1).status == "pass"
+
+
+def test_codes_of_many_rows_are_found_although_no_units_are_named():
+    X, y = people(1200)
+    X["code"] = X["code"].to_numpy()[np.arange(1200) // 12]
+    encoder = OneHotEncoder(min_frequency=50, handle_unknown="ignore")
+    assert audited(fitted(encoding(encoder, ["code"]), X, y), X, y).headline.tpr > 0.9

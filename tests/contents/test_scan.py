@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import pickle
 import re
+import types
 from functools import partial
 
 import numpy as np
@@ -89,6 +90,11 @@ def test_rows_are_found_in_any_container(form):
         lambda rows: rows.to_csv(),
         lambda rows: rows.set_index(["a", "b"]).index,
         lambda rows: pd.Series(1, rows["c"]),
+        lambda rows: np.sort(rows["c"]).searchsorted,
+        lambda rows: dict.fromkeys(rows["c"], "seen").get,
+        lambda rows: pd.CategoricalIndex(rows["c"])[:3],
+        lambda rows: pa.table({"c": rows["c"].tolist()}).slice(0, 3),
+        lambda rows: pytest.importorskip("torch").tensor(rows.to_numpy().copy())[:1],
     ],
 )
 def test_values_are_found_in_any_arrangement(keep):
@@ -159,7 +165,7 @@ def test_a_rarer_value_is_worth_more_and_its_absence_counts_too():
     assert finding.evidence[~is_kept].max() < -1
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(40))
 def test_every_text_of_the_pickle_is_in_the_inventory_and_in_no_path(seed):
     rng = np.random.default_rng(seed)
 
@@ -189,6 +195,13 @@ def test_every_text_of_the_pickle_is_in_the_inventory_and_in_no_path(seed):
                 Row(*(items * 4)[:4]),
             ),
         ]
+        noted = pd.Series([1])
+        noted.attrs["note"] = items
+        forms += [noted, pd.CategoricalIndex(texts)[:1], pd.Series(texts * 9)[:1]]
+        forms += [
+            types.SimpleNamespace(**dict.fromkeys(texts, 1)),
+            dict.fromkeys(texts).get,
+        ]
         return forms[rng.integers(len(forms))]
 
     model = Holder([grow(4) for _ in range(4)])
@@ -200,3 +213,12 @@ def test_every_text_of_the_pickle_is_in_the_inventory_and_in_no_path(seed):
         any(text.startswith(own) for own in listed if "secret" in own) for text in saved
     )
     assert not any("secret" in part.path or part.fault for part in parts)
+
+
+@pytest.mark.parametrize("keep", [list, np.array, pd.DataFrame])
+def test_ids_with_more_digits_than_a_float_are_matched_exactly(keep):
+    ids = 2**60 + np.random.default_rng(0).permutation(400)
+    assert_array_equal(
+        named(keep(ids[:200].tolist()), pd.DataFrame({"id": ids, "a": ROWS[:, 0]})),
+        IS_MEMBER,
+    )
