@@ -31,7 +31,7 @@ def audit(options: Namespace) -> int:
 
 
 def audit_model(options: Namespace) -> int:
-    model = load_model(options.model, options.trust)
+    model = load_model(options.model, options.trust, whole=options.access == "model")
     recipe = make_recipe(options.shadow_model) if options.shadow_model else None
     data, X, y = saved_rows(model, [options.train, options.test], options)
     warn_of_identifiers(data.X)

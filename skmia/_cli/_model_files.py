@@ -1,6 +1,10 @@
 """Open a saved model."""
 
+import bz2
+import gzip
+import lzma
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +19,16 @@ from ._models import allow_local_imports
 
 # Before it, a crafted file could call functions that get_untrusted_types did not list.
 MENDED_SKOPS = "0.15"
+# joblib unpacks these too, but would not tell what is left in them.
+OPENERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
 
 
-def load_model(path: Path, trust: bool) -> Estimator:
+def load_model(path: Path, trust: bool, *, whole: bool) -> Estimator:
+    """With `whole`, refuse a file that holds more than the model."""
     if not path.is_file():
         raise ValueError(f"There is no file {str(path)!r}.")
     if (booster := load_booster(path)) is not None:
@@ -35,9 +46,14 @@ def load_model(path: Path, trust: bool) -> Estimator:
     else:
         _check_skops_can_vouch(path)
     try:
-        unknown = skops.get_untrusted_types(file=path) if is_skops else []
-        if trust or not unknown:
-            model = skops.load(path, trusted=unknown) if is_skops else joblib.load(path)
+        unknown, has_more = (
+            skops.get_untrusted_types(file=path) if is_skops else [],
+            False,
+        )
+        if not is_skops:
+            model, has_more = _load_first(path)
+        elif trust or not unknown:
+            model = skops.load(path, trusted=unknown)
     except Exception as error:
         raise ValueError(
             f"{path.name} could not be loaded ({type(error).__name__}: {error}). Use "
@@ -48,10 +64,25 @@ def load_model(path: Path, trust: bool) -> Estimator:
             f"{path.name} holds types that skops does not vouch for: "
             f"{', '.join(unknown)}. Pass --trust if you know where it came from."
         )
+    if whole and has_more:
+        raise ValueError(
+            f"{path.name} goes on after its first object, as when two are dumped into "
+            "one file, and the rest cannot be audited. Save the model alone."
+        )
     if not hasattr(model, "predict"):
         raise ValueError(f"{path.name} holds a {type(model).__name__}, not a model.")
     check_trained(model, "Save it after training.")
     return with_column_names(as_estimator(model))
+
+
+def _load_first(path: Path) -> tuple[Any, bool]:
+    """Return a pickle's first object, and whether more follows it."""
+    with open(path, "rb") as file:
+        opener = next(
+            (o for m, o in OPENERS.items() if file.peek(6).startswith(m)), None
+        )
+        with opener(file) if opener else nullcontext(file) as stream:
+            return joblib.load(stream), bool(stream.read(1))
 
 
 def _check_skops_can_vouch(path: Path) -> None:

@@ -1,13 +1,20 @@
 """The boosters' own files, which need no trust, and formats that are not read."""
 
+import bz2
+import gzip
+import lzma
+import pickle
 import zipfile
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
 
 from skmia import ModelOutputs
+from skmia._estimators.preparation import for_weights
 from tests.real_training import boosters
 
 FILES = "--train train.csv --test test.csv --target Outcome --no-cache"
@@ -62,6 +69,28 @@ def test_a_file_that_is_cut_short(skmia, rows, name, tmp_path):
     result = skmia(f"audit-model {name} {FILES}")
     assert result.status == 2
     assert f"could not be loaded by {name.partition('.')[0]}" in result.err
+
+
+@pytest.mark.parametrize("opener", [open, gzip.open, bz2.open, lzma.open])
+@pytest.mark.parametrize("dump", [pickle.dump, joblib.dump])
+def test_a_file_with_a_second_object_cannot_be_cleared(skmia, rows, opener, dump):
+    X, y = rows
+    with opener("both.pkl", "wb") as file:
+        dump(for_weights(LogisticRegression()).fit(X[:120], y[:120]), file)
+        dump(X[:120], file)
+    result = skmia(f"audit-model both.pkl {FILES} --trust --access model")
+    assert result.status == 2
+    assert "Save the model alone" in result.err
+    assert skmia(f"audit-model both.pkl {FILES} --trust").status == 0
+
+
+@pytest.mark.parametrize("compress", [0, "zlib", "gzip", "bz2", "xz", "lzma"])
+def test_a_model_alone_is_taken_however_it_is_packed(skmia, rows, compress):
+    X, y = rows
+    model = for_weights(LogisticRegression()).fit(X[:120], y[:120])
+    joblib.dump(model, "alone.pkl", compress=compress)
+    result = skmia(f"audit-model alone.pkl {FILES} --trust --access model")
+    assert result.status == 0, result.err
 
 
 def test_other_formats_are_named_with_the_way_out(skmia, rows, tmp_path):
