@@ -1,12 +1,12 @@
 """From the options of an audit, through one run of shadow models, to its report."""
 
-import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._estimators.native import as_estimator
+from .._inventory import replica
 from .._outputs import with_caveats, with_provenance, with_records
 from .._shadow import Pool, Run, Settings, Split, list_contents, run_around, run_shadows
 from .._utils.caveats import too_low
@@ -39,7 +39,7 @@ def audit_trained(
     model = as_estimator(model)
     chosen = with_questions(settings, model, split.pool)
     # What the file holds is listed last, from a model that no question has changed.
-    asked = _copy(model) if settings.access == "model" else model
+    asked = replica(model) if settings.access == "model" else model
     run = _with_guess_rates(run_around(asked, split, chosen, recipe), chosen)
     run = _with_contents(run, settings, (model, np.flatnonzero(split.is_member)))
     start = "audit_model(model, X_train, y_train, X_test, y_test"
@@ -111,13 +111,6 @@ def write_call(
     return f"skmia.{start}, {', '.join(written)}, random_state={run.seed})"
 
 
-def _copy(model: Estimator) -> Estimator:
-    try:
-        return copy.deepcopy(model)
-    except Exception:  # then it cannot be saved either, and the contents say so
-        return model
-
-
 def _with_contents(
     run: Run, settings: Settings, target: tuple[Estimator, Array] | None
 ) -> Run:
@@ -125,7 +118,7 @@ def _with_contents(
         return run
     # A trace counts only if every model gave it, since the attack learns from them all.
     reads_trees = "splits_fine" in Attacker.of(run.outputs).extras
-    target = target and (_copy(target[0]), target[1])
+    target = target and (replica(target[0]), target[1])
     contents = list_contents(run.job, target, reads_trees=reads_trees)
     outputs = with_provenance(run.outputs, contents=contents)
     n_members = outputs.targets.membership[:, 0].sum()

@@ -94,7 +94,10 @@ def _applicable(
     if np.any(extras.get(ROWS, 0)):
         attacks[ROWS] = FunctionAttack(_stored_first)
     if np.any(extras.get(VALUES, 0)) or np.any(extras.get(CROWDED, 0)):
-        attacks[STORED_VALUES] = FunctionAttack(_values_first)
+        # Earlier releases left this name to users.
+        attacks[STORED_VALUES + "_" * (STORED_VALUES in own)] = FunctionAttack(
+            _values_first
+        )
     attacks |= own
     if has_references:
         attacks[POST_PROCESSED] = LiRAAttack()
@@ -106,7 +109,7 @@ def _applicable(
 def _stored_first(outputs: ModelOutputs) -> Array:
     """It needs no references that store rows too. The signal only breaks ties."""
     targets = outputs.targets
-    return targets.extras[ROWS] + np.arctan(targets.signals) / 4
+    return targets.extras[ROWS] + np.arctan(targets.signals) / 100
 
 
 def _values_first(outputs: ModelOutputs) -> Array:

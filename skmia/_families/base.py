@@ -89,6 +89,8 @@ class Family:
     file_mark: bytes | None = None
     # Patterns for the attributes that predicting does not need, as in "oob_*".
     by_products: ClassVar[tuple[str, ...]] = ()
+    # The attributes in which it writes out its settings.
+    settings: ClassVar[tuple[str, ...]] = ()
     # Whether asking it changes what it holds, as with a cache.
     remembers_queries = False
 

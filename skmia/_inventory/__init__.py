@@ -2,9 +2,9 @@
 
 from ._findings import CROWDED, ROWS, VALUES, Finding, count_explained
 from ._parts import Part, take_inventory
-from ._rows import find_rows
+from ._rows import any_stored, find_rows
 from ._scan import Scanner
-from ._walk import components, objects, spare, walk
+from ._walk import components, objects, replica, spare, walk
 
 __all__ = [
     "CROWDED",
@@ -13,10 +13,12 @@ __all__ = [
     "Finding",
     "Part",
     "Scanner",
+    "any_stored",
     "components",
     "count_explained",
     "find_rows",
     "objects",
+    "replica",
     "spare",
     "take_inventory",
     "walk",

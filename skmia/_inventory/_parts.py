@@ -13,7 +13,7 @@ from scipy import sparse
 from .._families import Trees, View
 from .._utils.tables import as_frame, is_polars
 from .._utils.typing import Array, Estimator, Table
-from ._walk import Node, is_plain, walk
+from ._walk import Node, is_plain, is_table, walk
 
 # A longer text, or a larger integer, is as many entries as it has groups of 8 bytes.
 SHORT_TEXT, BYTES_PER_ENTRY = 64, 8
@@ -38,6 +38,8 @@ class Part:
     trees: list[Trees] = field(default_factory=list)
     # False for a tree's sums, and for thresholds that are read at their own nodes.
     is_scanned: bool = True
+    # Whether a library has written its settings out here.
+    is_setting: bool = False
 
     @property
     def name(self) -> str:
@@ -82,6 +84,7 @@ def take_inventory(model: Estimator, X: Table) -> list[Part]:
 def _parts_of(nodes: list[Node]) -> Iterator[Part]:
     first = nodes[0]
     part = Part(first.path, first.owner, first.owner_path, first.view, first.is_needed)
+    part.is_setting = first.is_setting and not any(is_table(n.value) for n in nodes)
     scalars, trees = [], []
     for node in nodes:
         if node.fault:
@@ -90,8 +93,8 @@ def _parts_of(nodes: list[Node]) -> Iterator[Part]:
             scalars.append(node.value)
         elif isinstance(node.value, Trees):
             trees.append(node.value)
-        elif 0 not in (piece := _as_piece(node.value)).shape:
-            (part.keys if node.is_keys else part.pieces).append(piece)
+        else:
+            _add_piece(part, node)
     if scalars:
         part.pieces.append(_as_piece(scalars))
     if part.keys:  # a vocabulary's values only number its keys
@@ -100,6 +103,20 @@ def _parts_of(nodes: list[Node]) -> Iterator[Part]:
         yield part
     if trees:
         yield from _parts_of_trees(replace(part, keys=[], fault=""), trees)
+
+
+def _add_piece(part: Part, node: Node) -> None:
+    if 0 in getattr(node.value, "shape", ()):
+        return
+    try:
+        piece = _as_piece(node.value)
+    except MemoryError:
+        raise
+    except Exception as error:  # a type of cell that NumPy lacks, say
+        part.fault = type(error).__name__
+        return
+    if 0 not in piece.shape:
+        (part.keys if node.is_keys else part.pieces).append(piece)
 
 
 def _parts_of_trees(whole: Part, trees: list[Trees]) -> Iterator[Part]:
@@ -157,6 +174,8 @@ def _as_piece(value: Any) -> Any:
 
 
 def _is_number(value: object) -> bool:
+    if isinstance(value, np.timedelta64):  # NumPy calls it an integer
+        return False
     if isinstance(value, int | np.integer):
         return abs(int(value)) <= MAX_EXACT
     return type(value) is float or isinstance(value, Real | np.bool_)

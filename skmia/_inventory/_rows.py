@@ -12,7 +12,7 @@ from .._families import family_of
 from .._utils.random import stream
 from .._utils.tables import as_frame, with_columns
 from .._utils.typing import Array, Estimator, Table
-from ._findings import ROWS, Finding
+from ._findings import MAX_HOLDERS, ROWS, Finding
 from ._parts import Part
 from ._watch import inner_views
 
@@ -52,6 +52,13 @@ def find_rows(
         part.view.has_failed |= has_failed
 
 
+def any_stored(findings: Iterable[Finding], n_rows: int) -> Array:
+    """A table of groups matches everyone, and must not hide one of single rows."""
+    findings = list(findings)
+    fine = [f for f in findings if f.evidence.sum() * MAX_HOLDERS >= f.is_named.sum()]
+    return np.any([np.zeros(n_rows), *(f.is_named for f in fine or findings)], axis=0)
+
+
 def _hides_steps(owner: Estimator) -> bool:
     is_plain = type(owner).__module__.startswith("sklearn.")
     return family_of(owner).hides_steps and not is_plain
@@ -80,16 +87,16 @@ def _may_fit(owner: Estimator, table: Table) -> bool:
 def _find(part: Part, table: Table, views: Iterable[Table]) -> Finding | None:
     matches = (m for view in views if view is not None for m in _matches(table, view))
     # By the cells that it explains: fewer columns would match strangers too.
-    is_found, width = max(
+    weights, width = max(
         matches,
-        key=lambda match: min(match[0].sum(), table.shape[0]) * match[1],
+        key=lambda match: min(np.count_nonzero(match[0]), table.shape[0]) * match[1],
         default=(np.zeros(1), 0),
     )
-    if not is_found.any():
+    if not (is_found := weights > 0).any():
         return None
     n_cells = table.nnz if sparse.issparse(table) else table.shape[0] * width
     n_entries = int(n_cells * min(1, is_found.sum() / table.shape[0]))
-    return Finding(part, ROWS, "", is_found.astype(float), is_found, n_entries)
+    return Finding(part, ROWS, "", weights, is_found, n_entries)
 
 
 def _tells_rows_apart(table: Table) -> bool:
@@ -100,7 +107,7 @@ def _tells_rows_apart(table: Table) -> bool:
 
 
 def _matches(table: Table, view: Table) -> Iterator[tuple[Array, int]]:
-    """Yield which rows of `view` are in `table`, and by how many columns."""
+    """Yield the weight of each row of `view` in `table`, and by how many columns."""
     table, view = _aligned(table, view)
     width, n_own = view.shape[1], table.shape[1] - view.shape[1]
     # Columns of its own, such as a label or a constant, stand before or after the row.
@@ -111,13 +118,13 @@ def _matches(table: Table, view: Table) -> Iterator[tuple[Array, int]]:
     for first in range(n_own + 1):
         held, rows = _scaled(numbers[:, first : first + width], seen)
         if is_half and not sparse.issparse(rows):
-            is_found = _is_near(rows, held, HALF_TOLERANCE)
+            weights = _weigh_near(rows, held, HALF_TOLERANCE)
         else:
-            is_found = _is_in(rows, held)
+            weights = _weigh(rows, held)
         is_dense = not sparse.issparse(held) and not sparse.issparse(rows)
-        if is_dense and not is_found.any() and len(held) > MIN_ROWS:
-            is_found = _match_in_part(held, rows)
-        yield is_found, width
+        if is_dense and not weights.any() and len(held) > MIN_ROWS:
+            weights = _match_in_part(held, rows)
+        yield weights, width
 
 
 def _match_in_part(held: Array, rows: Array) -> Array:
@@ -128,12 +135,12 @@ def _match_in_part(held: Array, rows: Array) -> Array:
         shared.append(np.mean(np.abs(above - cells) <= TOLERANCE) > 0.1)
     columns = np.flatnonzero(shared)
     if not MIN_SHARED_COLUMNS * held.shape[1] <= len(columns) < held.shape[1]:
-        return np.zeros(len(rows), dtype=bool)
+        return np.zeros(len(rows))
     held, rows = held[:, columns], rows[:, columns]
     # Without the column that tells people apart, strangers would match as well.
     is_distinct = len(np.unique(held, axis=0)) > max(20, 0.99 * len(held))
-    is_explained = len(held) > 20 and _is_in(held, rows).mean() > 0.95
-    return _is_in(rows, held) & (is_distinct or is_explained)
+    is_explained = len(held) > 20 and (_weigh(held, rows) > 0).mean() > 0.95
+    return _weigh(rows, held) * (is_distinct or is_explained)
 
 
 def _aligned(table: Table, view: Table) -> tuple[Table, Table]:
@@ -184,13 +191,15 @@ def _scaled(*tables: Any) -> list[Any]:
     ]
 
 
-def _is_in(rows: Any, held: Any) -> Array:
+def _weigh(rows: Any, held: Any) -> Array:
     """Compare a few random projections, which sparse and wide tables allow too."""
     width = held.shape[1]
     directions = stream(0).normal(size=(width, N_PROJECTIONS)) / np.sqrt(width)
-    return _is_near(rows @ directions, held @ directions, TOLERANCE)
+    return _weigh_near(rows @ directions, held @ directions, TOLERANCE)
 
 
-def _is_near(rows: Array, held: Array, tolerance: float) -> Array:
+def _weigh_near(rows: Array, held: Array, tolerance: float) -> Array:
+    """Rows that match one stored row share a weight of 1. Others have none."""
     tree = KDTree(np.unique(held, axis=0))
-    return np.isfinite(tree.query(rows, p=np.inf, distance_upper_bound=tolerance)[0])
+    distance, nearest = tree.query(rows, p=np.inf, distance_upper_bound=tolerance)
+    return np.isfinite(distance) / np.bincount(nearest)[nearest]

@@ -24,6 +24,8 @@ def as_text(value: object) -> str | None:
         value = value.decode(errors="replace")
     if value is None or value is pd.NA or value is pd.NaT:
         return None
+    if isinstance(value, np.timedelta64):  # NumPy calls it an integer
+        return str(pd.Timedelta(value)).casefold()
     if isinstance(value, int | np.integer) and MAX_EXACT < abs(int(value)) < 2**128:
         return str(value)
     if isinstance(value, int | float | np.number | np.bool_):

@@ -5,7 +5,7 @@ import copyreg
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time, timedelta
@@ -54,6 +54,7 @@ class Node:
     # Whether the owner's answers are handed on as the model's.
     decides: bool = True
     is_needed: bool = True
+    is_setting: bool = False
     # Whether it holds values itself, and whether those are a dict's keys.
     is_leaf: bool = False
     is_keys: bool = False
@@ -110,7 +111,20 @@ def components(model: object, X: Table = None) -> list[Node]:
 def spare(model: Any) -> Any:
     """Return a model to ask in place of the user's, if asking would change that one."""
     is_changed = any(family_of(n.value).remembers_queries for n in components(model))
-    return copy.deepcopy(model) if is_changed else model
+    return replica(model) if is_changed else model
+
+
+def replica(model: Any) -> Any:
+    """Copy a model, but share the objects that copy themselves: boosters drop parts."""
+    shared = {
+        id(value): value
+        for value in (node.value for node in walk(model))
+        if hasattr(type(value), "__deepcopy__") and not is_table(value)
+    }
+    try:
+        return copy.deepcopy(model, shared)
+    except Exception:  # then it cannot be saved either, and the contents say so
+        return model
 
 
 def is_plain(value: object) -> bool:
@@ -206,7 +220,11 @@ def _beside_cells(table: Any) -> dict[str, Any]:
             "dtypes": [dtype.categories for dtype in dtypes if dtype == "category"]
             or None,
             "attrs": table.attrs if index is not None else None,
+            "cells": _nested(c for _, c in pd.DataFrame(table).items() if _may_nest(c)),
         }
+    if is_polars(table):
+        columns = table.iter_columns() if hasattr(table, "columns") else [table]
+        return {"cells": _nested(c.to_list() for c in columns if _may_nest(c))}
     if isinstance(table, pa.Table | pa.RecordBatch):
         columns = (getattr(column, "chunks", [column]) for column in table.columns)
         arrays = [array for chunks in columns for array in chunks]
@@ -217,12 +235,25 @@ def _beside_cells(table: Any) -> dict[str, Any]:
             ]
             or None,
             "attrs": table.schema.metadata,
+            "cells": _nested(
+                a.to_pylist() for a in arrays if pa.types.is_nested(a.type)
+            ),
         }
     if hasattr(table, "untyped_storage") and not table.is_sparse:
         n_stored = table.untyped_storage().nbytes() // table.element_size()
         if n_stored > table.numel():
             return {"storage": table.detach().as_strided((n_stored,), (1,), 0)}
     return {}
+
+
+def _may_nest(column: Any) -> bool:
+    if is_polars(column):
+        return column.dtype.is_nested() or column.dtype.is_object()
+    return column.dtype == object or isinstance(column.dtype, pd.ArrowDtype)
+
+
+def _nested(columns: Iterable[Iterable[Any]]) -> list[Any] | None:
+    return [cell for column in columns for cell in column if not is_plain(cell)] or None
 
 
 def _uncut(array: Any) -> list[Any]:
@@ -240,16 +271,18 @@ def _reduce(value: Any) -> Any:
 
 def _child(node: Node, value: Any, step: str = "", is_keys: bool = False) -> Node:
     path = (node.path + step).removeprefix(".")
-    around = node.owner, node.owner_path, node.view, node.decides, node.is_needed
-    return Node(value, path, *around, is_keys=is_keys or node.is_keys)
+    around = node.owner, node.owner_path, node.view, node.decides
+    flags = node.is_needed, node.is_setting
+    return Node(value, path, *around, *flags, is_keys=is_keys or node.is_keys)
 
 
 def _state(node: Node, state: Any) -> Iterator[Node]:
     if _has_attributes(node.value, state):
-        by_products = family_of(node.value).by_products
+        family = family_of(node.value)
         for name, held in state.items():
             child = _child(node, held, f".{name}")
-            child.is_needed &= not any(fnmatchcase(name, p) for p in by_products)
+            child.is_needed &= not any(fnmatchcase(name, p) for p in family.by_products)
+            child.is_setting |= name in family.settings
             yield child
     else:
         yield _child(node, state)

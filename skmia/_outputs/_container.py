@@ -389,6 +389,9 @@ class ModelOutputs:
         else:
             references, proba, signals = self._read_target_proba(output)
         check_units(self.units, is_member[:, None])
+        # What other models' files hold says nothing about this one's.
+        facts = tuple(fact for fact in self._provenance if fact[0] != "contents")
+        references = references._replace(_provenance=facts)
         columns = {name: np.c_[values] for name, values in (extras or {}).items()}
         target = references.references._replace(
             signals=signals,

@@ -28,6 +28,8 @@ from ._job import Job
 MIN_NAMED_BY_FIXED = 5
 # A parameter with fewer entries is a setting, and no table.
 MIN_GIVEN = 20
+# A library's own list of its settings has fewer.
+MAX_SETTINGS = 500
 MAX_COLUMNS_NAMED = 3
 Identity: TypeAlias = tuple[str, str, str | None]
 
@@ -87,20 +89,22 @@ def _list(
     for finding in findings:
         found[finding.part].append(finding)
     for part in parts:
+        path = _without_values(part, reader.scanner.raw.glossary.places)
         if _identity(part) not in fixed and not _is_setting(part):
             n_read = count_explained(found[part], is_member)
             n_read += traces.n_explained.get(part, 0) if reads_trees else 0
-            by_path[part.path].append((part, max(0, part.size - n_read)))
+            by_path[path].append((part, max(0, part.size - n_read)))
             continue
         # What is the same in every model may still have been made from the rows, before
         # the recipe was. No attack can measure that, whoever it names.
         n_unread = _count_named(found[part], ~is_member, people)
         n_named = _count_named(found[part], is_member, people)
-        if part.size >= MIN_GIVEN and _is_given(part):
+        if part.size >= MIN_GIVEN and not _is_setting(part) and _is_given(part):
             n_known = count_explained(found[part]) + _count_column_names(part, reader.X)
-            n_unread += max(0, part.size - n_known)
+            is_rare = np.any([f.evidence > 0 for f in found[part]], axis=0) & ~is_member
+            n_unread = int(is_rare.sum()) + max(0, part.size - n_known)
         if max(n_unread, n_named) >= MIN_NAMED_BY_FIXED or part.fault:
-            by_path[part.path].append((part, n_unread))
+            by_path[path].append((part, n_unread))
     entries = (
         _entry(
             path, counted, [f for p, _ in counted for f in found[p]], is_member, people
@@ -108,6 +112,17 @@ def _list(
         for path, counted in by_path.items()
     )
     return [entry for entry in entries if entry.size or entry.fault]
+
+
+def _without_values(part: Part, texts: Collection[str]) -> str:
+    """A script may have named attributes after the values in a column."""
+    if is_installed(type(part.owner).__module__) and "." not in part.name:
+        return part.path
+    return re.sub(
+        r"(?<=\.)\w+|^\w+",
+        lambda m: "*" if m[0].casefold() in texts else m[0],
+        part.path,
+    )
 
 
 def _entry(
@@ -166,6 +181,8 @@ def _identity(part: Part) -> Identity:
 
 
 def _is_setting(part: Part) -> bool:
+    if part.is_setting:
+        return part.size <= MAX_SETTINGS
     return part.size == 1 and part.name in _parameters(part.owner)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inventory import find_rows, take_inventory
+from .._inventory import any_stored, find_rows, take_inventory
 from .._utils.random import stream
 from .._utils.tables import take_rows
 from .._utils.typing import Array, Estimator
@@ -23,9 +23,8 @@ def read_holdings(model: Estimator, pool: Pool, rows: Array) -> Array:
     members, others = (stream(0).permutation(r)[:ROWS_TRIED] for r in (rows, others))
     asked = take_rows(pool.X, np.r_[members, others])
     parts = take_inventory(model, asked)
-    is_stored = np.zeros(len(members) + len(others), dtype=bool)
-    for finding in find_rows(model, parts, asked, MIN_TABLE_ROWS):
-        is_stored |= finding.is_named
+    findings = find_rows(model, parts, asked, MIN_TABLE_ROWS)
+    is_stored = any_stored(findings, len(members) + len(others))
     # Coarse tables repeat rows, so a match counts only as far as strangers lack one.
     found, by_chance = (
         s.sum() / max(1, len(s)) for s in np.split(is_stored, [len(members)])

@@ -1,9 +1,7 @@
 """The training rows that a model's file holds."""
 
-import numpy as np
-
 from .._estimators.probabilities import check_trained
-from .._inventory import find_rows, spare, take_inventory
+from .._inventory import any_stored, find_rows, spare, take_inventory
 from .._utils.caveats import too_low
 from .._utils.tables import n_rows
 from .._utils.typing import Array, Estimator, Table
@@ -47,10 +45,9 @@ def stored_rows(model: Estimator, X: Table) -> Array:
     array([ True, False])
     """
     check_trained(model, "Train it first.")
-    model, is_stored = spare(model), np.zeros(n_rows(X), dtype=bool)
+    model = spare(model)
     parts = take_inventory(model, X)
-    for finding in find_rows(model, parts, X):
-        is_stored |= finding.is_named
+    is_stored = any_stored(find_rows(model, parts, X), n_rows(X))
     if not is_stored.any() and (shut := [part for part in parts if part.is_in_doubt]):
         announce(
             too_low(

@@ -33,7 +33,7 @@ class FileReader:
         totals = {name: np.zeros(len(self.y)) for name in (ROWS, VALUES, CROWDED)}
         for finding in findings:
             totals[finding.extra] += finding.evidence
-        totals[ROWS] = totals[ROWS].clip(0, 1)
+        totals[ROWS] /= max(1, totals[ROWS].max())
         return {name: values[only] for name, values in (totals | traces.extras).items()}
 
     def read(self, model: Estimator) -> tuple[list[Part], list[Finding], Traces]:

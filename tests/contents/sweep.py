@@ -59,6 +59,7 @@ SPECIAL = {
     "DictionaryLearning": {"max_iter": 2},
     "MiniBatchDictionaryLearning": {"max_iter": 2},
     "OrthogonalMatchingPursuitCV": {"max_iter": 3},
+    "IsotonicRegression": {"out_of_bounds": "clip"},
     "CategoricalNB": {"min_categories": 20},
     "SelectKBest": {"k": 2},
     **{name: {"n_components": 1} for name in ("CCA", "PLSCanonical", "PLSSVD")},

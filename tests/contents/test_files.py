@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import KNNImputer
 from sklearn.kernel_approximation import RBFSampler
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -33,6 +34,7 @@ from tests.contents.cases import (
     people,
     tpr,
 )
+from tests.real_training import boosters
 from tests.recipes import FIXTURES
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -357,3 +359,77 @@ def test_codes_of_many_rows_are_found_although_no_units_are_named():
     X["code"] = X["code"].to_numpy()[np.arange(1200) // 12]
     encoder = OneHotEncoder(min_frequency=50, handle_unknown="ignore")
     assert audited(fitted(encoding(encoder, ["code"]), X, y), X, y).headline.tpr > 0.9
+
+
+def test_a_table_of_groups_does_not_hide_one_of_rows(numbers):
+    X, y = numbers
+    X = X.assign(region=np.arange(len(y)) % 4, sex=np.arange(len(y)) // 4 % 2)
+    steps = make_column_transformer(
+        (KNNImputer(), NUMBERS), (KNNImputer(), ["region", "sex"])
+    )
+    model = fitted(make_pipeline(steps, LogisticRegression()), X, y)
+    model.rates_ = X.groupby(["region", "sex"], as_index=False).size()
+    assert audited(model, X, y).headline.tpr == 1
+    assert skmia.risk.stored_rows(model, X).tolist() == [True] * 1000 + [False] * 1000
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "in an estimator"])
+def test_what_is_attached_to_a_booster_is_found(numbers, library):
+    X, y = (np.asarray(part) for part in numbers)
+    if library == "xgboost":
+        model = booster = fitted(boosters.xgboost(n_estimators=1), X, y).get_booster()
+    else:
+        estimator = fitted(boosters.lightgbm(n_estimators=1), X, y)
+        booster = estimator.booster_
+        model = booster if library == "lightgbm" else estimator
+    booster.background = X[:1000]
+    report = audited(model, X, y)
+    assert report.headline.tpr == 1
+    assert "background" in str(report.verdict(0.1))
+
+
+def test_trees_beyond_the_best_round_are_listed(numbers):
+    lightgbm = pytest.importorskip("lightgbm")
+    rows = lightgbm.Dataset(*halves(*numbers)[:2])
+    options = {"objective": "binary", "verbose": -1, "num_leaves": 4, "num_threads": 1}
+    booster = lightgbm.train(options, rows, 50, keep_training_booster=True)
+    booster.best_iteration = 1
+    sizes = audited(booster, *numbers).contents["size"]
+    assert sizes["booster.trees.value"] == 50 * 7
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
+def test_a_booster_s_settings_are_no_obstacle(numbers, library):
+    rounds = {"iterations" if library == "catboost" else "n_estimators": 2}
+    model = fitted(getattr(boosters, library)(**rounds, max_depth=1), *numbers)
+    paths = audited(model, *numbers).contents.index
+    assert not paths.str.contains("params|parameters|config").any()
+
+
+def test_a_given_list_of_codes_is_unread_however_many_rows_share_one(numbers):
+    X, y = numbers
+    X = X.assign(code=[f"P{row // 2}" for row in range(len(y))])
+    encoder = OneHotEncoder(categories=[sorted({*X["code"]})], min_frequency=10)
+    report = skmia.audit(encoding(encoder, ["code"]), X, y, **OPTIONS)
+    assert report.verdict(0.5).status == "inconclusive"
+    assert "categories" in str(report.verdict(0.5))
+
+
+def test_another_target_does_not_inherit_the_contents(numbers):
+    X, y = numbers
+    outputs = skmia.audit(LogisticRegression(), X, y, **OPTIONS).outputs
+    proba = fitted(LogisticRegression(), X, y).predict_proba(X)
+    report = skmia.AuditReport(outputs.with_target(proba, np.arange(2000) < 1000))
+    assert report.contents is None
+    assert "took no inventory" in str(report.verdict(0.5))
+
+
+def test_attributes_named_after_values_stay_out_of_the_paths(numbers):
+    X, y = numbers
+    X = X.assign(town=np.resize(["Alphaville", "Betatown"], len(y)))
+    model = fitted(encoding(OneHotEncoder(), ["town"]), X, y)
+    model.means_ = Keeper()
+    vars(model.means_).update(Alphaville=np.ones(30), Betatown=np.zeros(30))
+    paths = audited(model, X, y).contents.index
+    assert "means_.*" in paths
+    assert not paths.str.contains("Alphaville|Betatown").any()

@@ -222,3 +222,36 @@ def test_ids_with_more_digits_than_a_float_are_matched_exactly(keep):
         named(keep(ids[:200].tolist()), pd.DataFrame({"id": ids, "a": ROWS[:, 0]})),
         IS_MEMBER,
     )
+
+
+def in_polars_list(rows):
+    return pytest.importorskip("polars").DataFrame({"rows": [rows.tolist()]})
+
+
+IN_CELLS = {
+    "series of arrays": lambda rows: pd.Series({0: rows[:90], 1: rows[90:]}),
+    "frame of objects": lambda rows: pd.DataFrame({"fold": [Holder(rows)]}),
+    "Arrow list": lambda rows: pa.table({"rows": [rows.tolist()]}),
+    "polars list": in_polars_list,
+}
+
+
+@pytest.mark.parametrize("name", IN_CELLS)
+def test_rows_inside_a_table_s_cells_are_found(name):
+    model = Holder(IN_CELLS[name](ROWS[IS_MEMBER]))
+    assert_array_equal(stored_rows(model, ROWS), IS_MEMBER)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        np.timedelta64(1, "D"),
+        [np.timedelta64(1, "D"), "a"],
+        np.zeros(0, [("a", float)]),
+        sparse.csr_array((0, 4)),
+    ],
+    ids=repr,
+)
+def test_odd_parts_stop_nothing(odd):
+    found = findings_in({"odd": Holder(odd), "rows": ROWS[IS_MEMBER]}, ROWS)
+    assert any(np.array_equal(finding.is_named, IS_MEMBER) for finding in found)

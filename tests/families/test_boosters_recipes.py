@@ -210,9 +210,11 @@ def test_an_xgboost_forest_may_load_a_file():
     assert (recipe.learning_rate, recipe.max_depth) == (1, 4)
 
 
-def test_a_fitted_estimator_keeps_its_base_score():
-    model = boosters.xgboost(base_score=0.2).fit(X, y)
-    assert assert_matched(model, answers(model)).base_score == 0.2
+@pytest.mark.parametrize("score", [0.2, 0.5, [0.5]], ids=str)
+def test_a_fitted_estimator_keeps_its_base_score(score):
+    model = xgboost.XGBClassifier(base_score=score, n_jobs=1).fit(X, y)
+    assert assert_matched(model, answers(model)).base_score == score
+    assert not find_match(model).notes
 
 
 @pytest.mark.parametrize("given", [{"n_estimators": 30}, {"max_depth": 3}])

@@ -39,7 +39,7 @@ class CatBoost(Family):
         )
     }
     file_mark = rb"CBM1|\s*\{\s*\"(ctr_data|features_info|model_info)\""
-    by_products = BY_PRODUCTS
+    by_products, settings = BY_PRODUCTS, ("params", "_init_params", "output_options")
 
     def options(self, model: Estimator) -> dict[str, Any]:
         """It lists only what is set, and refuses a name beside its synonym."""

@@ -85,7 +85,7 @@ class LightGBM(Family):
         )
     }
     file_mark = rb"tree\r?\nversion="
-    by_products = BY_PRODUCTS
+    by_products, settings = BY_PRODUCTS, ("params", "parameters", "_other_params")
 
     def load(self, library: Any, path: Path) -> Any:
         text = path.read_text(encoding="utf-8")
@@ -120,7 +120,7 @@ class WrappedBoosters(Family):
     library, classes = "skmia", ("LightGBMBooster",)
 
     def categories(self, model: Estimator) -> list[tuple[str | None, list[Any]]]:
-        return _named_categories(model.booster)
+        return _named_categories(_read_back(model.booster))
 
     def match(self, model: Estimator) -> Match:
         return _match_booster(model)
@@ -167,12 +167,13 @@ class LightGBMBoosterRegressor(RegressorMixin, LightGBMBooster):
         return self._answers(X)
 
 
-def _from_booster(booster: Any) -> Estimator:
-    import lightgbm
+def _read_back(booster: Any) -> Any:
+    """It then has only the trees that it uses, and one name for each setting."""
+    return type(booster)(model_str=booster.model_to_string())
 
-    # Read back, it has only the trees that it uses, and one name for each setting.
-    booster = lightgbm.Booster(model_str=booster.model_to_string())
-    objective = booster.params.get("objective", "custom")
+
+def _from_booster(booster: Any) -> Estimator:
+    objective = _read_back(booster).params.get("objective", "custom")
     if objective in CLASSIFIERS:
         return LightGBMBoosterClassifier(booster)
     if objective in REGRESSORS:
@@ -223,7 +224,7 @@ def _named_categories(booster: Any) -> list[tuple[str | None, list[Any]]]:
 def _match_booster(model: LightGBMBooster) -> Match:
     import lightgbm
 
-    booster, defaults = model.booster, _defaults()
+    booster, defaults = _read_back(model.booster), _defaults()
     left_out = {*ROUNDS, *STOPPING, *SURROUNDINGS}
     options = {
         PARAMETERS.get(name, name): value

@@ -20,7 +20,7 @@ class XGBoost(Family):
     file_mark = (
         rb'\s*\{\s*"(learner|Config)"|\{[LlIiU]\x00*[\x06\x07](learner|Config)|binf'
     )
-    by_products = BY_PRODUCTS
+    by_products, settings = BY_PRODUCTS, ("config", "learner_model_param")
 
     def levers_of(self, model: Estimator) -> tuple[Lever, ...]:
         is_linear = getattr(model, "booster", None) == "gblinear"

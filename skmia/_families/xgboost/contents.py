@@ -11,7 +11,7 @@ from ..._utils.typing import Array
 from ..fields import by_field, merged, starts
 from ..shapes import Trees
 
-BY_PRODUCTS = ("evals_result_", "config", "leaf_base_weights", "pruned_nodes")
+BY_PRODUCTS = ("evals_result_", "leaf_base_weights", "pruned_nodes")
 # They follow from the rest.
 REDUNDANT = ("id", "parents", "split_type", "sorted_idx", "feature_segments")
 _NUMBERS = {

@@ -54,6 +54,7 @@ def from_booster(booster: Any) -> Estimator:
     saved_by = booster.attr("scikit_learn")
     classifies = objective.startswith(("binary:", "multi:", "reg:logistic"))
     stated = _stated_settings(booster)
+    attached = {k: v for k, v in vars(booster).items() if k != "handle"}
     if saved_by is None:
         # Its own predict uses every tree, where the estimators stop at the best.
         booster = booster.copy()
@@ -64,16 +65,17 @@ def from_booster(booster: Any) -> Estimator:
     # Set afterwards, they would make the base_score look chosen.
     model = kind(enable_categorical="c" in (booster.feature_types or ()), **stated)
     model.load_model(booster.save_raw())
+    vars(model.get_booster()).update(attached)
     # A booster that has never been through a file still has all its settings.
     model.has_all_settings_ = bool(stated)
     return model
 
 
 def is_loaded(model: Estimator) -> bool:
-    """Loading sets base_score, which fitting leaves as it was given."""
+    """Loading sets base_score and booster, which fitting leaves as they were given."""
     if not is_a(model, "XGBModel") or not model.__sklearn_is_fitted__():
         return False
-    if model.base_score is None:
+    if model.base_score is None or model.booster is None:
         return False
     return (
         isinstance(model.base_score, list)
