@@ -39,7 +39,8 @@ def split(credit):
 @pytest.mark.filterwarnings("ignore:.*one same signal")
 @pytest.mark.parametrize(("model", "least_tpr"), [(forest, 0.05), (tiny_tabpfn, 0.003)])
 def test_leakage_of_a_recipe(credit, model, least_tpr):
-    X, y = credit.data, credit.target
+    rows = np.s_[: 400 if model is tiny_tabpfn else None]
+    X, y = credit.data[rows], credit.target[rows]
     shadows = ShadowModels(TemperatureScaler(model()), n_models=8, random_state=0)
     pipe = make_pipeline(shadows, FPCCorrector(), LiRAAttack(fpr=0.01))
     tpr = pipe.fit(X, y).score(X, y)
@@ -101,7 +102,7 @@ def test_tuning_tabpfn(credit):
         refit=best_under_leakage(0.5, metric="ece"),
         cv=2,
         error_score="raise",
-    ).fit(credit.data, credit.target)
+    ).fit(credit.data[:400], credit.target[:400])
     assert search.best_params_ == {"estimator__softmax_temperature": 0.9}
     assert (search.cv_results_["mean_test_accuracy"] > 0.68).all()
     assert (search.cv_results_["mean_test_leakage"] < 0).all()

@@ -27,7 +27,7 @@ OPENERS: dict[bytes, Any] = {
 }
 
 
-def load_model(path: Path, trust: bool, *, whole: bool) -> Estimator:
+def load_model(path: Path, trust: bool, *, whole: bool = False) -> Estimator:
     """With `whole`, refuse a file that holds more than the model."""
     if not path.is_file():
         raise ValueError(f"There is no file {str(path)!r}.")

@@ -40,6 +40,8 @@ class Part:
     is_scanned: bool = True
     # Whether a library has written its settings out here.
     is_setting: bool = False
+    # Whether it is one plain value of each of the models that share its path.
+    is_one_each: bool = False
 
     @property
     def name(self) -> str:
@@ -95,6 +97,7 @@ def _parts_of(nodes: list[Node]) -> Iterator[Part]:
             trees.append(node.value)
         else:
             _add_piece(part, node)
+    part.is_one_each = len(scalars) == len(nodes) == len({id(n.owner) for n in nodes})
     if scalars:
         part.pieces.append(_as_piece(scalars))
     if part.keys:  # a vocabulary's values only number its keys

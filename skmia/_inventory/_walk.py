@@ -223,8 +223,8 @@ def _beside_cells(table: Any) -> dict[str, Any]:
             "cells": _nested(c for _, c in pd.DataFrame(table).items() if _may_nest(c)),
         }
     if is_polars(table):
-        columns = table.iter_columns() if hasattr(table, "columns") else [table]
-        return {"cells": _nested(c.to_list() for c in columns if _may_nest(c))}
+        nested = (c for c in table if c.dtype.is_nested() or c.dtype.is_object())
+        return {"cells": _nested(column.to_list() for column in nested)}
     if isinstance(table, pa.Table | pa.RecordBatch):
         columns = (getattr(column, "chunks", [column]) for column in table.columns)
         arrays = [array for chunks in columns for array in chunks]
@@ -247,8 +247,6 @@ def _beside_cells(table: Any) -> dict[str, Any]:
 
 
 def _may_nest(column: Any) -> bool:
-    if is_polars(column):
-        return column.dtype.is_nested() or column.dtype.is_object()
     return column.dtype == object or isinstance(column.dtype, pd.ArrowDtype)
 
 

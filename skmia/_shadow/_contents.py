@@ -183,7 +183,8 @@ def _identity(part: Part) -> Identity:
 def _is_setting(part: Part) -> bool:
     if part.is_setting:
         return part.size <= MAX_SETTINGS
-    return part.size == 1 and part.name in _parameters(part.owner)
+    is_short = part.is_one_each and part.size <= sum(map(len, part.pieces))
+    return is_short and part.name in _parameters(part.owner)
 
 
 def _is_given(part: Part) -> bool:

@@ -85,7 +85,7 @@ class ConformalClassifier(CalibratedDefense):
 
     def predict_set(self, X: Table) -> Array:
         """Return booleans of shape (n_records, n_classes): which are in each set."""
-        return self._scores(self._undefended_proba(X), X) <= self.threshold_
+        return self._sets(self._undefended_proba(X), X)
 
     def predict(self, X: Table) -> Array:
         """Return the first class of the set, which says no more than the set does.
@@ -112,6 +112,10 @@ class ConformalClassifier(CalibratedDefense):
         through_own = np.take_along_axis(running, np.argsort(order), axis=1)
         return through_own - self._uniforms(X) * proba
 
+    def _sets(self, proba: Array, X: Table) -> Array:
+        # One row's score is the threshold, and its last digit differs between machines.
+        return self._scores(proba, X) <= self.threshold_ + 1e-14
+
     def _calibrate(self, proba: Array, X: Table, columns: Array) -> None:
         scores = self._scores(proba, X)[np.arange(len(columns)), columns]
         self.threshold_: Any = conformal_threshold(scores, self.alpha)
@@ -129,7 +133,7 @@ class ConformalClassifier(CalibratedDefense):
             )
 
     def _release(self, proba: Array, X: Table) -> Array:
-        sets = self._scores(proba, X) <= self.threshold_
+        sets = self._sets(proba, X)
         sizes = sets.sum(axis=1)
         return refuse(sets / np.maximum(sizes, 1)[:, None], sizes == 0)
 

@@ -142,8 +142,9 @@ def test_interval_stays_open_at_zero_and_is_seeded():
 
 
 def test_naive_tpr_overstates_the_calibrated_one_on_adult(adult):
-    shadows = ShadowModels(encoded(LogisticRegression()), n_models=512, random_state=0)
-    outputs = shadows.fit_transform(adult.data[:1000], adult.target[:1000])
+    X = encoded(LogisticRegression())[0].fit_transform(adult.data[:1000])
+    shadows = ShadowModels(LogisticRegression(), n_models=512, random_state=0)
+    outputs = shadows.fit_transform(X, adult.target[:1000])
     naive = LiRAAttack(statistic="ratio").score(outputs)
     result = LiRAAttack().evaluate(outputs)
     with pytest.warns(ReliabilityWarning, match="stable from 1000"):

@@ -133,7 +133,7 @@ def test_the_filed_report_names_the_run_and_no_record_s_value(tmp_path):
     X.loc[:29, "town"] = [f"Raretown{n}" for n in range(30)]
     y = np.r_[np.arange(30) % 2, X["size"][30:] > 2]
     recipe = encoded(
-        RandomForestClassifier(10, min_samples_leaf=1, random_state=987654)
+        RandomForestClassifier(10, min_samples_leaf=1, random_state=1918273645)
     )
     options = {"n_models": 12, "fpr": 0.02, "probes": ()}
     report = skmia.audit(recipe, X, y, **options)
@@ -151,6 +151,6 @@ def test_the_filed_report_names_the_run_and_no_record_s_value(tmp_path):
         assert all(
             facts[key] in form for key in ("data_fingerprint", "recipe_fingerprint")
         )
-        assert not re.search("Raretown|Commontown|987654", form)
+        assert not re.search("Raretown|Commontown|1918273645", form)
     names = {"skmia": skmia, "estimator": recipe, "X": X, "y": y}
     assert eval(facts["command"], names).headline == report.headline

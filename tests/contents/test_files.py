@@ -401,9 +401,14 @@ def test_trees_beyond_the_best_round_are_listed(numbers):
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
 def test_a_booster_s_settings_are_no_obstacle(numbers, library):
     rounds = {"iterations" if library == "catboost" else "n_estimators": 2}
-    model = fitted(getattr(boosters, library)(**rounds, max_depth=1), *numbers)
+    model = fitted(getattr(boosters, library)(**rounds), *numbers)
     paths = audited(model, *numbers).contents.index
     assert not paths.str.contains("params|parameters|config").any()
+
+
+def test_the_settings_of_a_forest_s_trees_are_no_obstacle(numbers):
+    model = fitted(RandomForestClassifier(25, max_depth=1), *numbers)
+    assert audited(model, *numbers).contents.index.str.contains(".tree_.").all()
 
 
 def test_a_given_list_of_codes_is_unread_however_many_rows_share_one(numbers):
