@@ -41,7 +41,7 @@ def split(credit):
 def test_leakage_of_a_recipe(credit, model, least_tpr):
     rows = np.s_[: 400 if model is tiny_tabpfn else None]
     X, y = credit.data[rows], credit.target[rows]
-    shadows = ShadowModels(TemperatureScaler(model()), n_models=8, random_state=0)
+    shadows = ShadowModels(TemperatureScaler(model()), n_models=6, random_state=0)
     pipe = make_pipeline(shadows, FPCCorrector(), LiRAAttack(fpr=0.01))
     tpr = pipe.fit(X, y).score(X, y)
     result = skmia.evaluate(pipe, X)

@@ -42,6 +42,8 @@ class Part:
     is_setting: bool = False
     # Whether it is one plain value of each of the models that share its path.
     is_one_each: bool = False
+    # Whether it is made of a network's parameters.
+    is_weights: bool = False
 
     @property
     def name(self) -> str:
@@ -98,6 +100,7 @@ def _parts_of(nodes: list[Node]) -> Iterator[Part]:
         else:
             _add_piece(part, node)
     part.is_one_each = len(scalars) == len(nodes) == len({id(n.owner) for n in nodes})
+    part.is_weights = all(type(node.value).__name__ == "Parameter" for node in nodes)
     if scalars:
         part.pieces.append(_as_piece(scalars))
     if part.keys:  # a vocabulary's values only number its keys

@@ -35,7 +35,7 @@ def find_rows(
     for part in parts:
         for table in _tables(part, min_rows):
             finding = _find(part, table, [raw])
-            may_fit, is_hidden = _may_fit(part.owner, table), _hides_steps(part.owner)
+            may_fit, is_hidden = _may_fit(part.owner, table), _may_hide_rows(part)
             if finding is None and (may_fit or is_hidden) and _tells_rows_apart(table):
                 rows = with_columns(part.view.rows) if may_fit else raw
                 finding = None if rows is raw else _find(part, table, [rows])
@@ -45,9 +45,11 @@ def find_rows(
             if finding is not None:
                 yield finding
     widths = {t.shape[1] - n for _, t in hidden for n in range(MAX_OWN_COLUMNS + 1)}
-    views, has_failed = inner_views(model, X, widths) if hidden else ([], False)
+    views, has_failed = inner_views(model, X, widths - {0}) if hidden else ([], False)
+    plain = list(map(_numbers, views))
     for part, table in hidden:
-        if (finding := _find(part, table, views)) is not None:
+        finding = _find(part, table, views if hasattr(table, "columns") else plain)
+        if finding is not None:
             yield finding
         part.view.has_failed |= has_failed
 
@@ -59,9 +61,11 @@ def any_stored(findings: Iterable[Finding], n_rows: int) -> Array:
     return np.any([np.zeros(n_rows), *(f.is_named for f in fine or findings)], axis=0)
 
 
-def _hides_steps(owner: Estimator) -> bool:
-    is_plain = type(owner).__module__.startswith("sklearn.")
-    return family_of(owner).hides_steps and not is_plain
+def _may_hide_rows(part: Part) -> bool:
+    is_plain = type(part.owner).__module__.startswith("sklearn.")
+    # A network has hundreds of weight tables, and each would meet all its layers' rows.
+    is_weights = part.is_weights and family_of(part.owner).is_pretrained(part.owner)
+    return family_of(part.owner).hides_steps and not is_plain and not is_weights
 
 
 def _tables(part: Part, min_rows: int) -> Iterator[Table]:
