@@ -23,6 +23,7 @@ ORDER = [
     "metrics",
     "_outputs",
     "signals",
+    "_solver",
     "attacks",
     "_pipeline",
     "_fpc",

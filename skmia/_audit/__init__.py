@@ -1,7 +1,7 @@
 """The audits, their report, and the decision that rests on it."""
 
 from ._compare import compare
-from ._conduct import audit_recipe, audit_trained, with_questions
+from ._conduct import audit_recipe, audit_trained, with_attacker
 from ._predictions import audit_answers, audit_predictions
 from ._records import write_records
 from ._report import AuditReport, summary_of
@@ -21,6 +21,6 @@ __all__ = [
     "describe_unread",
     "fill",
     "summary_of",
-    "with_questions",
+    "with_attacker",
     "write_records",
 ]

@@ -8,18 +8,29 @@ from .._estimators.levers import learner
 from .._estimators.recipes import parts
 from .._families import family_of
 from .._outputs import ModelOutputs
-from .._shadow import Pool, Settings
+from .._shadow import Pool, Settings, may_answer_questions
+from .._solver import SOLVED
 from .._utils.tables import with_columns
 from .._utils.typing import Estimator, Probe, Signal
 from .._utils.validation import check_option
 from ..signals import Neighbours, RobustnessRadius, TreeSplits
 from ..signals._file import FileScan
+from ..signals._questions import ASKED, BEND, KERNEL, LABEL, MARGIN, SWAP, Questions
 from ._words import percent, printable
 
 ACCESSES = ("probabilities", "labels", "model")
 MAX_COLUMNS = 500
 # The share of the training rows from which holding them is worth a note.
 NOTICEABLE_STORED = 0.01
+# How many more members than others a question must mark to be named as a fault.
+NOTICEABLE_LEAD = 0.02
+FAULTS = {
+    SWAP: "The answers change when a made-up value replaces a record's own in {}",
+    BEND: "The answers bend or jump exactly at a record's own value in {}",
+    LABEL: "The answers bend exactly at a record's own label",
+    KERNEL: "The answers hold a kernel's bump on the record",
+    MARGIN: "The answers lie exactly on the margin",
+}
 
 
 def choose_signal(settings: Settings) -> str | Signal | None:
@@ -40,6 +51,8 @@ def choose_probes(settings: Settings, model: Estimator, pool: Pool) -> Sequence[
         sees_answers = access != "labels" and settings.signal in (None, "residual")
         n_queries = _affordable_queries(model, pool) if sees_answers else 0
         probes = [Neighbours(n_queries=n_queries)] if n_queries else []
+        if (sees_answers or access == "labels") and may_answer_questions(model, pool.X):
+            probes.append(Questions(sees_labels_only=access == "labels"))
     asked = [probe for probe in probes if not isinstance(probe, TreeSplits)]
     if access == "labels" and any(
         isinstance(p, Neighbours | TreeSplits) for p in probes
@@ -76,6 +89,7 @@ class Attacker:
     guesses_recipe: bool
     # The extras that both the target and its references gave.
     extras: frozenset[str]
+    solves: bool
 
     @classmethod
     def of(cls, outputs: ModelOutputs) -> Self:
@@ -94,6 +108,7 @@ class Attacker:
             outputs.units is not None,
             facts.get("recipe_guessed", False),
             frozenset(outputs.extras.keys() & outputs.targets.extras.keys()),
+            SOLVED in outputs.targets.extras,
         )
 
     @property
@@ -103,6 +118,10 @@ class Attacker:
     @property
     def has_neighbours(self) -> bool:
         return any(name.startswith("neighbours") for name in self.extras)
+
+    @property
+    def has_answers_to_questions(self) -> bool:
+        return any(name.startswith(ASKED) for name in self.extras)
 
     @property
     def traits(self) -> dict[str, object]:
@@ -134,6 +153,11 @@ class Attacker:
             deeds.append("searches the file for the candidates' values")
         if "splits_fine" in self.extras:
             deeds.append("reads its trees")
+        if self.solves:
+            source = (
+                "the file" if self.holds_file else "the weights that answers reveal"
+            )
+            deeds.append(f"solves {source} for who was a member")
         if self.rounds:
             deeds.append("redraws their reference models around what they first find")
         return f"The attacker {', '.join(deeds[:-1])}, and {deeds[-1]}."
@@ -145,9 +169,27 @@ class Attacker:
         for probe in self.probes:
             if probe == "neighbours" and self.has_neighbours:
                 asked.append("made-up neighbours of it")
+            elif probe == "questions":
+                asked.append("questions that the recipe suggests")
             elif probe not in ("neighbours", "file", "tree_splits", "stored_rows"):
                 asked.append(f"the probe {printable(probe)}")
         return " and ".join(asked) if len(asked) > 1 else "once about each record"
+
+
+def name_faults(outputs: ModelOutputs) -> list[str]:
+    """Return a sentence on each kind of question that this run's targets gave in to."""
+    targets, sentences = outputs.targets, []
+    for kind, text in FAULTS.items():
+        if (marks := targets.extras.get(ASKED + kind)) is None:
+            continue
+        is_marked, is_member = marks[:, :8] > 0, targets.membership[:, :8]
+        rates = [is_marked[side].mean() for side in (is_member, ~is_member)]
+        asked = outputs.provenance.get("questions", [])
+        columns = ", ".join(q["column"] for q in asked if q["kind"] == kind)
+        if rates[0] > rates[1] + NOTICEABLE_LEAD:
+            found = ", for {} of members and {} of others.".format(*map(percent, rates))
+            sentences.append(printable(text.format(columns) + found))
+    return sentences
 
 
 def list_notes(outputs: ModelOutputs, attacker: Attacker) -> list[str]:
@@ -159,6 +201,11 @@ def list_notes(outputs: ModelOutputs, attacker: Attacker) -> list[str]:
             "The model rejected made-up rows, or they could not be made of this input, "
             "so the audit fell back to one query a record. An attacker who can make "
             "rows that it accepts may find more."
+        )
+    if "questions" in attacker.probes and not attacker.has_answers_to_questions:
+        notes.append(
+            "Some models rejected the made-up values of the questions, so these were "
+            "left out. An attacker who can make rows that they accept may find more."
         )
     stored = facts.get("share_stored", 0)
     if stored >= NOTICEABLE_STORED and not attacker.holds_file:

@@ -95,6 +95,9 @@ def advise(
             "The file keeps training values. Drop or coarsen the columns named before "
             "training, delete the parts that are not needed, or release only answers.",
         )
+    asked = provenance.get("questions", [])
+    if columns := ", ".join(one["column"] for one in asked if one["column"]):
+        advice.insert(0, printable(f"Drop or coarsen {columns} before training."))
     if any(cause.cause.startswith("a rare value") for cause in causes):
         advice.append(
             "Merge rare categories, cap extreme numbers, and drop identifiers."

@@ -7,28 +7,29 @@ import numpy as np
 
 from .._estimators.native import as_estimator
 from .._inventory import replica
-from .._outputs import with_caveats, with_provenance, with_records
-from .._shadow import Pool, Run, Settings, Split, list_contents, run_around, run_shadows
-from .._utils.caveats import too_low
-from .._utils.typing import Array, Estimator
+from .._outputs import with_provenance, with_records
+from .._shadow import (
+    Pool,
+    Run,
+    Settings,
+    Split,
+    run_around,
+    run_shadows,
+)
+from .._utils.typing import Estimator
 from .._utils.warnings import announce
 from ..risk._attributes import guess_rates
 from ..risk._secrets import Secret
-from ._attacker import Attacker, choose_probes, choose_signal
+from ._attacker import choose_probes, choose_signal
 from ._figures import check_attacks
+from ._looking import look_inside
 from ._report import AuditReport, check_groups
-
-UNREAD_ROWS = (
-    "The model's file holds numbers for each training row that this audit cannot "
-    "read, such as out-of-bag answers or a cache, so the figure may be too low. Delete "
-    "them before the release."
-)
 
 
 def audit_recipe(estimator: Estimator, pool: Pool, settings: Settings) -> AuditReport:
-    chosen = with_questions(settings, estimator, pool)
+    chosen = with_attacker(settings, estimator, pool)
     run = _with_guess_rates(run_shadows(estimator, pool, chosen), chosen)
-    run = _with_contents(run, settings, None)
+    run = look_inside(run, settings)
     call = write_call("audit(estimator, X, y", settings, pool, run)
     return make_report(run, settings, call)
 
@@ -37,17 +38,17 @@ def audit_trained(
     model: Estimator, split: Split, settings: Settings, recipe: Estimator
 ) -> AuditReport:
     model = as_estimator(model)
-    chosen = with_questions(settings, model, split.pool)
+    chosen = with_attacker(settings, model, split.pool)
     # What the file holds is listed last, from a model that no question has changed.
     asked = replica(model) if settings.access == "model" else model
     run = _with_guess_rates(run_around(asked, split, chosen, recipe), chosen)
-    run = _with_contents(run, settings, (model, np.flatnonzero(split.is_member)))
+    run = look_inside(run, settings, (model, np.flatnonzero(split.is_member)))
     start = "audit_model(model, X_train, y_train, X_test, y_test"
     start += name_references(recipe, settings)
     return make_report(run, settings, write_call(start, settings, split.pool, run))
 
 
-def with_questions(settings: Settings, estimator: Estimator, pool: Pool) -> Settings:
+def with_attacker(settings: Settings, estimator: Estimator, pool: Pool) -> Settings:
     """Choose what the attacker asks, and check what would fail only after training."""
     check_groups(settings.groups, len(pool))
     check_attacks(settings.attacks)
@@ -109,23 +110,6 @@ def write_call(
     if can_ask and not isinstance(settings.probes, str):
         written.append("probes=..." if settings.probes else "probes=()")
     return f"skmia.{start}, {', '.join(written)}, random_state={run.seed})"
-
-
-def _with_contents(
-    run: Run, settings: Settings, target: tuple[Estimator, Array] | None
-) -> Run:
-    if settings.access != "model" or run.job is None:
-        return run
-    # A trace counts only if every model gave it, since the attack learns from them all.
-    reads_trees = "splits_fine" in Attacker.of(run.outputs).extras
-    target = target and (replica(target[0]), target[1])
-    contents = list_contents(run.job, target, reads_trees=reads_trees)
-    outputs = with_provenance(run.outputs, contents=contents)
-    n_members = outputs.targets.membership[:, 0].sum()
-    is_left = any(entry["n_unread"] >= n_members / 2 for entry in contents)
-    if outputs.provenance["has_unread_rows"] and is_left:
-        outputs = with_caveats(outputs, too_low(UNREAD_ROWS))
-    return replace(run, outputs=outputs)
 
 
 def _with_guess_rates(run: Run, settings: Settings) -> Run:

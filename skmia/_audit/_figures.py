@@ -8,6 +8,7 @@ import numpy as np
 from .._fpc import FPCCorrector
 from .._inventory import CROWDED, ROWS, VALUES
 from .._outputs import ModelOutputs
+from .._solver import SOLVED
 from .._utils.caveats import Caveats
 from .._utils.memory import release
 from .._utils.typing import Array, Estimator
@@ -26,6 +27,7 @@ from ..attacks import (
 )
 from ..attacks._rates import measure
 from ..attacks._result import pooled_point
+from ._solved import solved_result
 
 STACKED, POST_PROCESSED, CORRECTED = "stacked", "lira_standardized", "lira_corrected"
 STORED_VALUES = "stored_values"
@@ -121,7 +123,12 @@ def run_attacks(
     outputs: ModelOutputs, own: dict[str, Estimator]
 ) -> dict[str, AttackResult]:
     attacks = _applicable(outputs, own)
-    return {name: run_attack(name, attack, outputs) for name, attack in attacks.items()}
+    results = {name: run_attack(name, a, outputs) for name, a in attacks.items()}
+    if STACKED in results and SOLVED in outputs.targets.extras:
+        solved = solved_result(outputs, results[STACKED])
+        # Earlier releases left this name to users.
+        results = {SOLVED + "_" * (SOLVED in own): solved} | results
+    return results
 
 
 def run_attack(name: str, attack: Estimator, outputs: ModelOutputs) -> AttackResult:
@@ -164,4 +171,7 @@ def choose_headline(figures: dict[str, Figure]) -> Figure:
     uncorrected = (f for f in figures.values() if f.kind != "corrected")
     rival = max(uncorrected, key=lambda figure: figure.tpr_low)
     usual = figures.get(STACKED, figures["threshold"])
+    # It builds on the stack, but its fewer targets make its interval wide.
+    if SOLVED in figures and figures[SOLVED].tpr > usual.tpr_high:
+        usual = figures[SOLVED]
     return rival if rival.tpr_low > usual.tpr else usual

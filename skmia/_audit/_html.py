@@ -7,6 +7,7 @@ from ..metrics._roc import MIN_FALSE_POSITIVES
 from . import _words
 from ._figures import CORRECTED, POST_PROCESSED
 from ._records import with_values
+from ._solved import describe_lacking
 from ._summary import Summary
 from ._verdict import Verdict
 
@@ -39,6 +40,7 @@ def render_html(
             "post-processed": summary.figures.get(POST_PROCESSED),
             "corrected": summary.figures.get(CORRECTED),
         },
+        lacking=describe_lacking(summary.lacking),
         meanings=_words.KIND_MEANINGS,
         no_proof=_words.NO_PROOF,
         records=records.sort_values("rank", kind="stable")[:N_RECORDS_SHOWN],

@@ -31,6 +31,11 @@ def render_json(summary: Summary, verdict: Verdict | None) -> str:
         "n_models": summary.n_models,
         "signal": summary.outputs.signal_name,
         "headline": attacks[summary.headline.attack],
+        "lacking": [
+            {"share": share, "tpr": r.tpr, "tpr_low": r.low, "tpr_high": r.high}
+            for share, r in summary.lacking.items()
+        ],
+        "faults": summary.faults,
         "worst_group": summary.worst and _with_reliable(summary.worst),
         "attacks": attacks,
         "contents": summary.contents and summary.contents.rows,

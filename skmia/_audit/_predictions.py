@@ -24,8 +24,9 @@ from .._utils.caveats import too_low
 from .._utils.labels import as_labels, to_columns
 from .._utils.tables import digest_hashes
 from .._utils.typing import Estimator, FilePath, Seed, Table
-from ._conduct import make_report, name_references, with_questions, write_call
+from ._conduct import make_report, name_references, with_attacker, write_call
 from ._given import GivenAnswers
+from ._looking import look_inside
 from ._report import AuditReport
 
 SUBJECT = "known by its answers only"
@@ -156,7 +157,7 @@ def audit_answers(
     has_features: bool,
 ) -> AuditReport:
     answers = GivenAnswers.read(*proba, split.pool.y, split.is_member)
-    settings = with_questions(settings, answers, split.pool)
+    settings = with_attacker(settings, answers, split.pool)
     start = "audit_predictions(proba_train, y_train, proba_test, y_test"
     if not has_features:
         run = Run(_without_references(answers, split), 0, {})
@@ -226,6 +227,7 @@ def _with_references(
             "rounded alike. Unrounded answers may give more away."
         )
     run = run_around(answers, split, settings, recipe)
+    run = look_inside(run, settings, (answers, np.flatnonzero(split.is_member)))
     facts["notes"] = run.outputs.provenance["notes"] + notes
     outputs = with_provenance(with_caveats(run.outputs, caveats), **facts)
     return replace(run, outputs=outputs)

@@ -11,12 +11,13 @@ from typing import Any, Self
 import pandas as pd
 
 from .._outputs import ModelOutputs
+from .._solver import SOLVED
 from .._utils.sharing import Store, sharing
 from .._utils.typing import Array, Estimator
 from .._utils.warnings import unannounced
 from .._version import __version__
 from ..attacks import AttackResult
-from ..attacks._rates import theory_rates
+from ..attacks._rates import Rate, theory_rates
 from ..risk._diagnostics import diagnose
 from ..risk._groups import (
     MIN_MODELS_TO_HALVE,
@@ -26,7 +27,7 @@ from ..risk._groups import (
     measure_groups,
 )
 from ..risk._records import risk_table
-from ._attacker import Attacker, list_notes
+from ._attacker import Attacker, list_notes, name_faults
 from ._causes import Cause, advise, find_causes
 from ._contents import Contents
 from ._figures import (
@@ -37,6 +38,7 @@ from ._figures import (
     figure_of,
     run_attacks,
 )
+from ._solved import rates_when_lacking
 from ._worst import WorstGroup, find_worst
 
 
@@ -118,6 +120,19 @@ class Summary:
     def contents(self) -> Contents | None:
         return Contents.of(self.outputs)
 
+    @cached_property
+    def lacking(self) -> dict[float, Rate]:
+        """What the solver finds when it lacks a share of the people."""
+        if self.headline.attack != SOLVED or STACKED not in self.results:
+            return {}
+        with self._computing():
+            return rates_when_lacking(self.outputs, self.results[STACKED], self.fpr)
+
+    @cached_property
+    def faults(self) -> list[str]:
+        """Which columns, or margins, give members away in the answers."""
+        return name_faults(self.outputs)
+
     def unread_share(self, rows: Array | None = None) -> float:
         """Return what the file's unread parts may add to the TPR, among these rows."""
         if self.contents is None:
@@ -164,7 +179,8 @@ class Summary:
     @cached_property
     def risk(self) -> pd.DataFrame:
         with self._computing():
-            evidence = self.results.get(STACKED, self.result)
+            is_solved = self.headline.attack == SOLVED and self.attacker.solves
+            evidence = self.results.get(SOLVED if is_solved else STACKED, self.result)
             return risk_table(self.outputs, evidence, self.fpr, prior=0.5)
 
     @cached_property

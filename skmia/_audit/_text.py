@@ -6,6 +6,7 @@ import textwrap
 import pandas as pd
 
 from ._contents import Contents
+from ._solved import describe_lacking
 from ._summary import Summary
 from ._words import (
     KIND_MEANINGS,
@@ -27,6 +28,7 @@ def render_text(summary: Summary) -> str:
     paragraphs = [
         f"Audit of {subject}: {summary.counts}",
         fill(_headline(summary)),
+        *map(fill, [*describe_lacking(summary.lacking), *summary.faults]),
         *map(fill, _worst(summary)),
         fill(str(summary.attacker)),
         *_contents(summary.contents),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._solver import SOLVED
 from .._utils.typing import Array
 from .._utils.validation import check_fraction
 from ..attacks._rates import Rate, measure, part_of, shared_caveats
@@ -50,7 +51,7 @@ def _overall(summary: Summary, limit: float) -> tuple[str, str]:
     inflating = [caveat for caveat in figure.caveats if caveat.may_inflate]
     if low > limit and not inflating:
         naming = summary.contents.naming if summary.contents else []
-        return FAIL, " ".join([f"{found} is above {bound}.", *naming])
+        return FAIL, " ".join([f"{found} is above {bound}.", *naming, *summary.faults])
     if low > limit:
         doubts = " ".join(inflating)
         return INCONCLUSIVE, f"{found} is above {bound}, but may be too high. {doubts}"
@@ -64,6 +65,14 @@ def _overall(summary: Summary, limit: float) -> tuple[str, str]:
         return INCONCLUSIVE, (
             f"{found} leaves too little of {bound} for what was not read. "
             + describe_unread(summary)
+        )
+    # Parts count as read because the solver read them, so its own interval counts too.
+    solved = summary.figures.get(SOLVED, figure) if summary.contents else figure
+    if high <= limit < min(1, solved.tpr_high + unread):
+        return INCONCLUSIVE, (
+            f"{found} is within {bound}, but that of the attack {SOLVED!r} "
+            f"({span(solved.tpr_low, solved.tpr_high)}) leaves too little of it. More "
+            "models (n_models) narrow that interval."
         )
     if high <= limit:
         added = f", also with {percent(unread)} for the file's unread numbers"

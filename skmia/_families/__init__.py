@@ -8,8 +8,10 @@ from . import (  # noqa: F401
     kernels,
     lightgbm,
     linear,
+    moments,
     networks,
     preprocessing,
+    smooth,
     tabpfn,
     trees,
     xgboost,
@@ -24,10 +26,13 @@ from .base import (
     family_of,
     is_estimator,
 )
+from .equations import Candidates, Equations
 from .shapes import Trees, View
 
 __all__ = [
     "FAMILIES",
+    "Candidates",
+    "Equations",
     "Family",
     "Lever",
     "Match",

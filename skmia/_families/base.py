@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, NoReturn
 
 from .._utils.caveats import Caveats
 from .._utils.typing import Array, Estimator, Table
+from .equations import Candidates, Equations
 from .shapes import View
 
 LEAF_SIZES = (2, 5, 10, 20, 40, 80, 160, 320)
@@ -80,6 +81,10 @@ class Family:
     # So many made-up rows a record take about as long to ask as the model to train.
     n_queries = 16
     is_slow_to_ask = False
+    # Whether its answers may single out whole rows, by a margin or a kernel.
+    marks_rows = False
+    # Whether its answers may jump or bend exactly at a number that it trained on.
+    marks_numbers = False
     # Whether None means one fixed seed and all cores, unlike in scikit-learn.
     has_own_defaults = False
     seed_names: ClassVar[tuple[str, ...]] = ()
@@ -187,6 +192,18 @@ class Family:
     def read(self, model: Estimator, view: View) -> Iterable[Reading]:
         """Attack the parts that only this family's own arithmetic can read."""
         return ()
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterable[Equations]:
+        """Say what its numbers, and those of all models in it, are sums of."""
+        return ()
+
+    def kernel(self, model: Estimator, view: View) -> Array | None:
+        """If it adds up bumps on training rows, return each row's bump at each row."""
+        return None
+
+    def rows_at_splits(self, model: Estimator, X: Table) -> Table:
+        """Return X with the columns that its trees count."""
+        return X
 
 
 def family_of(value: object) -> Family:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 from sklearn.utils import _safe_indexing, check_array
 
-from .._utils.typing import Estimator, Table
+from .._utils.typing import Array, Estimator, Table
 from .base import Family, Inner
 from .shapes import View
 
@@ -85,6 +86,31 @@ class Calibration(Family):
     def fitted_copies(self, model: Estimator) -> dict[str, list[Estimator]]:
         folds = getattr(model, "calibrated_classifiers_", [])
         return {"estimator": [fold.estimator for fold in folds]}
+
+
+class TransformedTargets(Family):
+    library, classes = "sklearn", ("TransformedTargetRegressor",)
+
+    def inner(self, model: Estimator, view: View) -> Iterator[Inner]:
+        def transform(y: Array) -> Array:
+            return np.ravel(model.transformer_.transform(y[:, None]))
+
+        if hasattr(model, "regressor_"):
+            yield Inner(model.regressor_, view.with_labels(transform))
+
+
+class OneAgainstRest(Family):
+    library, classes = "sklearn", ("OneVsRestClassifier",)
+
+    def inner(self, model: Estimator, view: View) -> Iterator[Inner]:
+        members = getattr(model, "estimators_", [])
+        labels = getattr(model, "classes_", [])[-len(members) :]
+        for member, label in zip(members, labels, strict=False):
+            yield Inner(member, view.with_labels(partial(_is_label, label)))
+
+
+def _is_label(label: object, y: Array) -> Array:
+    return (y == label).astype(int)
 
 
 class Searches(Family):

@@ -1,17 +1,29 @@
 """scikit-learn's histogram boosters."""
 
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from .._utils.typing import Estimator
+from .._utils.typing import Array, Estimator, Table
+from . import losses
 from .base import LEAF_SIZES, Family, Lever, Match, with_rounds
+from .equations import Candidates, Equations
+from .leaves import Boosting
 from .shapes import Trees
 
 _SPLIT_FIELDS = {
     *("left", "right", "is_leaf", "feature_idx", "num_threshold", "bin_threshold"),
     *("missing_go_to_left", "is_categorical", "bitset_idx", "depth"),
+}
+_LOSSES: dict[str, losses.Loss] = {
+    "squared_error": losses.squared,
+    "poisson": partial(losses.tweedie, power=1),
+    "gamma": partial(losses.tweedie, power=2),
 }
 
 
@@ -30,6 +42,62 @@ class HistogramBoosting(Family):
         # Also where it never stopped: "auto" goes by the number of rows.
         recipe = clone(model).set_params(max_iter=model.n_iter_, early_stopping=False)
         return with_rounds(model, recipe, model.n_iter_, model.do_early_stopping_)
+
+    def rows_at_splits(self, model: Estimator, X: Table) -> Table:
+        return model._preprocess_X(X, reset=False)
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        predictors = [one for of_round in model._predictors for one in of_round]
+        opened: Any = map(Predictor().open, predictors)
+        trees = Trees.joined([one["nodes"] for one in opened])
+        X = self.rows_at_splits(model, rows.X)
+        reached = np.transpose([_reach(model, one, X) for one in predictors])
+        loss, target = losses.of_task(model, rows, _LOSSES.get(model.loss))
+        rows = rows.weighted(getattr(model, "class_weight", None))
+        rate, l2 = model.learning_rate, model.l2_regularization
+        boosting = Boosting(
+            replace(trees, weight=_covers(trees, rate, l2)),
+            reached + trees.roots,
+            *(loss, target, rows.weights, model._baseline_prediction, rate, l2),
+        )
+        holds_out = model.do_early_stopping_ and model.validation_fraction is not None
+        used = (
+            min(1, np.asarray(trees.count)[0] / rows.counts.sum()) if holds_out else 1
+        )
+        found = boosting.equations(rows.share, "_predictors*.nodes.")
+        return (replace(one, used=used) for one in found)
+
+
+def _reach(model: Estimator, predictor: Any, X: Array) -> Array:
+    numbering = copy.copy(predictor)
+    numbering.nodes = predictor.nodes.copy()
+    numbering.nodes["value"] = np.arange(len(predictor.nodes))
+    categories = model._bin_mapper.make_known_categories_bitsets()
+    return numbering.predict(X, *categories, n_threads=1).astype(int)
+
+
+def _covers(trees: Trees, rate: float, l2: float) -> Array:
+    """Return the sums of Hessians, which the file leaves out but implies.
+
+    With v a node's step and c its cover plus `l2`, the children's v * c add up to their
+    parent's, and the gain is their v**2 * c less their parent's. A root has no step.
+    """
+    step = trees.value / np.where(trees.left < 0, rate, 1)
+    cover, gain = np.full(len(step), np.nan), np.asarray(trees.gain)
+    with np.errstate(all="ignore"):
+        for is_root in (False, True):
+            at = np.flatnonzero((trees.left >= 0) & ((trees.parent < 0) == is_root))
+            v, sides = step[at], (trees.left[at], trees.right[at])
+            for own, other in (sides, sides[::-1]):
+                a, b = step[own], step[other]
+                if is_root:
+                    found = (gain[at] - b**2 * (cover[other] + l2)) / a**2
+                else:
+                    found = (gain[at] + l2 * v * b) / ((a - v) * (a - b))
+                cover[own] = np.where(np.isnan(cover[own]), found - l2, cover[own])
+            if not is_root:
+                cover[at] = cover[sides[0]] + cover[sides[1]]
+    return cover
 
 
 class Bins(Family):

@@ -1,7 +1,14 @@
 """Kernel models and nearest neighbours, which compare each query with stored rows."""
 
+from sklearn.metrics import pairwise_kernels
+
+from .._utils.typing import Array, Estimator
 from .base import Family, Lever
 from .linear import SMALLER_C
+from .shapes import View
+
+# The others span too few dimensions to tell rows apart.
+_LOCAL = ("rbf", "laplacian")
 
 
 class NearestNeighbours(Family):
@@ -9,14 +16,41 @@ class NearestNeighbours(Family):
     levers = (Lever("n_neighbors", 5, (3, 5, 10, 20, 40, 80, 160)),)
 
 
-class SupportVectors(Family):
-    library, classes, is_slow_to_ask = "sklearn", ("BaseLibSVM",), True
+class Expansions(Family):
+    library, classes, marks_rows = "sklearn", ("Nystroem",), True
+
+    def kernel(self, model: Estimator, view: View) -> Array | None:
+        is_fitted = hasattr(model, "n_features_in_")
+        if not is_fitted or model.kernel not in _LOCAL or view.rows is None:
+            return None
+        gamma = getattr(model, "_gamma", model.gamma)
+        return pairwise_kernels(view.rows, metric=model.kernel, gamma=gamma).astype(
+            float
+        )
+
+
+class SupportVectors(Expansions):
+    classes, is_slow_to_ask = ("BaseLibSVM",), True
     levers, by_products = (SMALLER_C,), ("dual_coef_", "intercept_")
 
 
-class Kernels(Family):
+class KernelRidges(Expansions):
+    classes, is_slow_to_ask = ("KernelRidge",), True
+
+
+class Processes(Family):
+    library, is_slow_to_ask, marks_rows = "sklearn", True, True
+    classes = ("GaussianProcessRegressor",)
+
+    def kernel(self, model: Estimator, view: View) -> Array | None:
+        if not hasattr(model, "kernel_") or view.rows is None:
+            return None
+        return model.kernel_(view.rows, view.rows)
+
+
+class OtherKernels(Family):
     library, is_slow_to_ask = "sklearn", True
     classes = (
-        *("NeighborsBase", "KernelRidge", "BaseLabelPropagation", "KNNImputer"),
-        *("GaussianProcessClassifier", "GaussianProcessRegressor"),
+        *("NeighborsBase", "BaseLabelPropagation", "KNNImputer"),
+        "GaussianProcessClassifier",
     )

@@ -31,8 +31,16 @@ def _tokens(analyze: Callable[[Any], list[str]], X: Table) -> dict[int, list[Any
 
 
 class Scalers(Family):
-    library, classes = "sklearn", ("StandardScaler", "MinMaxScaler", "MaxAbsScaler")
-    by_products = ("var_", "n_samples_seen_", "data_*_", "max_abs_")
+    library, classes = "sklearn", ("MinMaxScaler", "MaxAbsScaler")
+    by_products = ("n_samples_seen_", "data_*_", "max_abs_")
+
+
+class KeptNumbers(Family):
+    library, marks_numbers = "sklearn", True
+    classes = (
+        *("_BaseEncoder", "QuantileTransformer", "KBinsDiscretizer"),
+        *("SplineTransformer", "IsotonicRegression"),
+    )
 
 
 class CachingEncoders(Family):

@@ -1,9 +1,11 @@
 """The forms in which every family shows its trees, and the rows that its parts saw."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from .._utils.typing import Array, Table
 
@@ -27,6 +29,50 @@ class Trees:
     # A sparse matrix of the nodes that each row visits. Only trees that split midway
     # between two rows of the node itself have it; others split at a bin's edge.
     route: Callable[[Table], Any] | None = None
+    # Whether that edge is a training value itself, and not midway between two.
+    cuts_at_values: bool = False
+    # What the library calls each node within its tree, if it does not count the leaves.
+    number: Array | None = None
+
+    @classmethod
+    def joined(cls, trees: list[Self]) -> Self:
+        starts = np.cumsum([0, *(len(tree.left) for tree in trees)])[:-1]
+
+        def whole(name: str) -> Any:
+            arrays = [getattr(tree, name) for tree in trees]
+            if name in ("left", "right"):
+                pairs = zip(arrays, starts, strict=True)
+                arrays = [np.where(side < 0, -1, side + start) for side, start in pairs]
+            return None if arrays[0] is None else np.concatenate(arrays)
+
+        names = "left right feature threshold value count weight gain"
+        return cls(*map(whole, names.split()))
+
+    @cached_property
+    def parent(self) -> Array:
+        """The position of each node's parent, and -1 at a root."""
+        parent, splits = np.full(len(self.left), -1), np.flatnonzero(self.left >= 0)
+        parent[self.left[splits]] = parent[self.right[splits]] = splits
+        return parent
+
+    @property
+    def roots(self) -> Array:
+        return np.flatnonzero(self.parent < 0)
+
+    @property
+    def tree(self) -> Array:
+        """The number of each node's tree."""
+        return np.cumsum(self.parent < 0) - 1
+
+    def locate(self, leaves: Array) -> Array:
+        """Turn the library's numbers of leaves, a column a tree, into positions."""
+        leaves = np.asarray(leaves, int).reshape(len(leaves), -1)
+        trees = np.arange(leaves.shape[1])
+        if self.number is None:
+            positions = np.flatnonzero(self.left < 0)
+            return positions[leaves + positions.searchsorted(self.roots[trees])]
+        step = self.number.max() + 1
+        return (self.tree * step + self.number).searchsorted(trees * step + leaves)
 
 
 @dataclass(eq=False)
@@ -36,6 +82,8 @@ class View:
     make: Callable[[], Table]
     # Whether all its cells are the candidates' own.
     is_raw: bool = True
+    # What a wrapper makes of the labels before the part gets them.
+    relabel: Callable[[Array], Array] | None = None
     has_failed: bool = False
 
     @cached_property
@@ -49,10 +97,13 @@ class View:
             self.has_failed = True
             return None
 
+    def with_labels(self, relabel: Callable[[Array], Array]) -> "View":
+        return replace(self.then(lambda rows: rows, selects=True), relabel=relabel)
+
     def then(self, step: Callable[[Table], Table], *, selects: bool = False) -> "View":
         def make() -> Table:
             if self.rows is None:
                 raise ValueError("The step before has failed.")
             return step(self.rows)
 
-        return View(make, self.is_raw and selects)
+        return View(make, self.is_raw and selects, self.relabel)

@@ -1,6 +1,7 @@
 """scikit-learn's trees, forests and `GradientBoosting`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,10 @@ from sklearn.base import clone
 
 from .._utils.blocks import blocks
 from .._utils.typing import Array, Estimator, Table
+from . import losses
 from .base import LEAF_SIZES, Family, Lever, Match, Reading, with_rounds
+from .equations import DOUBLE, Candidates, Equations
+from .leaves import Boosting, Leaves, Sum
 from .shapes import Trees, View
 
 _LARGER_LEAVES = Lever("min_samples_leaf", 1, LEAF_SIZES)
@@ -17,6 +21,7 @@ _NODE_FIELDS = {
     *("left_child", "right_child", "feature", "threshold", "impurity"),
     *("n_node_samples", "weighted_n_node_samples", "missing_go_to_left"),
 }
+_IN_MEMBERS = "estimators_*.tree_."
 # Each out-of-bag answer is tried on every candidate. Any beyond these stay unread.
 MAX_OUT_OF_BAG = 2000
 
@@ -33,6 +38,28 @@ class Forests(Family):
                 if found is not None:
                     yield Reading(name, found, stored[0].size)
 
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        path = _IN_MEMBERS if hasattr(model, "estimators_") else "tree_."
+        return (one.within(path) for one in self._equations(model, rows))
+
+    def _equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        trees = _joined(getattr(model, "estimators_", [model]))
+        rows = rows.weighted(getattr(model, "class_weight", None))
+        reached = model.apply(rows.X).reshape(len(rows.y), -1) + trees.roots
+        leaves = Leaves.fitting(reached, 1 + max(2, trees.value.shape[1]))
+        counts = Sum("counts", 1.0, np.asarray(trees.count), ("count",))
+        if not getattr(model, "bootstrap", False):
+            sums = _sums(model, trees, rows, rows.weights)
+            yield from leaves.equations([counts, *sums], rows.share)
+            return
+        # A tree takes each member a Poisson number of times, and counts it once.
+        mean = rows.weights * np.asarray(trees.weight)[0] / rows.totals.sum()
+        is_drawn, mean = -np.expm1(-mean), mean.clip(1e-9)
+        counts = counts._replace(terms=is_drawn[:, None])
+        yield from leaves.equations([counts], rows.share, (1, 1 / np.expm1(mean)))
+        sums = _sums(model, trees, rows, mean)
+        yield from leaves.equations(sums, rows.share, (1, 1 / mean))
+
 
 class GradientBoosting(Family):
     library, classes = "sklearn", ("BaseGradientBoosting",)
@@ -45,6 +72,33 @@ class GradientBoosting(Family):
         n_rounds, stops = model.n_estimators_, model.n_iter_no_change is not None
         recipe = clone(model).set_params(n_estimators=n_rounds, n_iter_no_change=None)
         return with_rounds(model, recipe, n_rounds, stops)
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        trees, rate = _joined(model.estimators_.ravel()), model.learning_rate
+        reached = model.apply(rows.X).reshape(len(rows.y), -1).astype(int) + trees.roots
+        n_outputs, value = model.estimators_.shape[1], rate * trees.value[:, 0]
+        is_squared = model.loss == "squared_error"
+        loss, target = losses.of_task(
+            model,
+            rows,
+            losses.squared if is_squared else None,
+            n_outputs / max(1, n_outputs - 1),
+        )
+        final = getattr(model, "decision_function", model.predict)(rows.X)
+        added = value[reached].reshape(len(reached), -1, n_outputs).sum(axis=1)
+        boosting = Boosting(
+            replace(trees, value=value, weight=None),
+            reached,
+            losses.exponential if model.loss == "exponential" else loss,
+            *(target, rows.weights, final.reshape(added.shape) - added, rate),
+            drawn=model.subsample,
+        )
+        found = list(boosting.equations(rows.share, _IN_MEMBERS, n_sums=6))
+        if loss is not None:
+            more = _fitted_gradients(boosting, trees, rows, is_squared)
+            found += (one.within(_IN_MEMBERS) for one in more)
+        used = 1 if model.n_iter_no_change is None else 1 - model.validation_fraction
+        return (replace(one, used=used) for one in found)
 
 
 class CompiledTree(Family):
@@ -64,6 +118,64 @@ class CompiledTree(Family):
             gain=model.impurity,
             route=model.decision_path,
         )
+
+
+def _joined(models: Any) -> Trees:
+    opened: Any = [CompiledTree().open(model.tree_) for model in models]
+    return Trees.joined(opened)
+
+
+def _sums(
+    model: Estimator, trees: Trees, rows: Candidates, weights: Array
+) -> list[Sum]:
+    """A leaf keeps its weight, and its classes' shares or its labels' two moments."""
+    total, weights = np.asarray(trees.weight), weights[:, None]
+
+    def weighted(name: str, terms: Array, mean: Array, *reads: str) -> Sum:
+        terms = weights * terms
+        return Sum(name, terms, mean * total, reads, DOUBLE * np.abs(terms))
+
+    sums = [weighted("weights", np.ones(1), np.ones(1), "weight")]
+    if hasattr(model, "classes_"):
+        return sums + [
+            weighted("shares", rows.indicators([label]), shares, "value", "gain")
+            for label, shares in zip(model.classes_[1:], trees.value.T[1:], strict=True)
+        ]
+    y, mean = rows.y.astype(float)[:, None], trees.value[:, 0]
+    return [
+        *sums,
+        weighted("means", y, mean, "value"),
+        weighted("variances", y**2, trees.gain + mean**2, "gain"),
+    ]
+
+
+def _fitted_gradients(
+    boosting: Boosting, trees: Trees, rows: Candidates, keeps_means: bool
+) -> Iterator[Equations]:
+    """Each node keeps the mean and variance of the gradients, as in a regression tree.
+
+    But most losses replace a leaf's mean. Its parent and its sibling then give it, or
+    two leaves count as their parent, which leaves one of their three variances unread.
+    """
+    leaves, weight = Leaves.fitting(boosting.reached, 6), np.asarray(trees.weight)
+    gradients, _, _ = boosting.derivatives(leaves.reached)
+    total, parent = -trees.value[:, 0] * weight, trees.parent
+    if not keeps_means:
+        sibling = (trees.left + trees.right)[parent] - np.arange(len(parent))
+        is_leaf = (trees.left < 0) & (parent >= 0)
+        total = np.where(is_leaf, total[parent] - total[sibling * is_leaf], total)
+        is_twin = is_leaf & is_leaf[sibling * is_leaf]
+        merged = np.where(is_twin, parent, np.arange(len(parent)))[leaves.reached]
+        leaves = Leaves(merged, leaves.share * (1 - is_twin.mean() / 2))
+    weights = rows.weights[:, None]
+    squares = gradients**2 / np.where(weights, weights, 1)
+    moment = trees.gain * weight + total**2 / weight
+    sums = [
+        Sum("weights", weights, weight, ("weight",), DOUBLE * weights),
+        Sum("means", gradients, total, (), 1e3 * DOUBLE * np.abs(gradients)),
+        Sum("variances", squares, moment, ("gain",), 1e3 * DOUBLE * squares),
+    ]
+    return leaves.equations(sums, rows.share, boosting.draws)
 
 
 def _out_of_bag(forest: Estimator, stored: Array, X: Table) -> Array:

@@ -1,15 +1,18 @@
 """Everything that a fitted object holds, and whose values are among it."""
 
-from ._findings import CROWDED, ROWS, VALUES, Finding, count_explained
+from ._findings import CROWDED, MAX_HOLDERS, ROWS, VALUES, Finding, count_explained
 from ._parts import Part, take_inventory
 from ._rows import any_stored, find_rows
 from ._scan import Scanner
+from ._texts import WORD
 from ._walk import components, objects, replica, spare, walk
 
 __all__ = [
     "CROWDED",
+    "MAX_HOLDERS",
     "ROWS",
     "VALUES",
+    "WORD",
     "Finding",
     "Part",
     "Scanner",

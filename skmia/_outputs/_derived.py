@@ -47,6 +47,10 @@ def as_lone_target(model: ModelOutputs) -> ModelOutputs:
     return model._replace(**model._select(PER_MODEL, np.s_[:, :0]), target=model)
 
 
+def some_models(outputs: ModelOutputs, models: slice) -> ModelOutputs:
+    return outputs._replace(**outputs._select(PER_MODEL, np.s_[:, models]))
+
+
 def unit_membership(outputs: ModelOutputs) -> Array:
     """Return whether each target trained on each unit, or else on each record."""
     membership = outputs.targets.membership

@@ -11,7 +11,7 @@ from sklearn.utils import column_or_1d, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._audit import with_questions
+from .._audit import with_attacker
 from .._estimators.delegation import copy_input_attributes, inherit_input_tags
 from .._estimators.describing import name_settings
 from .._estimators.recipes import clone
@@ -238,7 +238,7 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         seed = None if self.random_state is None else resolve_seed(self.random_state)
         check_count(self.n_models, "n_models", 6)
         settings = Settings.among(vars(self), probes="auto", random_state=seed, **more)
-        with_questions(settings, self.estimator, pool)  # its checks, before training
+        with_attacker(settings, self.estimator, pool)  # its checks, before training
         scoring = HeldOutScore(self.scoring)
         return Tournament(pool, settings, scoring, max_tpr, self.max_group_tpr)
 

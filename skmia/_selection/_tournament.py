@@ -14,7 +14,7 @@ from .._audit import (
     audit_recipe,
     describe_unread,
     summary_of,
-    with_questions,
+    with_attacker,
 )
 from .._shadow import HeldOutScore, Pool, Settings, run_shadows
 from .._utils.random import resolve_seed, stream
@@ -81,7 +81,7 @@ class Tournament:
 
     def _look(self, candidate: Candidate) -> None:
         settings = replace(self.settings, n_models=QUICK_MODELS, probes=())
-        settings = with_questions(settings, candidate.recipe, self.pool)
+        settings = with_attacker(settings, candidate.recipe, self.pool)
         # Its two attacks read no extras.
         settings = replace(settings, probes=(), inspections=[self.scoring])
         try:

@@ -1,28 +1,36 @@
 """The one expensive step: train clones of a recipe, and keep their answers."""
 
+from ._choosing import may_answer_questions
 from ._contents import Entry, list_contents
 from ._failures import as_scikit_learn_would
+from ._job import Job
 from ._models import ShadowModels
 from ._pool import Pool
 from ._recipe import check_recipe
 from ._run import Run, Trainer, run_shadows
 from ._settings import Settings
+from ._solving import Fitted, Solving, fit_twins
 from ._split import Split
 from ._trained import run_around
 from ._usefulness import HeldOutScore
 
 __all__ = [
     "Entry",
+    "Fitted",
     "HeldOutScore",
+    "Job",
     "Pool",
     "Run",
     "Settings",
     "ShadowModels",
+    "Solving",
     "Split",
     "Trainer",
     "as_scikit_learn_would",
     "check_recipe",
+    "fit_twins",
     "list_contents",
+    "may_answer_questions",
     "run_around",
     "run_shadows",
 ]

@@ -11,18 +11,15 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from .._estimators.fit_params import addressed
-from .._estimators.recipes import for_labels, leave_no_trace, seeded_clone
 from .._families import family_of
 from .._inventory import CROWDED, ROWS, Finding, Part, count_explained, take_inventory
-from .._utils.random import stream
+from .._solver import Check
 from .._utils.tables import with_columns
 from .._utils.typing import Array, Estimator, Table
-from .._utils.warnings import unannounced
 from ..signals._file import FileReader
-from ._failures import blame
 from ._identity import is_installed
 from ._job import Job
+from ._solving import Fitted
 
 # A few texts of the code itself, such as "auto", are some record's words by chance.
 MIN_NAMED_BY_FIXED = 5
@@ -31,6 +28,8 @@ MIN_GIVEN = 20
 # A library's own list of its settings has fewer.
 MAX_SETTINGS = 500
 MAX_COLUMNS_NAMED = 3
+# They count by their members, since each could name all of its own.
+SMALL_SUMS = "(sums over few candidates)"
 Identity: TypeAlias = tuple[str, str, str | None]
 
 
@@ -51,26 +50,25 @@ class Entry:
 
 def list_contents(
     job: Job,
-    target: tuple[Estimator, Array] | None,
+    twins: list[Fitted],
+    target: Fitted | None,
     *,
+    is_solved: bool,
     reads_trees: bool,
 ) -> list[dict[str, Any]]:
-    """Describe a trained model with its members' rows, or else a model of the recipe.
+    """Describe a trained model, or else a model of the recipe.
 
-    Two models with the same seeds and no common row show what stays the same. For a
-    recipe, the one with more unread stands for all.
+    The twins show what stays the same. For a recipe, the one with more unread stands
+    for all.
     """
-    halves = [job.design.training_rows(number) for number in (0, 1)]
-    twins = [_fit(job, rows) for rows in halves]
     fixed = set.intersection(
-        *({_identity(part) for part in take_inventory(twin, None)} for twin in twins)
+        *({_identity(part) for part in take_inventory(t.model, None)} for t in twins)
     )
     (reader,) = (probe for probe in job.query.probes if isinstance(probe, FileReader))
+    shadow = twins[0].check if is_solved else None
     listings = [
-        _list(
-            reader, model, np.isin(np.arange(len(job.pool)), rows), fixed, reads_trees
-        )
-        for model, rows in ([target] if target else zip(twins, halves, strict=True))
+        _list(reader, fitted, fixed, shadow, reads_trees)
+        for fitted in ([target] if target else twins)
     ]
     worst = max(listings, key=lambda entries: sum(e.n_unread for e in entries))
     return [asdict(entry) for entry in worst]
@@ -78,13 +76,13 @@ def list_contents(
 
 def _list(
     reader: FileReader,
-    model: Estimator,
-    is_member: Array,
+    fitted: Fitted,
     fixed: set[Identity],
+    shadow: Check | None,
     reads_trees: bool,
 ) -> list[Entry]:
-    parts, findings, traces = reader.read(model)
-    people = reader.scanner.people
+    parts, findings, traces = reader.read(fitted.model)
+    people, is_member = reader.scanner.people, fitted.is_member
     found, by_path = defaultdict(list), defaultdict(list)
     for finding in findings:
         found[finding.part].append(finding)
@@ -92,7 +90,11 @@ def _list(
         path = _without_values(part, reader.scanner.raw.glossary.places)
         if _identity(part) not in fixed and not _is_setting(part):
             n_read = count_explained(found[part], is_member)
-            n_read += traces.n_explained.get(part, 0) if reads_trees else 0
+            if reads_trees:
+                n_read = max(n_read, traces.n_explained.get(part, 0))
+            if shadow is not None:
+                share = fitted.check.share_read(part.path, shadow)
+                n_read = max(n_read, int(part.size * share))
             by_path[path].append((part, max(0, part.size - n_read)))
             continue
         # What is the same in every model may still have been made from the rows, before
@@ -111,7 +113,10 @@ def _list(
         )
         for path, counted in by_path.items()
     )
-    return [entry for entry in entries if entry.size or entry.fault]
+    listed = [entry for entry in entries if entry.size or entry.fault]
+    if n := fitted.check.n_within_reach:
+        listed.append(Entry(SMALL_SUMS, n, True, n))
+    return listed
 
 
 def _without_values(part: Part, texts: Collection[str]) -> str:
@@ -160,19 +165,6 @@ def _count_named(
         if with_crowded or finding.extra != CROWDED:
             is_named |= finding.is_named
     return len(np.unique(people[is_named & among]))
-
-
-def _fit(job: Job, rows: Array) -> Estimator:
-    own = job.pool.take(rows)
-    model = seeded_clone(job.recipe, stream(job.design.seed), reseed=False)
-    leave_no_trace(model)
-    params, model = addressed(model, own.params), for_labels(model, own.y, job.pool.y)
-    try:
-        with unannounced():
-            model.fit(own.X, own.y, **params)
-    except Exception as error:
-        raise blame(error, [0], job.recipe, job.pool, rows) from error
-    return model
 
 
 def _identity(part: Part) -> Identity:

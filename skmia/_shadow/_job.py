@@ -57,6 +57,20 @@ class Job:
             answers[HOLDINGS] = read_holdings(model, self.pool, rows)
         return answers
 
+    def fit(self, model: Estimator, rows: Array) -> Estimator:
+        """Train a model here and now, to look into it."""
+        own = self.pool.take(rows)
+        params, model = (
+            addressed(model, own.params),
+            for_labels(model, own.y, self.pool.y),
+        )
+        try:
+            with unannounced():
+                model.fit(own.X, own.y, **params)
+        except Exception as error:
+            raise blame(error, [0], self.recipe, self.pool, rows) from error
+        return model
+
     def _answers(self, models: Sequence[int]) -> list[Answers]:
         try:
             return self.engine.answer(list(map(self._shadow, models)))

@@ -9,9 +9,11 @@ from .._outputs import ModelOutputs, with_caveats, with_provenance
 from .._utils.caveats import Caveats, joined
 from .._utils.random import resolve_seed
 from .._utils.typing import Answers, Estimator
+from ..signals._questions import Questions
 from ._answers import AnswerSheet
 from ._auto import choose_n_models
 from ._cache import Cache
+from ._choosing import choose_questions
 from ._design import Design
 from ._facts import with_facts
 from ._holdings import HOLDINGS, describe_holdings
@@ -44,6 +46,7 @@ class Trainer:
     job: Job
     settings: Settings
     caveats: Caveats = ()
+    questions: tuple[dict[str, str], ...] = ()
 
     @classmethod
     def of(cls, estimator: Estimator, pool: Pool, settings: Settings) -> Self:
@@ -51,7 +54,31 @@ class Trainer:
         recipe, caveats = check_recipe(estimator)
         query = Query.prepare(recipe, pool, settings)
         job = Job(recipe, pool, design, query, settings.inspections)
-        return cls(job, settings, joined(caveats, pool.caveats))
+        trainer = cls(job, settings, joined(caveats, pool.caveats))
+        return trainer._with_chosen_questions()
+
+    def _with_chosen_questions(self) -> Self:
+        """The choice does not depend on the seed, so that a cached run is found."""
+        job, probes = self.job, list(self.settings.probes)
+        at = next((i for i, p in enumerate(probes) if isinstance(p, Questions)), None)
+        if at is None:
+            return self
+        design = replace(job.design, seed=0)
+        rows = design.training_rows(0)
+        model = job.fit(design.untrained(job.recipe, 0), rows)
+        choice = choose_questions(model, job.pool, rows, probes[at].sees_labels_only)
+        query, prepared = job.query, list(job.query.probes)
+        probes[at], prepared[at] = choice.probe, choice.probe.prepare(query.X, query.y)
+        if not choice.described:
+            del probes[at], prepared[at]
+        # What these doubts concern is in the file, where it is read.
+        doubts = () if self.settings.access == "model" else choice.caveats
+        return type(self)(
+            replace(job, query=replace(query, probes=tuple(prepared))),
+            replace(self.settings, probes=probes),
+            joined(self.caveats, doubts),
+            tuple(choice.described),
+        )
 
     def run(self) -> Run:
         job, settings, cache = self.job, self.settings, None
@@ -74,6 +101,8 @@ class Trainer:
         outputs = with_facts(outputs, job, settings)
         holdings = describe_holdings(sheet.of_model(0).get(HOLDINGS))
         outputs = with_provenance(outputs, **holdings)
+        if self.questions:
+            outputs = with_provenance(outputs, questions=list(self.questions))
         inspected = with_prefix(sheet.from_all(), INSPECTED)
         return Run(outputs, job.design.seed, inspected, job=job)
 

@@ -45,6 +45,47 @@ def with_columns(X: Table) -> Table:
     return X if len(getattr(X, "shape", ())) == 2 else None
 
 
+def n_columns(X: Table) -> int:
+    """Count the columns that `column_at` reaches. A list of texts is one."""
+    if sparse.issparse(X):
+        return 0
+    if (table := with_columns(X)) is not None:
+        return table.shape[1]
+    return int(isinstance(next(iter(X), None), str))
+
+
+def column_at(X: Table, position: int) -> pd.Series:
+    if hasattr(X, "iloc") and X.ndim == 2:
+        return X.iloc[:, position]
+    if is_polars(X):
+        return as_frame(X[:, [position]]).iloc[:, 0]
+    table = with_columns(X)
+    cells = list(X) if table is None else np.asarray(table)[:, position]
+    return pd.Series(cells).infer_objects()
+
+
+def with_column(X: Table, position: int, cells: Any) -> Table:
+    """Return a copy of the same kind, whose column holds other cells."""
+    if is_polars(X):
+        own = X[:, position]
+        return X.with_columns(type(own)(own.name, cells))
+    if hasattr(X, "iloc"):
+        dtype = (X if X.ndim == 1 else X.iloc[:, position]).dtype
+        # Numbers may become fractions, and categories may be new ones.
+        kind = None if dtype.kind in "iuf" else dtype
+        column = pd.Series(cells, X.index, "category" if kind == "category" else kind)
+        if X.ndim == 1:
+            return column.rename(X.name)
+        changed = X.copy(deep=False)
+        changed.isetitem(position, column)
+        return changed
+    if (table := with_columns(X)) is None:
+        return list(cells)
+    table = np.array(table, float if np.asarray(table).dtype.kind in "biuf" else object)
+    table[:, position] = cells
+    return table
+
+
 def sample_columns(X: Table, limit: int) -> pd.DataFrame:
     """Return up to `limit` columns to look at; none for texts or images."""
     table = with_columns(X)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._outputs import ModelOutputs, replaced
+from .._solver import LACKING, SOLVED
 from .._utils.typing import Array
 from ..metrics import prediction_entropy
 from ._lira import LiRAAttack
@@ -46,6 +47,8 @@ class Features:
         """Choose what the references, the target and any redrawn ones all have."""
         parts = [p for p in (outputs, outputs.target, outputs.redrawn) if p is not None]
         shared = sorted(set.intersection(*(set(part.extras) for part in parts)))
+        # Only the first models are solved, and that evidence is added afterwards.
+        shared = [name for name in shared if name not in (SOLVED, *LACKING.values())]
         earlier = tuple(name for name in shared if name.startswith(EARLIER))
         labels = outputs.labels
         return cls(

@@ -51,6 +51,15 @@ def part_of(result: AttackResult, key: Any) -> AttackResult:
     return part
 
 
+def with_scores(result: AttackResult, scores: Array) -> AttackResult:
+    """Give other scores to a result's first targets."""
+    n_targets = scores.shape[1]
+    is_paired = result.paired and n_targets % 2 == 0
+    other = AttackResult(scores, result.is_member[:, :n_targets], paired=is_paired)
+    other._caveats, other._units = result._caveats, result._units
+    return other
+
+
 def shared_caveats(result: AttackResult) -> Caveats:
     """Return the doubts that hold at any FPR, and for any part."""
     return result._caveats

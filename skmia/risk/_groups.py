@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._outputs import ModelOutputs, check_outputs, replaced
+from .._outputs import ModelOutputs, check_outputs, replaced, some_models
 from .._utils.caveats import Caveats, either_way, joined
 from .._utils.typing import Array
 from .._utils.validation import check_fraction
@@ -129,8 +129,12 @@ def exposure_table(
                 f"{MIN_MODELS_TO_HALVE} models; got {outputs.shape[1]}."
             )
         half = outputs.shape[1] // 4 * 2
-        choosers = outputs.first_models(half)
-        result = part_of(result, np.s_[:, half:])
+        if result.scores.shape[1] < outputs.shape[1]:  # it attacked only the first
+            choosers = some_models(outputs, np.s_[half:])
+            result = part_of(result, np.s_[:, :half])
+        else:
+            choosers = outputs.first_models(half)
+            result = part_of(result, np.s_[:, half:])
     # Extras would cost a second learner, and hardly change who comes first.
     order = np.argsort(
         -mean_posterior(StackedAttack().evaluate(replaced(choosers, extras={})))

@@ -14,7 +14,7 @@ class FileScan:
     """The probe of `access="model"`. It runs first, as a question can fill a cache."""
 
     # Raise it when the extras change, so that no cache answers with the old ones.
-    version: int = 1
+    version: int = 2
 
     __name__ = "file"
 

@@ -9,6 +9,7 @@ from .._utils.typing import Answers, Array, Estimator, PreparedProbe, Probe, Tab
 from .._utils.validation import check_finite
 from ._file import FileReader, FileScan
 from ._neighbours import Neighbours, surround
+from ._questions import Questions
 from ._registry import name_of
 
 
@@ -19,6 +20,8 @@ def prepare_probe(
         return surround(probe, X, y, units)
     if isinstance(probe, FileScan):
         return FileReader(X, y, units)
+    if isinstance(probe, Questions):
+        return probe.prepare(X, y)
     return _AskedAboutAll(probe, X, y)
 
 

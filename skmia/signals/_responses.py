@@ -34,3 +34,17 @@ def toward_truth(model: Estimator, responses: Array, y: Array) -> Array:
         columns = to_columns(y[is_known], model.classes_)
         signals[is_known] = log_odds_of_logits(responses[is_known], columns)
     return signals
+
+
+def raw_scores(model: Estimator, X: Table) -> Array:
+    """Return a regressor's answers, or the scores before a classifier's link."""
+    if has_classes(model) and not hasattr(model, "predict_proba"):
+        scores = np.asarray(model.decision_function(X), float)
+        return scores.reshape(len(scores), -1)
+    answers = respond(model, X)
+    if not has_classes(model):
+        return answers
+    # Probabilities leave out what the classes share, which a penalty makes 0.
+    with np.errstate(invalid="ignore"):
+        centred = answers - answers.mean(axis=1, keepdims=True)
+    return 2 * centred[:, 1:] if answers.shape[1] == 2 else centred

@@ -13,25 +13,24 @@ from .._families import Trees
 from .._inventory import Part, take_inventory
 from .._utils.labels import as_labels
 from .._utils.typing import Answers, Array, Estimator, Table
+from ._edges import FINE_COLUMN, at_bin_edges
 
-# In a column with more distinct values than this share of the rows, two values are
-# hardly ever symmetric about a threshold by chance.
-FINE_COLUMN = 0.3
 # Classes count as weighted from this ratio on, less so many standard errors.
 MIN_RATIO, MIN_ERRORS = 1.1, 3
 
 
 @dataclass(frozen=True)
 class TreeSplits:
-    """A probe of the file: the traces that each record left in scikit-learn's trees.
+    """A probe of the file: the traces that each record left in a model's trees.
 
     A tree puts a threshold midway between two training values. So two records of one
     node that lie symmetrically about it were probably trained on, and one between
     them was not. A leaf also tells how many training rows of each class it got, which
     the candidates that fall in it must share.
 
-    It reads the trees, forests and `GradientBoosting` models of scikit-learn, also
-    in Pipelines and wrappers, and gives nothing for other models.
+    It reads scikit-learn's trees, forests and `GradientBoosting` models, also in
+    Pipelines and wrappers. Of histogram boosters, LightGBM, XGBoost and CatBoost it
+    reads the thresholds alone. It gives nothing for other models.
 
     See Also
     --------
@@ -66,6 +65,10 @@ def read_trees(model: Estimator, parts: list[Part], y: Array) -> Traces:
     totals: Answers = {}
     n_explained = {}
     classes = pd.Index(getattr(model, "classes_", [])).get_indexer(y)
+    for part in (part for part in parts if part.trees and not part.trees[0].route):
+        if (found := part.view.then(partial(at_bin_edges, part)).rows) is not None:
+            traces, n_explained[part] = found
+            totals |= {k: totals.get(k, 0) + v for k, v in traces.items()}
     for part in (part for part in parts if part.trees and part.trees[0].route):
         rows = part.view.then(partial(_as_trees_take, part.owner.n_features_in_)).rows
         if rows is None:
@@ -78,7 +81,7 @@ def read_trees(model: Estimator, parts: list[Part], y: Array) -> Traces:
             traces, n_mirrored = _at_splits(tree, paths, rows, is_fine)
             leaves = paths.indices[paths.indptr[1:] - 1]
             traces |= _in_leaves(tree, leaves, classes, class_weights)
-            totals = {k: totals.get(k, 0) + v for k, v in traces.items()}
+            totals |= {k: totals.get(k, 0) + v for k, v in traces.items()}
             n_explained[part] += n_mirrored
     return Traces(
         {name: np.log1p(total) for name, total in totals.items()}, n_explained

@@ -1,12 +1,15 @@
 """CatBoost's estimators and files."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 from ..._utils.typing import Estimator
 from ..base import Family, Lever, Match, Spelling, is_a, refuse_objective, with_rounds
+from ..equations import Candidates, Equations
 from .contents import BY_PRODUCTS, open_model, spell
+from .sums import leaf_sums
 
 ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 STOPPING = (
@@ -28,6 +31,7 @@ COLUMNS = {"cat_features", "text_features", "embedding_features"}
 
 class CatBoost(Family):
     library, classes, has_own_defaults = "catboost", ("CatBoost",), True
+    marks_numbers = True  # as categories
     levers = (
         Lever("depth", 6, (6, 4, 3, 2, 1), ("max_depth",)),
         Lever("l2_leaf_reg", 3, (10, 30, 100, 300, 1000), ("reg_lambda",)),
@@ -92,6 +96,9 @@ class CatBoost(Family):
     def column_names(self, model: Estimator) -> list[str]:
         names = list(model.feature_names_ or ())
         return [] if names == [*map(str, range(len(names)))] else names
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterable[Equations]:
+        return leaf_sums(model, rows)
 
     def match(self, model: Estimator) -> Match | None:
         return _match(model) if model.is_fitted() else None

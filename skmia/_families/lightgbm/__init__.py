@@ -1,5 +1,6 @@
 """LightGBM's estimators, boosters and text files."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -15,8 +16,10 @@ from sklearn.base import (
 
 from ..._utils.typing import Array, Estimator, Table
 from ..base import LEAF_SIZES, Family, Lever, Match, is_a, refuse_objective, with_rounds
+from ..equations import Candidates, Equations
 from .adapted import with_own_categories, with_probabilities
 from .contents import BY_PRODUCTS, open_booster
+from .sums import leaf_sums
 
 CLASSIFIERS = ("binary", "cross_entropy", "multiclass", "multiclassova")
 REGRESSORS = (
@@ -112,6 +115,10 @@ class LightGBM(Family):
         is_fitted = is_a(model, "LGBMModel") and model.__sklearn_is_fitted__()
         return _named_categories(model.booster_) if is_fitted else []
 
+    def equations(self, model: Estimator, rows: Candidates) -> Iterable[Equations]:
+        weighted = rows.weighted(getattr(model, "class_weight", None))
+        return leaf_sums(model, "_Booster", weighted)
+
     def match(self, model: Estimator) -> Match | None:
         return _match_estimator(model) if model.__sklearn_is_fitted__() else None
 
@@ -121,6 +128,9 @@ class WrappedBoosters(Family):
 
     def categories(self, model: Estimator) -> list[tuple[str | None, list[Any]]]:
         return _named_categories(_read_back(model.booster))
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterable[Equations]:
+        return leaf_sums(model, "booster", rows)
 
     def match(self, model: Estimator) -> Match:
         return _match_booster(model)

@@ -1,18 +1,21 @@
 """XGBoost's estimators, boosters and files, which keep the trees but no settings."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from ..._utils.typing import Estimator
 from ..base import Family, Lever, Match, Training, is_a
+from ..equations import Candidates, Equations
 from .contents import BY_PRODUCTS, open_booster
 from .recipe import from_booster, is_loaded, match_fitted, recover, with_own_missing
+from .sums import leaf_sums
 
 _LINEAR_LEVERS = (Lever("reg_lambda", 0, (0.01, 0.1, 1, 10), ("lambda",)),)
 
 
 class XGBoost(Family):
-    library, has_own_defaults = "xgboost", True
+    library, has_own_defaults, marks_numbers = "xgboost", True, True
     levers = (
         Lever("max_depth", 6, (6, 4, 3, 2, 1)),
         Lever("min_child_weight", 1, (2, 5, 10, 20, 40, 80)),
@@ -67,6 +70,9 @@ class XGBoost(Family):
             # It can cut letters beyond ASCII in two.
             if values and not any("\ufffd" in str(value) for value in values)
         ]
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterable[Equations]:
+        return leaf_sums(model, rows)
 
     def match(self, model: Estimator) -> Match | None:
         is_forest = is_a(model, "XGBRFClassifier", "XGBRFRegressor")

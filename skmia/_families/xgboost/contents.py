@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._utils.typing import Array
-from ..fields import by_field, merged, starts
+from ..fields import by_field, merged, positions_within, starts
 from ..shapes import Trees
 
 BY_PRODUCTS = ("evals_result_", "leaf_base_weights", "pruned_nodes")
@@ -110,6 +110,7 @@ def _nodes(listed: list[dict[str, Any]]) -> dict[str, Any]:
     sides = (np.cumsum(is_used) - 1)[np.where(is_leaf, 0, sides)]
     links = np.where(is_leaf, -1, [*sides, flat.pop("split_indices")])[:, is_used]
     kept: dict[str, Any] = {name: held[is_used] for name, held in numbers.items()}
+    kept |= {"cuts_at_values": True, "number": positions_within(sizes)[is_used]}
     return {
         # For each node, where it is not the leaf's value.
         "leaf_base_weights": base[is_used].ravel()[

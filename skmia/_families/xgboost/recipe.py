@@ -82,7 +82,7 @@ def is_loaded(model: Estimator) -> bool:
         or hasattr(model, "has_all_settings_")
         # Older versions set a number.
         or _finds_base_score(model.get_booster())
-        or (model.n_estimators is None and not _given_settings(model))
+        or (model.n_estimators is None and not given_settings(model))
     )
 
 
@@ -116,7 +116,7 @@ def recover(model: Estimator, training: Training | None) -> Match:
     )
     if str(model.objective).startswith("multi:"):  # it needs telling for two
         recipe.set_params(num_class=model.n_classes_)
-    given, is_known = _given_settings(model), getattr(model, "has_all_settings_", False)
+    given, is_known = given_settings(model), getattr(model, "has_all_settings_", False)
     if is_known and (training is None or given.keys() & SAMPLING):
         return match
     evidence = Evidence(open_booster(booster), match.n_rounds)
@@ -169,7 +169,7 @@ def with_own_missing(model: Estimator, training: Training) -> Estimator:
 
 
 def _finds_base_score(booster: Any) -> bool:
-    return _configuration(booster)["boost_from_average"] != 0
+    return configuration(booster)["boost_from_average"] != 0
 
 
 def _chosen_base_score(model: Estimator) -> Any:
@@ -180,7 +180,7 @@ def _chosen_base_score(model: Estimator) -> Any:
     return scores[0] if len({*scores}) == 1 else scores
 
 
-def _given_settings(model: Estimator) -> Settings:
+def given_settings(model: Estimator) -> Settings:
     options = model.get_params()
     return {n: options[n] for n in TREE_SETTINGS if options.get(n) is not None}
 
@@ -188,7 +188,7 @@ def _given_settings(model: Estimator) -> Settings:
 def _stated_settings(booster: Any) -> Settings:
     """Return the settings in which a booster differs from one that was just loaded."""
     reloaded = type(booster)(model_file=booster.save_raw())
-    own, loaded = _configuration(booster), _configuration(reloaded)
+    own, loaded = configuration(booster), configuration(reloaded)
     stated = {name: own[name] for name in TREE_SETTINGS if own[name] != loaded[name]}
     if "seed" in stated:
         stated["random_state"] = stated.pop("seed")
@@ -196,7 +196,7 @@ def _stated_settings(booster: Any) -> Settings:
 
 
 def _stored_settings(booster: Any) -> Settings:
-    own = _configuration(booster)
+    own = configuration(booster)
     stored = {n: own[n] for n, v in STORED_SETTINGS.items() if own[n] not in (None, v)}
     if isinstance(levels := stored.get("quantile_alpha"), str):
         levels = [float(level) for level in levels.strip("[(,)]").split(",")]
@@ -204,7 +204,7 @@ def _stored_settings(booster: Any) -> Settings:
     return stored
 
 
-def _configuration(booster: Any) -> Settings:
+def configuration(booster: Any) -> Settings:
     found: Settings = dict.fromkeys(
         [*TREE_SETTINGS, *STORED_SETTINGS, "boost_from_average"]
     )

@@ -1,0 +1,45 @@
+"""The attack that adds the solver's evidence to the stacked attack's."""
+
+import numpy as np
+
+from .._outputs import ModelOutputs
+from .._solver import LACKING, SOLVED
+from ..attacks import AttackResult
+from ..attacks._rates import Rate, measure, part_of, with_scores
+from ._words import per_thousand
+
+
+def solved_result(outputs: ModelOutputs, stacked: AttackResult) -> AttackResult:
+    """It covers the models that were solved, which are the first."""
+    evidence = outputs.targets.extras[SOLVED][outputs.result_rows]
+    evidence = evidence[:, : np.count_nonzero(evidence[0])]
+    return with_scores(stacked, evidence + stacked.scores[:, : evidence.shape[1]])
+
+
+def rates_when_lacking(
+    outputs: ModelOutputs, stacked: AttackResult, fpr: float
+) -> dict[float, Rate]:
+    """Measure each lesser attacker on the people whom they hold."""
+    rates = {}
+    for share, name in LACKING.items():
+        if name in outputs.targets.extras:
+            evidence = outputs.targets.extras[name][outputs.result_rows]
+            is_held, n_solved = evidence[:, 0] != 0, evidence.any(axis=0).sum()
+            is_member = stacked.is_member[is_held, :n_solved]
+            if is_member.any() and not is_member.all():
+                scores = evidence[:, :n_solved] + stacked.scores[:, :n_solved]
+                result = part_of(with_scores(stacked, scores), is_held)
+                rates[share] = measure(result, fpr)
+    return rates
+
+
+def describe_lacking(rates: dict[float, Rate]) -> list[str]:
+    found = [
+        f"{per_thousand(rate.tpr)} in 1,000 without {share:.0%} of them"
+        for share, rate in rates.items()
+    ]
+    text = (
+        "To solve the model, this attacker holds every member's row among the "
+        f"candidates. Among those that they hold, they find {', and '.join(found)}."
+    )
+    return [text] if found else []

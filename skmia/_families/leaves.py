@@ -1,0 +1,186 @@
+"""What the leaves of any library's trees are sums of."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.typing import Array
+from .equations import DOUBLE, SINGLE, Equations, how_many_fit
+from .losses import Loss
+from .shapes import Trees
+
+
+class Sum(NamedTuple):
+    """For each node, `totals` adds up `terms`, which has a column for each tree."""
+
+    name: str
+    terms: Any
+    totals: Array
+    reads: tuple[str, ...]
+    # Each term's error, and each total's.
+    term_error: Any = 0.0
+    total_error: Any = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Leaves:
+    """Where each candidate ends in each tree, as a position among all nodes."""
+
+    reached: Array
+    # How many of the trees these are, if the rest would not fit.
+    share: float = 1.0
+
+    @classmethod
+    def fitting(cls, reached: Array, n_sums: int) -> "Leaves":
+        n_trees = how_many_fit(n_sums * len(reached))
+        return cls(reached[:, :n_trees], min(1, n_trees / reached.shape[1]))
+
+    @cached_property
+    def nodes(self) -> Array:
+        return np.flatnonzero(np.bincount(self.reached.ravel()))
+
+    @cached_property
+    def _pattern(self) -> Any:
+        """A matrix of leaves by candidates, holding positions in a table of terms."""
+        n, n_trees = self.reached.shape
+        leaf = self.nodes.searchsorted(self.reached).ravel().astype("i4")
+        ends = np.arange(0, leaf.size + 1, n_trees, dtype="i4")
+        cells = np.arange(leaf.size, dtype="i4"), leaf, ends
+        return sparse.csc_array(cells, (len(self.nodes), n)).tocsr()
+
+    def matrix(self, terms: Any) -> Any:
+        pattern = self._pattern
+        cells = np.broadcast_to(terms, self.reached.shape).ravel()[pattern.data]
+        return sparse.csr_array(
+            (cells.astype(float, copy=False), pattern.indices, pattern.indptr),
+            pattern.shape,
+        )
+
+    def equations(
+        self, sums: list[Sum], share: float, draws: tuple[float, Any] = (1, 0)
+    ) -> Iterator[Equations]:
+        """`draws` has the mean and the variance of how often a tree takes a member.
+
+        A leaf's sums share that draw. So each is made orthogonal to those before it,
+        which leaves errors that are independent.
+        """
+        mean, spread = draws
+        found: list[Equations] = []
+        for one in sums:
+            found.append(reduce(_apart_from, found, self._exact(one, mean)))
+        for own in found:
+            own = replace(own, rounding=(variance := own.variance))
+            if np.any(spread):
+                own = replace(own, draw=self.nodes, drawn=mean if mean < 1 else 0)
+                each = np.broadcast_to(spread * share / mean**2, len(self.reached))
+                variance = variance + own.terms.power(2) @ each
+            is_known = np.isfinite(own.totals + variance)
+            own = replace(own, variance=variance, share=self.share * is_known.mean())
+            yield own if is_known.all() else own.take(is_known)
+
+    def _exact(self, one: Sum, mean: float) -> Equations:
+        error = np.broadcast_to(one.total_error, len(one.totals))[self.nodes]
+        if np.any(one.term_error):  # rounding errs alike for records that are alike
+            error = np.hypot(error, self.matrix(one.term_error).sum(axis=1))
+        totals = one.totals[self.nodes] / mean
+        numbers = totals, error**2, error**2, np.zeros(len(totals))
+        return Equations(one.name, self.matrix(one.terms), *numbers, one.reads)
+
+
+def _apart_from(own: Equations, other: Equations) -> Equations:
+    """Subtract, leaf by leaf, what another sum explains. It changes `own.terms`."""
+    size = _products(other.terms, other.terms)
+    is_usable = np.isfinite(other.totals) & (size > 1e4 * other.variance)
+    slope = is_usable * _products(own.terms, other.terms) / np.where(size, size, 1)
+    own.terms.data -= slope.repeat(np.diff(own.terms.indptr)) * other.terms.data
+    return replace(
+        own,
+        totals=own.totals - slope * np.nan_to_num(other.totals),
+        variance=own.variance + slope**2 * np.nan_to_num(other.variance),
+    )
+
+
+def _products(first: Any, second: Any) -> Array:
+    return np.add.reduceat(first.data * second.data, first.indptr[:-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Boosting:
+    """Trees that each take a Newton step from the sum of those before them.
+
+    `start` has a column for each output, and the trees take the outputs in turn.
+    """
+
+    trees: Trees
+    reached: Array
+    # None for a loss whose leaves are no sums, which leaves their counts.
+    loss: Loss | None
+    target: Array
+    weights: Array
+    start: Array
+    # For all nodes or for each: a leaf's value is the rate times its step.
+    rate: Any
+    l2: Any = 0.0
+    l1: float = 0.0
+    max_step: float = 0.0
+    # The share of the rows that each tree draws.
+    drawn: float = 1.0
+    # How many trees grow on the same gradients, for each output.
+    n_parallel: int = 1
+    # The precision of the scores that the gradients come from.
+    precision: float = DOUBLE
+
+    def equations(
+        self, share: float, path: str, *implied: str, n_sums: int = 3
+    ) -> Iterator[Equations]:
+        """The trees stand at `path`. Nothing is left to learn from `implied` parts."""
+        leaves = Leaves.fitting(self.reached, n_sums)
+        for one in leaves.equations(list(self._sums(leaves)), share, self.draws):
+            one = one.within(path)
+            yield replace(one, reads=one.reads + implied)
+
+    @property
+    def draws(self) -> tuple[float, float]:
+        return self.drawn, self.drawn * (1 - self.drawn)
+
+    def derivatives(self, reached: Array) -> tuple[Array, Array, Array]:
+        """Return each tree's weighted gradients and Hessians, and the scores' error."""
+        assert self.loss is not None
+        raw = self.start + np.zeros((len(reached), 1))
+        outputs = np.arange(raw.shape[1]).repeat(self.n_parallel)
+        gradients, hessians, errors = np.empty((3, *reached.shape))
+        for first in range(0, reached.shape[1], len(outputs)):
+            trees = np.s_[:, first : first + len(outputs)]
+            own = outputs[: reached[trees].shape[1]]
+            gradient, hessian = self.loss(raw, self.target)
+            gradients[trees], hessians[trees] = gradient[:, own], hessian[:, own]
+            errors[trees] = self.precision * (1 + first) ** 0.5 * np.abs(raw[:, own])
+            for output, nodes in zip(own, reached[trees].T, strict=True):
+                raw[:, output] += self.trees.value[nodes]
+        gradients *= self.weights[:, None]
+        hessians *= self.weights[:, None]
+        return gradients, hessians, errors
+
+    def _sums(self, leaves: Leaves) -> Iterator[Sum]:
+        trees = self.trees
+        if trees.count is not None:
+            yield Sum("counts", 1.0, trees.count, ("count",))
+        if self.loss is None:
+            return
+        gradients, hessians, errors = self.derivatives(leaves.reached)
+        errors = errors * hessians + SINGLE * (np.abs(gradients) + hessians)
+        if trees.weight is not None:
+            yield Sum("covers", hessians, trees.weight, ("weight", "gain"), errors)
+        step = trees.value / self.rate
+        totals = -self.l2 * step - self.l1 * np.sign(step)
+        # A step that the L1 penalty or a cap holds could stem from a range of sums.
+        is_held = np.abs(step) > (1 - 1e-5) * (self.max_step or np.inf)
+        totals[is_held | ((np.abs(step) < 1e-5) & (self.l1 > 0))] = np.nan
+        steps = step[leaves.reached]
+        gradients += hessians * steps
+        errors *= 1 + np.abs(steps)
+        yield Sum("values", gradients, totals, ("value", "gain"), errors)

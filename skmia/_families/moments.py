@@ -1,0 +1,209 @@
+"""Models that keep means, variances, covariances and counts."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._utils.typing import Array, Estimator
+from .base import Family
+from .equations import (
+    DOUBLE,
+    SINGLE,
+    Candidates,
+    Equations,
+    as_numbers,
+    how_many_fit,
+    sums,
+    times,
+    usual_values,
+)
+
+
+def _precision(rows: Candidates) -> float:
+    """Rows of single precision are added up in it."""
+    kinds = getattr(rows.X, "dtypes", [getattr(rows.X, "dtype", None)])
+    return 10 * (SINGLE if any(kind == np.float32 for kind in kinds) else DOUBLE)
+
+
+def _moments(
+    rows: Candidates, weights: Array, total: Any, mean: Array, variance: Any, reads: Any
+) -> Iterator[Equations]:
+    """Each column's mean and variance, over its cells that are not blank."""
+    X, precision = as_numbers(rows.X), _precision(rows)
+    if sparse.issparse(X):
+        X, centre = X.copy(), np.zeros_like(mean)
+        X.data = np.nan_to_num(X.data)
+    else:
+        # Centred, they keep their digits; and on a usual value, most terms are 0.
+        centre = np.where(np.isnan(usual := usual_values(X)), mean, usual)
+        X = np.nan_to_num(X - centre)
+    gap = mean - centre
+    # The mean is rounded by its own size, however near to the centre it is.
+    error = precision * total * np.abs(mean) / 1000
+    of_columns = partial(sums, precision=precision)
+    yield of_columns("means", times(X, weights), total * gap, *reads[0], error=error)
+    if variance is not None:
+        totals = total * (variance + gap**2)
+        yield of_columns("variances", times(X * X, weights), totals, *reads[1])
+
+
+def _products(
+    rows: Candidates, centred: Array, weights: Any, totals: Array, *reads: str
+) -> Equations:
+    """The sums of products of each two columns, as many as fit."""
+    pairs = np.triu_indices(centred.shape[1])
+    first, second = (side[: how_many_fit(2 * len(centred))] for side in pairs)
+    terms = (centred * np.c_[weights])[:, first] * centred[:, second]
+    found = sums(
+        "covariances", terms, totals[first, second], *reads, precision=_precision(rows)
+    )
+    return replace(found, share=len(first) / len(pairs[0]))
+
+
+def _along(
+    rows: Candidates, centred: Array, directions: Array, totals: Array, *reads: str
+) -> Iterator[Equations]:
+    """The scatter of the rows times each direction, which are its rows."""
+    n = min(len(directions), how_many_fit(2 * centred.size))
+    for direction, total in zip(directions[:n], totals, strict=False):
+        terms = times(centred, centred @ direction)
+        # Factorizing loses digits, and spreads that loss over all columns.
+        error = 1e3 * DOUBLE * np.abs(terms).sum(axis=0).max()
+        found = sums(
+            "directions", terms, total, *reads, precision=_precision(rows), error=error
+        )
+        yield replace(found, share=n / len(directions))
+
+
+def _class_means(
+    model: Estimator, rows: Candidates, *reads: str
+) -> Iterator[Equations]:
+    classes = rows.indicators(model.classes_)
+    sizes = rows.among(rows.counts, model.classes_)
+    for is_own, size, mean in zip(classes.T, sizes, model.means_, strict=True):
+        yield from _moments(rows, is_own, size, mean, None, [reads])
+    if model.priors is None:
+        totals = model.priors_ * rows.counts.sum()
+        yield sums("counts", classes, totals, "priors_", precision=_precision(rows))
+
+
+class Standardizing(Family):
+    library, classes = "sklearn", ("StandardScaler",)
+    by_products = ("var_", "n_samples_seen_")
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        if model.mean_ is None:
+            return
+        seen = model.n_samples_seen_
+        # In a Pipeline, it gets weights only if they are routed to it.
+        is_weighted = not np.isclose(np.max(seen), rows.counts.sum())
+        weights = rows.weights if is_weighted else np.ones(len(rows.y))
+        reads = ["mean_"], ["var_", "scale_"]
+        yield from _moments(rows, weights, seen, model.mean_, model.var_, reads)
+        if np.ndim(seen) and not sparse.issparse(rows.X):
+            is_known = ~np.isnan(as_numbers(rows.X))
+            yield sums("counts", times(is_known, weights), seen, "n_samples_seen_")
+
+
+class Components(Family):
+    library, classes = "sklearn", ("PCA",)
+    by_products = ("singular_values_", "explained_variance_ratio_", "noise_variance_")
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        n, ones = model.n_samples_, np.ones(len(rows.y))
+        yield from _moments(rows, ones, n, model.mean_, None, [["mean_"]])
+        if sparse.issparse(rows.X):
+            return
+        centred, variance = as_numbers(rows.X) - model.mean_, model.explained_variance_
+        totals = (n - 1) * variance[:, None] * model.components_
+        reads = "components_", "explained_variance_", "singular_values_"
+        yield from _along(rows, centred, model.components_, totals, *reads)
+        spread = (n - 1) * variance[0] / model.explained_variance_ratio_[0]
+        implied = "explained_variance_ratio_", "noise_variance_"
+        terms = (centred**2).sum(axis=1)
+        yield sums("spread", terms, spread, *implied, precision=100 * _precision(rows))
+
+
+class Gaussians(Family):
+    library, classes, n_queries = "sklearn", ("GaussianNB",), 0
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        weights = times(rows.indicators(model.classes_), rows.weights)
+        yield sums(
+            "counts", weights, model.class_count_, "class_count_", "class_prior_"
+        )
+        variances, reads = model.var_ - model.epsilon_, (["theta_"], ["var_"])
+        for own in zip(
+            weights.T, model.class_count_, model.theta_, variances, strict=True
+        ):
+            yield from _moments(rows, *own, reads)
+
+
+class Counting(Family):
+    library, classes, n_queries = "sklearn", ("_BaseDiscreteNB",), 0
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        weights = times(rows.indicators(model.classes_), rows.weights)
+        yield sums("counts", weights, model.class_count_, "class_*")
+        X, counts = sparse.csr_array(as_numbers(rows.X)), None
+        if hasattr(model, "category_count_"):
+            columns = zip(X.toarray().T, model.n_categories_, strict=True)
+            X = sparse.hstack(
+                [sparse.csr_array(c[:, None] == range(n)) for c, n in columns]
+            )
+            counts = np.hstack(model.category_count_)
+        elif getattr(model, "binarize", None) is not None:
+            X = model.binarize < X
+        reads = "feature_count_", "feature_all_", "feature_log_prob_", "category_count_"
+        counts = model.feature_count_ if counts is None else counts
+        for own, totals in zip(weights.T, counts, strict=True):
+            terms = times(X.astype(float), own)
+            yield sums("cells", terms, totals, *reads, precision=_precision(rows))
+
+
+class Discriminant(Family):
+    library, classes, n_queries = "sklearn", ("LinearDiscriminantAnalysis",), 0
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        yield from _class_means(model, rows, "means_", "xbar_")
+        classes = rows.indicators(model.classes_)
+        centred = as_numbers(rows.X) - classes @ model.means_
+        implied = "coef_", "intercept_", "scalings_", "explained_variance_ratio_"
+        if hasattr(model, "covariance_"):
+            sizes = rows.among(rows.counts, model.classes_)
+            weights, stored = classes @ (model.priors_ / sizes), model.covariance_
+            if isinstance(shrinkage := model.shrinkage, float) and shrinkage < 1:
+                identity = np.eye(len(stored)) * np.trace(stored) / len(stored)
+                stored = (stored - shrinkage * identity) / (1 - shrinkage)
+            yield _products(rows, centred, weights, stored, "covariance_", *implied)
+            return
+        # The scatter takes a class's weights to its mean, times the number of rows.
+        gaps = model.means_ - model.xbar_
+        gaps = np.diff(gaps, axis=0) if len(gaps) == 2 else gaps
+        n_free = rows.counts.sum() - _is_unbiased(model) * len(model.classes_)
+        yield from _along(rows, centred, model.coef_, n_free * gaps, *implied)
+
+
+def _is_unbiased(model: Estimator) -> bool:
+    """Whether a class's variance divides by n - 1 depends on the version."""
+    probe = type(model)().fit([[0.0], [2], [4], [6]], [0, 0, 1, 1])
+    return not np.isclose(abs(probe.scalings_[0][0]), 1)
+
+
+class Quadratic(Family):
+    library, classes, n_queries = "sklearn", ("QuadraticDiscriminantAnalysis",), 0
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        yield from _class_means(model, rows, "means_")
+        X, reads = as_numbers(rows.X), ("rotations_", "scalings_", "covariance_")
+        sizes = rows.among(rows.counts, model.classes_) - _is_unbiased(model)
+        for at, is_own in enumerate(rows.indicators(model.classes_).T):
+            variance = (model.scalings_[at] - model.reg_param) / (1 - model.reg_param)
+            stored = (model.rotations_[at] * variance) @ model.rotations_[at].T
+            yield _products(
+                rows, X - model.means_[at], is_own, sizes[at] * stored, *reads
+            )

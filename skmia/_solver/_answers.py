@@ -1,0 +1,89 @@
+"""A linear model's equations, for an attacker who sees only its answers."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LinearRegression
+
+from .._estimators.levers import learner
+from .._families import Candidates, Equations, family_of
+from .._families.equations import as_numbers
+from .._families.linear import Stationary
+from .._inventory import components
+from .._utils.labels import has_classes
+from .._utils.typing import Array, Estimator, Table
+from ..signals._responses import raw_scores
+from ._system import System
+
+
+def is_linear(recipe: Estimator) -> bool:
+    """Tell a linear model, also in Pipelines and wrappers."""
+    _, model = learner(recipe)
+    if hasattr(model, "regressor"):
+        return model.regressor is None or is_linear(model.regressor)
+    return isinstance(family_of(model), Stationary)
+
+
+def linear_parts(model: Estimator, X: Table) -> list[Any]:
+    """Return the nodes whose scores become its answers: one, or one for each class."""
+    nodes = [
+        node
+        for node in components(model, X)
+        if isinstance(family_of(node.value), Stationary)
+        and node.decides
+        and hasattr(node.value, "coef_")
+    ]
+    return nodes if _is_one_each(nodes) else nodes[:1]
+
+
+def _is_one_each(nodes: list[Any]) -> bool:
+    return len(nodes) > 1 and all(node.view.relabel for node in nodes)
+
+
+def system_of_answers(model: Estimator, rows: Candidates, own: list[Any]) -> System:
+    """Only ask `model`. The features come from the attacker's `own` linear parts."""
+    # Settings that a search has chosen count as a part of the recipe.
+    theirs = linear_parts(model, None)
+    is_alike = [type(n.value) for n in theirs] == [type(n.value) for n in own]
+    found: list[tuple[str, Equations]] = []
+    for at, (node, like) in enumerate(
+        zip(own, theirs if is_alike else own, strict=True)
+    ):
+        scores = partial(
+            _scores, model, rows.X, node, at if _is_one_each(own) else None
+        )
+        make = partial(_equations, like.value, rows.seen_through(node.view), scores)
+        found += (("", one) for one in node.view.then(make).rows or ())
+    return System.joined(found, rows)
+
+
+def _scores(model: Estimator, X: Table, node: Any, column: int | None) -> Array:
+    if column is not None:  # one against the rest; its probabilities imply these
+        return model.decision_function(X)[:, [column]]
+    if has_classes(model) or node.view.relabel is None:
+        return raw_scores(model, X)
+    return node.view.relabel(np.ravel(model.predict(X)))[:, None]
+
+
+def _equations(
+    like: Estimator, rows: Candidates, scores: Any, features: Table
+) -> list[Equations]:
+    """A regression of the raw scores on the features gives the weights.
+
+    Of several that fit, the shortest is right, since it is a sum of rows.
+    """
+    family, rows = family_of(like), replace(rows, X=as_numbers(features))
+    assert isinstance(family, Stationary)
+    if (objective := family.objective(like, rows)) is None:
+        return []
+    with np.errstate(divide="ignore"):
+        raw = np.log(scores()) if objective.has_log_link else scores()
+    # An answer that has saturated tells nothing exact.
+    is_exact = np.isfinite(raw).all(axis=1)
+    fit = LinearRegression(fit_intercept=like.fit_intercept)
+    fit.set_params(**{name: 1e-10 for name in fit.get_params() if name == "tol"})
+    fit.fit(rows.X[np.flatnonzero(is_exact)], raw[is_exact])
+    found = list(family.at_weights(like, rows, fit.coef_, fit.intercept_))
+    return [one for one in found if np.isfinite(one.variance).all()]

@@ -1,0 +1,114 @@
+"""Try a model's equations on its true members, to see which hold and how well."""
+
+import glob
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from .._families import Equations
+from .._utils.typing import Array
+from ._propagation import row_squares
+from ._subsets import affordable, find_small
+
+# Equations hold if their errors' root mean square is within so many stated ones.
+MAX_ERROR = 3
+# Errors beyond this many times an equation's own variance leave nothing to learn.
+USELESS = 50
+
+# The path of a model within the whole, and the name of some of its equations.
+Key: TypeAlias = tuple[str, str]
+
+
+class Noise(NamedTuple):
+    """Errors are the stated ones times a factor, plus a share of the terms' squares."""
+
+    factor: float = 1.0
+    per_term: float = 0.0
+
+
+class Trial(NamedTuple):
+    # The typical error of some equations, in stated errors.
+    error: float
+    noise: Noise
+    n_equations: int
+    reads: tuple[str, ...]
+    share: float
+
+    @property
+    def holds(self) -> bool:
+        return self.error <= MAX_ERROR
+
+
+@dataclass(frozen=True)
+class Check:
+    """How well a model's equations held for its true members."""
+
+    trials: Mapping[Key, Trial]
+    # The members in sums whose subsets are too many to try here, but not for everyone.
+    n_within_reach: int
+    has_small_sums: bool
+
+    @classmethod
+    def of(cls, sets: Mapping[Key, Equations], is_member: Array) -> Self:
+        trials = {key: _try(one, is_member.astype(float)) for key, one in sets.items()}
+        holding = [(sets[key], t) for key, t in trials.items() if t.holds]
+        # Their real errors may be far below those that the attack allows for.
+        small, as_trusted = (
+            find_small(replace(one, rounding=one.rounding * f(t)) for one, t in holding)
+            for f in (lambda t: min(1, 10 * t.error**2), lambda t: t.noise.factor)
+        )
+        is_left = np.zeros(len(is_member), dtype=bool)
+        for marked, value in ((small, True), (affordable(as_trusted), False)):
+            for one in marked:
+                is_left[one.records] = value
+        return cls(trials, int((is_left & is_member).sum()), bool(small))
+
+    def like(self, key: Key) -> Trial | None:
+        """A model that came out of a search or a file has other paths."""
+        alike = (trial for (_, name), trial in self.trials.items() if name == key[1])
+        return self.trials.get(key) or next(alike, None)
+
+    def noise(self, key: Key) -> Noise:
+        return Noise() if (trial := self.like(key)) is None else trial.noise
+
+    def may_tell(self, least: float) -> bool:
+        return self.n_useful > least or self.has_small_sums
+
+    @property
+    def n_useful(self) -> int:
+        trials = self.trials.values()
+        return sum(t.n_equations for t in trials if t.noise.per_term < USELESS)
+
+    def share_read(self, path: str, shadow: "Check") -> float:
+        """Return how much of a part is in equations that hold and were trusted."""
+        # One that is trusted and wrong can spoil what all the others say.
+        if not all(
+            trial.holds or trial.noise.per_term < 10 * shadow.noise(key).per_term
+            for key, trial in self.trials.items()
+        ):
+            return 0
+        shares = [
+            trial.share * (trial.holds and (shadow.like(key) or trial).holds)
+            for key, trial in self.trials.items()
+            for pattern in trial.reads
+            if fnmatchcase(path, glob.escape(f"{key[0]}.".lstrip(".")) + pattern)
+        ]
+        return min(shares, default=0)
+
+
+def _try(one: Equations, truth: Array) -> Trial:
+    sizes = row_squares(one.terms)
+    misses = (one.used * (one.terms @ truth) - one.totals) ** 2
+    variance = one.variance + 1e-14 * sizes + 1e-20
+    if one.used < 1:  # who was held out is not known
+        variance += one.used * (1 - one.used) * ((one.terms * one.terms) @ truth)
+    ratio = float(np.sum(misses / variance) / max(1, len(one)))
+    noise = Noise(float(np.clip(10 * ratio, 1e-3, 1)) if one.used == 1 else 1)
+    if ratio > 2 and sizes.any():
+        excess = (misses - variance)[sizes > 0] / sizes[sizes > 0]
+        noise = Noise(per_term=max(0.0, excess.mean()))
+    # Without knowing who was held out, no check can tell that they hold exactly.
+    return Trial(ratio**0.5, noise, len(one), one.reads, one.share * (one.used == 1))

@@ -1,0 +1,177 @@
+"""Questions that a kept value answers: is this code known, does the map bend here?"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from .._families import family_of
+from .._inventory import components
+from .._utils.labels import has_classes
+from .._utils.tables import column_at, with_column
+from .._utils.typing import Answers, Array, Estimator, Table
+from ._boundary import distance_to_boundary, distance_to_value
+from ._made_up import small_steps, unseen_values
+from ._responses import raw_scores, respond, toward_truth
+
+SWAP, BEND, LABEL, MARGIN, KERNEL = "swap", "bend", "label", "margin", "kernel"
+# It starts the names of their extras. Each kind's own name is 1 for a likely member.
+ASKED = "asked: "
+# A smaller change of an answer is rounding, and a smaller change of slope is a curve.
+NOISE, MIN_BEND = 1e-11, 0.01
+# Solvers put support vectors this near to the margin, in the signal's deviations.
+MARGIN_WIDTH = 1e-3
+# How often the way to a boundary is halved: to see a jump, and to see a slope.
+FOR_JUMPS, FOR_SLOPES = 22, 34
+
+Asker: TypeAlias = Callable[[Estimator], Answers]
+
+
+class Question(NamedTuple):
+    kind: str
+    # The column's position, for the kinds that have one.
+    column: int | None = None
+
+
+@dataclass(frozen=True)
+class Questions:
+    """A probe of the answers. A question that the model rejects gives nothing."""
+
+    questions: tuple[Question, ...] = ()
+    sees_labels_only: bool = False
+
+    __name__ = "questions"
+
+    def __call__(self, model: Estimator, X: Table, y: Array) -> Answers:
+        return self.prepare(X, y)(model, slice(None))
+
+    def prepare(self, X: Table, y: Array) -> "PreparedQuestions":
+        return PreparedQuestions([self._asker(X, y, *one) for one in self.questions])
+
+    def _asker(self, X: Table, y: Array, kind: str, column: Any) -> Asker:
+        measure = partial(_measure, self.sees_labels_only, y, column)
+        if kind == SWAP:
+            swapped = with_column(X, column, unseen_values(column_at(X, column)))
+            return partial(_swap, partial(measure, FOR_JUMPS, [X, swapped]))
+        if kind == BEND:
+            cells = column_at(X, column).to_numpy(float, na_value=np.nan)
+            step = small_steps(cells)
+            sides = [with_column(X, column, cells + s * step) for s in (-1, 1)]
+            return partial(_bend, BEND, partial(measure, FOR_SLOPES, [X, *sides]))
+        if kind == LABEL:
+            return partial(_bend, LABEL, partial(_measure_at_label, X, y.astype(float)))
+        if kind == MARGIN:
+            return partial(_margin, y, partial(measure, FOR_JUMPS, [X]))
+        return partial(_kernel, X)
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedQuestions:
+    askers: list[Asker]
+
+    def __call__(self, model: Estimator, only: Array | slice) -> Answers:
+        totals: Answers = {}
+        for ask in self.askers:
+            try:
+                answers = ask(model)
+            except MemoryError:
+                raise
+            except Exception:  # the report says that the model refused
+                continue
+            for name, values in answers.items():
+                totals[ASKED + name] = totals.get(ASKED + name, 0) + values[only]
+        return totals
+
+
+class Measured(NamedTuple):
+    """A signal for each of some tables, and how much of one may be rounding."""
+
+    signals: list[Array]
+    noise: Any
+
+
+def _measure(
+    sees_labels_only: bool,
+    y: Array,
+    fixed: int | None,
+    n_halvings: int,
+    tables: list[Table],
+    model: Estimator,
+) -> Measured:
+    if sees_labels_only:
+        distances = distance_to_boundary(model, tables, y, fixed, n_halvings)
+        return Measured(distances, 3 * 0.5**n_halvings)
+    responses = np.stack([respond(model, table) for table in tables], axis=1)
+    signals = list(toward_truth(model, responses, y).T)
+    return Measured(signals, NOISE * (1 + np.abs(signals[0])))
+
+
+def _measure_at_label(X: Table, y: Array, model: Estimator) -> Measured:
+    values = [y + side * small_steps(y) for side in (0, -1, 1)]
+    return Measured(
+        distance_to_value(model, X, values, FOR_SLOPES), 3 * 0.5**FOR_SLOPES
+    )
+
+
+def _swap(measure: Callable[[Estimator], Measured], model: Estimator) -> Answers:
+    """A value that the model never saw gets the same answer as a made-up one."""
+    (own, other), noise = measure(model)
+    return {
+        SWAP: 1.0 * (np.abs(own - other) > noise),
+        "swap, toward the label": np.arcsinh(100 * (own - other)),
+    }
+
+
+def _bend(
+    name: str, measure: Callable[[Estimator], Measured], model: Estimator
+) -> Answers:
+    (own, below, above), noise = measure(model)
+    before, after = own - below, above - own
+    bend = np.abs(after - before) / (np.abs(before) + np.abs(after) + noise / MIN_BEND)
+    return {name: 1.0 * (bend > MIN_BEND), f"{name}, size": np.sqrt(bend)}
+
+
+def _margin(
+    y: Array, measure: Callable[[Estimator], Measured], model: Estimator
+) -> Answers:
+    """Support vectors crowd at one value of the signal, in each class."""
+    (own,), _ = measure(model)
+    gaps, width = np.empty(len(y)), MARGIN_WIDTH * own.std() or 1.0
+    groups = pd.factorize(y)[0] * has_classes(model)
+    for rows in (groups == group for group in np.unique(groups)):
+        gaps[rows] = np.abs(own[rows] - _most_crowded(own[rows], width)) / width
+    return {MARGIN: 1.0 * (gaps < 1), "margin, closeness": -np.log(gaps.clip(0.01, 3))}
+
+
+def _most_crowded(values: Array, width: float) -> float:
+    ordered = np.sort(values)
+    ends = ordered.searchsorted(ordered + width, "right")
+    first = np.argmax(ends - np.arange(len(values)))
+    return float(np.median(ordered[first : ends[first]]))
+
+
+def _kernel(X: Table, model: Estimator) -> Answers:
+    """The answers are a sum of bumps, and only training rows carry one.
+
+    The kernel's width and the steps before it are granted to the attacker, who could
+    fit those few numbers to the answers.
+    """
+    kernels = (
+        family_of(node.value).kernel(node.value, node.view)
+        for node in components(model, X)
+    )
+    bumps = next(kernel for kernel in kernels if kernel is not None)
+    bumps[np.diag_indices_from(bumps)] *= 1 + 1e-12
+    sides = np.c_[raw_scores(model, X)[:, 0], np.ones(len(bumps))]
+    with_intercept, of_one = linalg.lu_solve(linalg.lu_factor(bumps), sides).T
+    # The intercept is what makes the most weights 0.
+    ratios = np.sort(with_intercept / of_one)
+    n = len(ratios) // 10
+    intercept = ratios[np.argmin(ratios[n:] - ratios[:-n]) + n // 2]
+    sizes = np.abs(with_intercept - intercept * of_one) + 1e-300
+    size = np.log10(sizes / np.quantile(sizes, 0.1)).clip(0, 8)
+    return {KERNEL: 1.0 * (size > 2.5), "kernel, size": size}

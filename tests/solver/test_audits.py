@@ -1,0 +1,386 @@
+"""The solver and the questions, as an audit uses them."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+from sklearn.kernel_approximation import Nystroem
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import (
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+    SGDClassifier,
+)
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    QuantileTransformer,
+    StandardScaler,
+    TargetEncoder,
+)
+from sklearn.svm import SVC, LinearSVC
+
+import skmia
+from skmia._audit import audit_trained
+from skmia._families import Candidates
+from skmia._shadow import Pool, Settings, Split
+from skmia._solver import System
+from skmia.signals import TreeSplits
+from skmia.signals._questions import Question, Questions
+from tests.contents.cases import NUMBERS, encoding, people, tpr
+from tests.real_training import boosters
+from tests.solver import answers
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+FEW = {"n_models": 6, "random_state": 0}
+FILE = FEW | {"access": "model", "probes": ()}
+BOOSTER = HistGradientBoostingClassifier(
+    max_iter=30, max_leaf_nodes=9, min_samples_leaf=10
+)
+TABLE, y = people(600)
+X = TABLE[NUMBERS].round(1).to_numpy()
+FIRST = np.arange(600) < 300
+WIDE = np.random.default_rng(0).normal(size=(600, 260))
+
+
+def around(model, X, y, members=FIRST, **options):
+    split = X[members], y[members], X[~members], y[~members]
+    return skmia.audit_model(model, *split, **options)
+
+
+@pytest.fixture(scope="module")
+def report():
+    return skmia.audit(BOOSTER, X, y, **FILE | {"n_models": 24})
+
+
+def test_a_booster_s_file_is_solved(report):
+    assert report.headline.attack == "solved"
+    assert report.headline.tpr > 0.8 > 0.3 > report.summary().loc["stacked", "tpr"]
+    assert report.results["solved"].scores.shape == (600, 16)
+    assert report.contents.filter(regex="value|count", axis=0)["status"].tolist() == [
+        "read",
+        "read",
+    ]
+    assert report.most_exposed["tpr"].min() > 0.5
+    assert report.risk["posterior"].mean() > 0.8
+
+
+def test_every_form_says_what_lesser_attackers_find(report, tmp_path):
+    report.to_json(tmp_path / "json")
+    report.to_html(tmp_path / "html")
+    tenth, half = json.loads((tmp_path / "json").read_text())["lacking"]
+    assert (tenth["share"], half["share"]) == (0.1, 0.5)
+    assert report.headline.tpr > tenth["tpr"] > half["tpr"] > 0.01
+    for text in (str(report), (tmp_path / "html").read_text()):
+        assert "without 50% of them" in " ".join(text.split())
+
+
+def test_stored_outputs_give_the_same_report(report, tmp_path):
+    report.outputs.save(tmp_path / "outputs")
+    loaded = skmia.AuditReport(skmia.ModelOutputs.load(tmp_path / "outputs"))
+    assert str(loaded) == str(report) == str(pickle.loads(pickle.dumps(report)))
+    assert skmia.AuditReport(report.outputs.first_models(6)).headline.tpr > 0.8
+
+
+@pytest.mark.parametrize("access", ["model", "probabilities"])
+def test_the_attack_never_reads_the_target_s_membership(access):
+    """One model, audited with its own split and with a false one of the same totals."""
+    recipe, rows = (
+        (BOOSTER, X) if access == "model" else (LogisticRegression(C=0.01), WIDE)
+    )
+    model, found = clone(recipe).fit(rows[FIRST], y[FIRST]), []
+    order = np.arange(600)
+    for label in (0, 1):
+        own = np.flatnonzero(y == label)
+        order[own] = np.random.default_rng(0).permutation(own)
+    settings = Settings(**FEW, access=access, probes=())
+    for members in (FIRST, FIRST[order]):
+        report = audit_trained(model, Split(Pool.of(rows, y), members), settings, None)
+        found.append(report.results["solved"].scores[:, 0])
+    assert (FIRST[order] != FIRST).mean() > 0.4
+    assert tpr(FIRST, found[0]) > 0.8
+    assert_array_equal(*found)
+
+
+def test_the_equations_get_nothing_but_totals():
+    swapped = np.flatnonzero(FIRST)
+    swapped[y[swapped] == 1] = np.flatnonzero(y == 1)[-y[FIRST].sum() :]
+    one, other = (
+        Candidates.of(X, y, None, r, True) for r in (FIRST.nonzero(), swapped)
+    )
+    assert pickle.dumps(one) == pickle.dumps(other)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "labels"),
+    [
+        (make_pipeline(StandardScaler(), LogisticRegression(C=0.01)), y),
+        (LogisticRegression(C=0.01), y + (WIDE[:, 0] > 0)),
+        (LinearSVC(C=0.001), y),
+        (Ridge(1000), WIDE[:, 0] + y),
+        (PoissonRegressor(), np.exp(WIDE[:, 0] / 2) + y),
+        (OneVsRestClassifier(LogisticRegression(C=0.01)), y + (WIDE[:, 0] > 0)),
+        (
+            TransformedTargetRegressor(Ridge(1000), func=np.log, inverse_func=np.exp),
+            np.exp(WIDE[:, 0] + y),
+        ),
+    ],
+    ids=[
+        "scaled",
+        "three classes",
+        "margins",
+        "ridge",
+        "Poisson",
+        "each class",
+        "of logs",
+    ],
+)
+def test_a_wide_linear_model_is_solved_from_its_answers(recipe, labels):
+    model = clone(recipe).fit(WIDE[FIRST], labels[FIRST])
+    report = around(model, WIDE, labels, **FEW, probes=())
+    assert report.headline.attack == "solved"
+    assert report.headline.tpr > 1.5 * report.summary().loc["stacked", "tpr"]
+    assert "weights that answers reveal" in " ".join(str(report).split())
+
+
+def test_labels_do_not_give_the_weights():
+    signal = skmia.signals.RobustnessRadius(n_queries=4)
+    report = skmia.audit(
+        LogisticRegression(), WIDE, y, access="labels", signal=signal, **FEW
+    )
+    assert "solved" not in report.results
+    assert "up to their scale" in str(report.verdict(0.9))
+
+
+def test_people_are_solved_for_with_all_their_rows():
+    recipe = clone(BOOSTER).set_params(max_iter=20)
+    report = skmia.audit(recipe, X, y, units=np.arange(600) // 3, **FILE)
+    assert report.results["solved"].scores.shape == (200, 6)
+    assert report.headline.tpr > 0.9
+
+
+def test_rows_held_out_for_early_stopping_do_not_blur_the_rest():
+    recipe = clone(BOOSTER).set_params(
+        early_stopping=True, n_iter_no_change=50, max_iter=40
+    )
+    report = around(recipe.fit(X[FIRST], y[FIRST]), X, y, **FILE)
+    assert 0.8 < report.headline.tpr < 0.95
+
+
+@pytest.mark.parametrize(
+    ("access", "steps"), [("probabilities", []), ("model", [StandardScaler()])]
+)
+def test_the_weights_of_rare_categories_name_their_members(access, steps):
+    def audited(n_sites):
+        rows = np.c_[np.eye(n_sites)[np.arange(600) % n_sites], WIDE[:, 0]]
+        labels = WIDE[:, 0] + WIDE[:, 1]
+        model = make_pipeline(*steps, Ridge()).fit(rows[FIRST], labels[FIRST])
+        return around(model, rows, labels, **FEW, access=access, fpr=0.05)
+
+    assert audited(30).headline.tpr > 0.95
+    # Sites of 40 are too large to try here, which must not read as safety.
+    verdict = audited(15).verdict(0.5)
+    assert verdict.status == "inconclusive"
+    assert "sums over" in str(verdict)
+
+
+def test_a_linear_model_is_solved_whatever_its_references_and_no_other_is():
+    linear, stand_in = LogisticRegression(C=0.01), SGDClassifier("log_loss", alpha=0.3)
+    model = clone(linear).fit(WIDE[FIRST], y[FIRST])
+    assert around(model, WIDE, y, **FEW, shadow_estimator=stand_in).headline.tpr > 0.8
+    trees = clone(BOOSTER).set_params(max_iter=2).fit(WIDE[FIRST], y[FIRST])
+    report = around(trees, WIDE, y, **FEW, shadow_estimator=linear)
+    assert report.summary().loc["solved", "tpr"] < 0.2
+
+
+@pytest.mark.parametrize("decimals", [None, 5])
+def test_stored_predictions_of_a_linear_model_are_solved(decimals):
+    proba = LogisticRegression(C=0.01).fit(WIDE[FIRST], y[FIRST]).predict_proba(WIDE)
+    proba = proba if decimals is None else proba.round(decimals)
+    report = skmia.audit_predictions(
+        *(proba[FIRST], y[FIRST], proba[~FIRST], y[~FIRST]),
+        X_train=WIDE[FIRST],
+        X_test=WIDE[~FIRST],
+        shadow_estimator=LogisticRegression(C=0.01),
+        **FEW,
+    )
+    assert report.headline.tpr > 0.8
+
+
+def test_answers_that_have_saturated_are_left_out():
+    rows, labels = WIDE.copy(), np.exp(WIDE[:, 0] / 2)
+    model = PoissonRegressor().fit(rows[FIRST], labels[FIRST])
+    rows[-1, 0] = -1e5
+    assert around(model, rows, labels, **FEW, probes=()).headline.tpr > 0.5
+
+
+@pytest.mark.parametrize("solver", ["adam", "sgd"])
+def test_a_network_s_optimizer_names_members(solver):
+    rows = WIDE[:, :30]
+    model = MLPClassifier((16,), solver=solver, max_iter=60, random_state=0)
+    halves = [FIRST, np.arange(600) % 2 == 0]
+    target, shadow = (
+        System.of(
+            clone(model).fit(rows[members], y[members]),
+            Candidates.of(rows, y, None, members.nonzero(), True),
+        )
+        for members in halves
+    )
+    (evidence,) = target.evidence(shadow.check(halves[1]), np.arange(600))
+    assert tpr(FIRST, evidence) > 0.2
+    assert target.check(FIRST).share_read("coefs_", shadow.check(halves[1])) == 0
+
+
+def test_a_model_of_other_rows_reads_as_chance():
+    others, labels = people(300, seed=1)
+    model = clone(BOOSTER).fit(others[NUMBERS].round(1).to_numpy(), labels)
+    report = around(model, X, y, **FILE)
+    assert report.results["solved"].auc == pytest.approx(0.5, abs=0.07)
+    assert (
+        report.contents.filter(like="nodes.value", axis=0)["status"].item() == "unread"
+    )
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost", "histograms"])
+def test_every_library_s_thresholds_name_members(library):
+    rows = TABLE[NUMBERS]
+    model = getattr(boosters, library, HistGradientBoostingClassifier)()
+    traces = TreeSplits()(model.fit(rows[FIRST], y[FIRST]), rows, y)
+    is_end, is_between = traces["splits_sole"] > 0, traces["splits_between"] > 0
+    assert is_end[FIRST].mean() > 0.1
+    assert is_end[~FIRST].mean() < 0.02
+    if library != "xgboost":
+        assert is_between[~FIRST].mean() > 5 * is_between[FIRST].mean()
+
+
+def test_thresholds_by_hand():
+    model = boosters.lightgbm(n_estimators=1, min_child_samples=1, min_data_in_bin=1)
+    model.fit(np.array([[1.0], [9.0]] * 5), [0, 1] * 5)
+    traces = TreeSplits()(model, np.array([[1.0], [3.0], [9.0], [12.0]]), [0, 0, 1, 1])
+    assert_array_equal(traces["splits_sole"] > 0, [1, 0, 1, 0])
+    assert_array_equal(traces["splits_between"] > 0, [0, 1, 0, 0])
+
+
+@pytest.mark.parametrize("name", answers.CASES)
+def test_answers_that_give_members_away_fail(name):
+    recipe, X, y, simple, words, access = answers.CASES[name](1200)
+    members = np.arange(1200) < 600
+    model = clone(recipe).fit(X[members], y[members])
+    report = around(model, X, y, members, **FEW, access=access)
+    assert report.headline.tpr >= 0.9 * tpr(members, simple(model, X, y))
+    assert report.verdict(0.05).status == "fail"
+    assert words in str(report.verdict(0.05))
+
+
+def as_polars(table):
+    return pytest.importorskip("polars").DataFrame(table.to_dict("list"))
+
+
+def check_form(table):
+    assert table["code"].str.fullmatch(r"K\d{7}").all()
+    return table
+
+
+CODED = encoding(TargetEncoder(), ["code"])
+KINDS = {
+    "words": (encoding(TfidfVectorizer(), "note"), TABLE, 0.4),
+    "hashed words": (encoding(HashingVectorizer(n_features=2**15), "note"), TABLE, 0.4),
+    "texts alone": (
+        make_pipeline(TfidfVectorizer(), LogisticRegression()),
+        TABLE["note"].tolist(),
+        0.4,
+    ),
+    "category": (
+        encoding(TargetEncoder(), ["code"]),
+        TABLE.astype({"code": "category"}),
+        0.9,
+    ),
+    "number": (encoding(TargetEncoder(), ["code"]), TABLE.assign(code=range(600)), 0.9),
+    "integer category": (CODED, TABLE.assign(code=pd.Categorical(range(600))), 0.9),
+    "Arrow": (CODED, TABLE.astype({"code": "string[pyarrow]"}), 0.9),
+    "dates": (CODED, TABLE.assign(code=pd.date_range("2020", periods=600)), 0.9),
+    "checked form": (make_pipeline(FunctionTransformer(check_form), CODED), TABLE, 0.9),
+    "polars": (encoding(TargetEncoder(), ["code"]), as_polars, 0.9),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_other_kinds_of_kept_values(kind):
+    recipe, table, least = KINDS[kind]
+    table = table(TABLE) if callable(table) else table
+    report = skmia.audit(recipe, table, y, **FEW)
+    assert report.headline.tpr > least
+    assert not any(code in str(report) for code in TABLE["code"])
+
+
+def test_labels_alone_show_where_a_quantile_map_bends():
+    recipe, X, y, *_ = answers.quantiles(1000)
+    assert skmia.audit(recipe, X, y, access="labels", **FEW).headline.tpr > 0.8
+
+
+def test_a_column_that_the_model_ignores_is_not_asked_about():
+    recipe = encoding(StandardScaler(), ["a"])
+    default, plain = (
+        skmia.audit(recipe, TABLE, y, **FEW, probes=p) for p in ("auto", ())
+    )
+    assert default.outputs.provenance["probes"] == []
+    assert_allclose(default.results["stacked"].scores, plain.results["stacked"].scores)
+
+
+def known_codes_only(table):
+    assert table["code"].isin(TABLE["code"]).all()
+    return table
+
+
+def test_a_question_that_is_refused_blocks_a_pass():
+    recipe = make_pipeline(FunctionTransformer(known_codes_only), CODED)
+    verdict = skmia.audit(recipe, TABLE, y, **FEW).verdict(0.5)
+    assert verdict.status == "inconclusive"
+    assert "column 'code', but could not be asked" in str(verdict)
+
+
+def test_whoever_holds_the_file_asks_too():
+    recipe = encoding(HashingVectorizer(n_features=2**15), "note", SGDClassifier())
+    assert skmia.audit(recipe, TABLE, y, access="model", **FEW).headline.tpr > 0.2
+
+
+@pytest.mark.parametrize(
+    ("recipe", "least"),
+    [
+        (make_pipeline(StandardScaler(), SVC(C=0.1)), 0.6),
+        (KernelRidge(10, kernel="rbf"), 0.9),
+        (make_pipeline(Nystroem(random_state=0), LogisticRegression()), 0.25),
+    ],
+    ids=["SVC", "KernelRidge", "Nystroem"],
+)
+def test_a_kernel_s_answers_name_the_rows_that_it_keeps(recipe, least):
+    report = skmia.audit(recipe, WIDE[:, :10], (WIDE[:, 0] + y > 0.5) * 1, **FEW)
+    assert report.headline.tpr > least
+    assert "kernel's bump" in str(report.verdict(0.05))
+
+
+def test_a_quantile_map_of_the_label_bends_at_the_members():
+    quantiles = QuantileTransformer(output_distribution="normal")
+    recipe = TransformedTargetRegressor(Ridge(), transformer=quantiles)
+    report = skmia.audit(recipe, WIDE[:, :4], np.exp(WIDE[:, 0] + WIDE[:, 9]), **FEW)
+    assert report.headline.tpr > 0.9
+    assert "own label" in str(report.verdict(0.05))
+
+
+def test_labels_alone_show_a_margin():
+    recipe, X, y, simple, *_ = answers.margin(600)
+    model = clone(recipe).fit(X[FIRST], y[FIRST])
+    probe = Questions((Question("margin"),), sees_labels_only=True)
+    marks = probe(model, X, y)["asked: margin"]
+    assert marks[FIRST].mean() > 0.9 * tpr(FIRST, simple(model, X, y)) > 0.1
+    assert marks[~FIRST].mean() < 0.01
