@@ -7,6 +7,7 @@ import sys
 import time
 import warnings
 from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,8 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
 import skmia
-from skmia._audit import _conduct
+from skmia._audit import _looking
+from skmia._solver import System
 from skmia.signals import _file
 from tests.contents import cases
 from tests.contents import sweep as swept
@@ -103,7 +105,8 @@ def timing():
         (_file, "take_inventory"),
         (_file.Scanner, "__init__"),
         (_file.Scanner, "scan"),
-        (_conduct, "_with_contents"),
+        (_looking, "fit_twins"),
+        (_looking, "list_contents"),
     ]
     originals = [getattr(*place) for place in places]
 
@@ -139,8 +142,10 @@ def timed_recipes(n):
 
 
 def timed_audit(recipe, X, y, n_models):
+    """Without the solver, whose time would make the scan's share look smaller."""
     start = time.perf_counter()
-    with timing() as spent:
+    unsolved = mock.patch.object(System, "of", lambda _, rows: System.joined([], rows))
+    with timing() as spent, unsolved:
         skmia.audit(recipe, X, y, access="model", n_models=n_models, random_state=0)
     return spent[0], time.perf_counter() - start - spent[0]
 

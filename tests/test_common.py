@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from numpydoc.docscrape import NumpyDocString
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import skmia
@@ -62,7 +62,11 @@ ON_ARRAYS = [
     skmia.EntropyAttack(input="logits"),
     skmia.FunctionClassifier(Named(train_logistic)),
     skmia.LeakageSearchCV(
-        LogisticRegression(), {"C": [1]}, max_tpr=1, n_models=6, random_state=0
+        SGDClassifier("log_loss", random_state=0),
+        {"alpha": [0.01]},
+        max_tpr=1,
+        n_models=6,
+        random_state=0,
     ),
     skmia.TemperatureScaler(LogisticRegression()),
 ]

@@ -103,6 +103,8 @@ def test_no_package_reads_another_s_private_attributes():
                     used.append((module, node.attr))
                 elif isinstance(node.ctx, ast.Store):
                     defined[part_of(module)].add(node.attr)
+    # Families alone know other libraries' private names.
+    used = [use for use in used if part_of(use[0]) != "_families"]
     assert used
     assert not [use for use in used if use[1] not in defined[part_of(use[0])]]
 

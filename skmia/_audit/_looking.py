@@ -1,15 +1,29 @@
 """What follows the training: solve the models' equations, and list the file's parts."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from .._estimators.recipes import clone
 from .._inventory import replica
 from .._outputs import with_caveats, with_provenance
-from .._shadow import Fitted, Job, Run, Settings, Solving, fit_twins, list_contents
+from .._shadow import (
+    N_EQUATIONS,
+    N_WITHIN_REACH,
+    Fitted,
+    Job,
+    Run,
+    Settings,
+    Solving,
+    fit_twins,
+    list_contents,
+    with_evidence,
+)
 from .._solver import is_linear
-from .._utils.caveats import too_low
-from .._utils.typing import Array, Estimator
+from .._utils.caveats import Caveats, too_low
+from .._utils.typing import Answers, Array, Estimator
 from ._attacker import Attacker
+from ._words import percent
 
 UNREAD_ROWS = (
     "The model's file holds numbers for each training row that this audit cannot "
@@ -19,8 +33,8 @@ UNREAD_ROWS = (
 SMALL_SUMS = (
     "The answers reveal weights that are exact sums over a few dozen candidates each, "
     "as those of rare categories are. Trying all their subsets is beyond this audit, "
-    "but could name {} members, so the figure may be too low. Merge rare categories, "
-    "or round the answers."
+    "but could name {} of the members, so the figure may be too low. Merge rare "
+    "categories, or round the answers."
 )
 WIDE = (
     "Labels reveal a linear model's weights up to their scale, and it has {:,} of them "
@@ -30,6 +44,8 @@ WIDE = (
 # The share of the members from which small sums are a reason for doubt, and the number
 # of weights for each candidate.
 NOTICEABLE, MANY_WEIGHTS = 0.01, 0.1
+# Raise it when the solver changes, so that no cache answers with the old evidence.
+SOLVER_VERSION = 1
 
 
 def look_inside(
@@ -37,34 +53,47 @@ def look_inside(
 ) -> Run:
     """`trained` is the model under audit with its members' rows, if there is one."""
     assert run.job is not None
-    job = run.job
+    job, target = run.job, trained and Fitted(run.job.pool, *trained)
     if settings.access == "model":
-        target = trained and Fitted(job.pool, replica(trained[0]), trained[1])
         return _with_file_read(run, job, target)
-    if trained and is_linear(trained[0]) and not is_linear(job.recipe):
-        job = replace(job, recipe=clone(trained[0]))
-    sees_answers = settings.access == "labels" or settings.signal in (None, "residual")
-    if not sees_answers or not is_linear(job.recipe):
+    if target and is_linear(target.model) and not is_linear(job.recipe):
+        job = replace(job, recipe=clone(target.model))
+    sees_scores = settings.access != "labels"
+    is_custom = sees_scores and settings.signal not in (None, "residual")
+    if is_custom or not is_linear(job.recipe):
         return run
-    solving, outputs = Solving.of_answers(job), run.outputs
-    check, n_people = solving.check, job.pool.n_units
-    if settings.access == "labels":
-        if check.n_useful > MANY_WEIGHTS * n_people:
-            outputs = with_caveats(
-                outputs, too_low(WIDE.format(check.n_useful, n_people))
-            )
-        return replace(run, outputs=outputs)
-    if (share := check.n_within_reach / (len(job.pool) / 2)) > NOTICEABLE:
-        outputs = with_caveats(
-            outputs, too_low(SMALL_SUMS.format(f"{share:.0%} of the"))
-        )
-    target = trained and Fitted(job.pool, replica(trained[0]), trained[1])
-    return replace(run, outputs=solving.add_to(outputs, target))
+    solving = partial(Solving.of_answers, job, sees_scores=sees_scores)
+    found = _solved(run, str(settings.access), solving, target)
+    n_weights, n_people = int(found[N_EQUATIONS]), job.pool.n_units
+    share = int(found[N_WITHIN_REACH]) / (len(job.pool) / 2)
+    caveats: Caveats = ()
+    if sees_scores and share > NOTICEABLE:
+        caveats = too_low(SMALL_SUMS.format(percent(min(1, share))))
+    if not sees_scores and n_weights > MANY_WEIGHTS * n_people:
+        caveats = too_low(WIDE.format(n_weights, n_people))
+    return replace(
+        run, outputs=with_evidence(with_caveats(run.outputs, caveats), found)
+    )
+
+
+def _solved(
+    run: Run, access: str, solving: Callable[[], Solving], target: Fitted | None
+) -> Answers:
+    def solve() -> Answers:
+        asked = target and replace(target, model=replica(target.model))
+        return solving().solve(run.outputs, asked)
+
+    if target or run.cache is None:
+        return solve()
+    name = f"solved-{SOLVER_VERSION}-{access}-{run.outputs.shape[1]}"
+    return run.cache.remember(name, solve)
 
 
 def _with_file_read(run: Run, job: Job, target: Fitted | None) -> Run:
     twins = fit_twins(job)
-    outputs = Solving.of_files(job, twins[0]).add_to(run.outputs, target)
+    found = _solved(run, "model", partial(Solving.of_files, job, twins[0]), target)
+    outputs = with_evidence(run.outputs, found)
+    target = target and replace(target, model=replica(target.model))
     attacker = Attacker.of(outputs)
     contents = list_contents(
         *(job, twins, target),

@@ -50,7 +50,7 @@ def audit(
     access : {"probabilities", "labels", "model"}, default="probabilities"
         What will be released. With "labels", only `predict` is called, through
         `skmia.signals.RobustnessRadius`. With "model", the attacker also holds the
-        fitted object, and finds the rows and the tree splits that it stores.
+        fitted object, finds the values that it stores, and solves its sums.
     signal : str or callable, optional
         What to attack in place of the probabilities; see `ShadowModels`.
         Regressors are attacked through "residual".
@@ -157,7 +157,7 @@ def audit_model(
     access : {"probabilities", "labels", "model"}, default="probabilities"
         What will be released. With "labels", only `predict` is called, through
         `skmia.signals.RobustnessRadius`. With "model", the attacker also holds the
-        fitted object, and finds the rows and the tree splits that it stores.
+        fitted object, finds the values that it stores, and solves its sums.
     signal : str or callable, optional
         What to attack in place of the probabilities; see `ShadowModels`.
         Regressors are attacked through "residual".

@@ -9,12 +9,21 @@ from ._pool import Pool
 from ._recipe import check_recipe
 from ._run import Run, Trainer, run_shadows
 from ._settings import Settings
-from ._solving import Fitted, Solving, fit_twins
+from ._solving import (
+    N_EQUATIONS,
+    N_WITHIN_REACH,
+    Fitted,
+    Solving,
+    fit_twins,
+    with_evidence,
+)
 from ._split import Split
 from ._trained import run_around
 from ._usefulness import HeldOutScore
 
 __all__ = [
+    "N_EQUATIONS",
+    "N_WITHIN_REACH",
     "Entry",
     "Fitted",
     "HeldOutScore",
@@ -33,4 +42,5 @@ __all__ = [
     "may_answer_questions",
     "run_around",
     "run_shadows",
+    "with_evidence",
 ]

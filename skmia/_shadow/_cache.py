@@ -2,6 +2,7 @@
 
 cache_dir/v2/<key>/seed            the seed of calls that gave none
 cache_dir/v2/<key>/<seed>/<m>.npz  the answers of model m: "names", then "0", "1", ...
+cache_dir/v2/<key>/<seed>/solved-*.npz  the solver's evidence, in the same form
 
 In version 1 a model's file held one array, "answer". Such a run is converted when it
 is first asked for, and left in place for older releases.
@@ -67,12 +68,18 @@ class Cache:
             return None
         return answers
 
-    def store(self, model: int, answers: Answers) -> None:
-        content, path = io.BytesIO(), self._folder / f"{model}.npz"
+    def store(self, name: int | str, answers: Answers) -> None:
+        content, path = io.BytesIO(), self._folder / f"{name}.npz"
         arrays: dict[str, Any] = {str(n): a for n, a in enumerate(answers.values())}
         np.savez(content, names=np.array(list(answers)), **arrays)
         with self._writing(), atomic_write(path, private=True) as file:
             file.write(content.getvalue())
+
+    def remember(self, name: str, compute: Callable[[], Answers]) -> Answers:
+        """Keep what is derived from the run's models beside them."""
+        if not (answers := read_answers(self._folder / f"{name}.npz", "")):
+            self.store(name, answers := compute())
+        return answers
 
     def verify(self, train: Callable[[int], Answers]) -> None:
         """Train one stored model again; if it answers differently, set them all aside.
@@ -104,9 +111,9 @@ class Cache:
         # They may have taken days, and only have been resumed on another device.
         with self._writing():
             aside = Path(tempfile.mkdtemp(prefix="set-aside-", dir=self._folder))
-            for name in (f"{other}.npz" for other in _stored_models(self._folder)):
+            for path in list(self._folder.glob("*.npz")):
                 with suppress(FileNotFoundError):
-                    (self._folder / name).rename(aside / name)
+                    path.rename(aside / path.name)
         self.store(model, fresh)
 
     def _is_whole(self, answers: Answers) -> bool:

@@ -87,7 +87,8 @@ def choose_questions(
     caveats: Caveats = ()
     for question in questions[:TRIAL_QUESTIONS]:
         leads[question] = _lead(model, own, is_member, question, sees_labels_only)
-        if leads[question] is None and named.get(name(question), 0) > MANY_NAMED:
+        is_refused = leads[question] is None and question.kind == SWAP
+        if is_refused and named.get(name(question), 0) > MANY_NAMED:
             caveats += too_low(
                 f"The model keeps members' values of {name(question)}, but could not "
                 "be asked about made-up ones. An attacker who finds a way may do "
@@ -156,7 +157,7 @@ def _about_rare_values(X: Table) -> list[Question]:
     for position in range(min(n_columns(X), TRIAL_COLUMNS)):
         column = column_at(X, position)
         codes = value_codes(column)
-        if (np.bincount(codes)[codes] <= MAX_HOLDERS).mean() > MIN_LEAD:
+        if (np.bincount(codes)[codes] <= MAX_HOLDERS).sum() > MIN_LEAD * len(codes):
             is_number = pd.api.types.is_numeric_dtype(column)
             questions.append(Question(BEND if is_number else SWAP, position))
     return sorted(questions, key=lambda question: question.kind != SWAP)

@@ -33,6 +33,7 @@ class Run:
     inspected: Answers
     inspected_target: Answers | None = None
     job: Job | None = None
+    cache: Cache | None = None
 
 
 def run_shadows(estimator: Estimator, pool: Pool, settings: Settings) -> Run:
@@ -104,7 +105,7 @@ class Trainer:
         if self.questions:
             outputs = with_provenance(outputs, questions=list(self.questions))
         inspected = with_prefix(sheet.from_all(), INSPECTED)
-        return Run(outputs, job.design.seed, inspected, job=job)
+        return Run(outputs, job.design.seed, inspected, job=job, cache=cache)
 
 
 def _design(pool: Pool, settings: Settings) -> Design:

@@ -11,6 +11,7 @@ import numpy as np
 from .._estimators.fit_params import find_weights
 from .._estimators.recipes import leave_no_trace, seeded_clone
 from .._families import Candidates
+from .._inventory import replica
 from .._outputs import ModelOutputs, replaced
 from .._solver import (
     LACKING,
@@ -23,7 +24,7 @@ from .._solver import (
 from .._utils.labels import has_classes
 from .._utils.memory import allocate
 from .._utils.random import stream
-from .._utils.typing import Array, Estimator
+from .._utils.typing import Answers, Array, Estimator
 from ._job import Job
 from ._pool import Pool
 
@@ -34,6 +35,7 @@ ENOUGH_SCORES, MIN_TARGETS, MAX_TARGETS = 12_000, 4, 16
 WORTH_IN_FILE, WORTH_IN_ANSWERS = 0.0025, 0.02
 # What solving may spend, for each score of the run: less than a booster's took.
 OPERATIONS_PER_SCORE = 1.2e6
+N_EQUATIONS, N_WITHIN_REACH = "equations", "within reach"
 # A pair of models that no run reaches, and a stream that `Design` does not use.
 _TWINS, _WHO_IS_HELD = (2**31, 2**31 + 1), 5
 
@@ -57,7 +59,8 @@ class Fitted:
         return Candidates.of(pool.X, pool.y, weights, self.rows, has_labels)
 
     def equations(self) -> System:
-        return System.of(self.model, self.candidates)
+        # Asking can fill a model's cache, which the inventory has yet to see.
+        return System.of(replica(self.model), self.candidates)
 
     @cached_property
     def check(self) -> Check:
@@ -90,7 +93,7 @@ class Solving:
         return cls(job, Fitted.equations, shadow.check, is_worthwhile)
 
     @classmethod
-    def of_answers(cls, job: Job) -> Self:
+    def of_answers(cls, job: Job, *, sees_scores: bool) -> Self:
         # The steps before the model are nearest to the target's if fitted on everyone.
         model = job.design.untrained(job.recipe, _TWINS[0])
         own = linear_parts(job.fit(model, np.arange(len(job.pool))), job.pool.X)
@@ -100,35 +103,33 @@ class Solving:
 
         (shadow,) = fit_twins(job, 1)
         check = read(shadow).check(shadow.is_member)
-        return cls(
-            job, read, check, check.may_tell(WORTH_IN_ANSWERS * job.pool.n_units)
-        )
+        may_tell = check.may_tell(WORTH_IN_ANSWERS * job.pool.n_units)
+        return cls(job, read, check, may_tell and sees_scores)
 
-    def add_to(self, outputs: ModelOutputs, target: Fitted | None) -> ModelOutputs:
-        """Add the evidence to the targets' extras."""
-        if not self.is_worthwhile:
-            return outputs
-        pool, targets = self.job.pool, outputs.targets
-        extras = {
-            name: allocate(targets.shape, "F") for name in (SOLVED, *LACKING.values())
+    def solve(self, outputs: ModelOutputs, target: Fitted | None) -> Answers:
+        """Return the evidence, with a column for each solved model, and two counts."""
+        pool, check = self.job.pool, self.check
+        found = {
+            N_EQUATIONS: np.array(check.n_useful),
+            N_WITHIN_REACH: np.array(check.n_within_reach),
         }
-        for values in extras.values():
-            values[:] = 0
-        n_targets = 1 if target else _how_many(pool.n_units, targets.shape[1])
+        if not self.is_worthwhile:
+            return found
+        n_targets = 1 if target else _how_many(pool.n_units, outputs.shape[1])
         n_models = outputs.shape[1] + outputs.provenance.get("n_redrawn", 0)
         budget = OPERATIONS_PER_SCORE * len(pool) * n_models / n_targets
-        for number in range(n_targets):
-            # The lesser attackers' figures need not be as sharp.
-            with_lacking = number * pool.n_units < ENOUGH_SCORES / 3
-            solved = self._solve(target or self._refit(number), with_lacking, budget)
-            for name, evidence in solved.items():
-                extras[name][:, number] = evidence
-        targets = replaced(targets, extras={**targets.extras, **extras})
-        return targets if target is None else replaced(outputs, target=targets)
+        # The lesser attackers' figures need not be as sharp.
+        n_lacking = ENOUGH_SCORES / 3 / pool.n_units
+        solved = [
+            self._solve(target or self._refit(number), number < n_lacking, budget)
+            for number in range(n_targets)
+        ]
+        return found | {
+            name: np.column_stack([one[name] for one in solved if name in one])
+            for name in solved[0]
+        }
 
-    def _solve(
-        self, fitted: Fitted, with_lacking: bool, budget: float
-    ) -> dict[str, Array]:
+    def _solve(self, fitted: Fitted, with_lacking: bool, budget: float) -> Answers:
         pool = self.job.pool
         people = np.arange(len(pool)) if pool.units is None else pool.units
         place = stream(self.job.design.seed, _WHO_IS_HELD).permutation(pool.n_units)
@@ -152,6 +153,17 @@ class Solving:
         job, rows = self.job, self.job.design.training_rows(number)
         model = job.fit(job.design.untrained(job.recipe, number), rows)
         return Fitted(job.pool, model, rows)
+
+
+def with_evidence(outputs: ModelOutputs, found: Answers) -> ModelOutputs:
+    """Add it to the targets' extras."""
+    targets, extras = outputs.targets, dict(outputs.targets.extras)
+    for name in (name for name in (SOLVED, *LACKING.values()) if name in found):
+        extras[name] = allocate(targets.shape, "F")
+        extras[name][:] = 0
+        extras[name][:, : found[name].shape[1]] = found[name]
+    targets = replaced(targets, extras=extras)
+    return targets if outputs.target is None else replaced(outputs, target=targets)
 
 
 def _how_many(n_people: int, n_models: int) -> int:

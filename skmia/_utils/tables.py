@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -51,7 +52,7 @@ def n_columns(X: Table) -> int:
         return 0
     if (table := with_columns(X)) is not None:
         return table.shape[1]
-    return int(isinstance(next(iter(X), None), str))
+    return int(isinstance(X, Iterable) and isinstance(next(iter(X), None), str))
 
 
 def column_at(X: Table, position: int) -> pd.Series:

@@ -262,9 +262,17 @@ def large_leaves(n):
 
 
 def discriminant(n):
+    def by_equations(model, X, y):
+        """The covariance is the mean of the members' products."""
+        centred = X.to_numpy() - model.means_[y]
+        first, second = np.triu_indices(X.shape[1])
+        terms = (centred[:, first] * centred[:, second]).T
+        totals = len(y) // 2 * model.covariance_[first, second]
+        return np.linalg.lstsq(terms, totals - terms.sum(axis=1) / 2, rcond=None)[0]
+
     X, y = people(n, n_numbers=45)
     recipe = LinearDiscriminantAnalysis(solver="lsqr")
-    return Case(recipe, X.select_dtypes("number"), y, words=("covariance_",))
+    return Case(recipe, X.select_dtypes("number"), y, by_equations)
 
 
 CASES = {

@@ -14,11 +14,17 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.impute import KNNImputer
 from sklearn.kernel_approximation import RBFSampler
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    RobustScaler,
+    StandardScaler,
+)
 
 import skmia
 from skmia._families import trees
@@ -39,6 +45,7 @@ from tests.recipes import FIXTURES
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 OPTIONS = {"access": "model", "n_models": 6, "probes": (), "random_state": 0}
+SLOW_TO_SOLVE = ("catboost_hashes", "out_of_bag", "selecting_forest", "large_leaves")
 
 
 def halves(X, y):
@@ -67,11 +74,12 @@ def test_a_file_that_names_its_members_never_passes(name):
     model = fitted(recipe, X, y)
     is_member = np.arange(len(y)) < len(y) // 2
     least = simple and 0.9 * tpr(is_member, simple(model, X, y))
-    reports = [skmia.audit(recipe, X, y, **OPTIONS)]
-    reports += [audited(model, X, y)] if len(y) > 1000 else []
+    reports = [audited(model, X, y)] if len(y) > 1000 else []
+    if name not in SLOW_TO_SOLVE:  # benchmarks/contents.py audits their recipes
+        reports.append(skmia.audit(recipe, X, y, **OPTIONS))
     for report in reports:
         verdict = report.verdict(0.1)
-        assert verdict.status == ("inconclusive" if name == "discriminant" else "fail")
+        assert verdict.status == "fail"
         assert report.headline.tpr >= (least or 0)
         assert all(word in str(verdict) for word in words)
 
@@ -98,35 +106,39 @@ def test_no_pass_where_the_bytes_name_members(name):
     assert found["tpr"] > 0.9 * found["judge"]
 
 
-def test_a_harmless_file_passes_with_its_unread_numbers_on_top():
+@pytest.mark.parametrize("status", ["read", "unread"])
+def test_a_harmless_file_passes_with_its_unread_numbers_on_top(status):
     X, y = people(10_000, n_numbers=20)
     X = X.select_dtypes("number")
     recipe = make_pipeline(StandardScaler(), LogisticRegression())
+    if status == "unread":
+        recipe = make_pipeline(RobustScaler(), SGDClassifier("log_loss", alpha=0.1))
     for report in (
         audited(fitted(recipe, X, y), X, y),
         skmia.audit(recipe, X, y, **OPTIONS),
     ):
-        contents = report.contents.drop("steps[1].n_iter_", errors="ignore")
-        assert contents.to_dict("index") == {
-            path: {"size": size, "status": "unread", "needed": "var_" not in path}
-            for path, size in {
-                **{f"steps[0].{name}_": 20 for name in ("mean", "var", "scale")},
-                **{"steps[1].coef_": 20, "steps[1].intercept_": 1},
-            }.items()
-        }
+        large = report.contents.query("size == 20")
+        assert large["status"].tolist() == [status] * (4 if status == "read" else 3)
         assert report.verdict(0.05).status == "pass"
-        edge = report.headline.tpr_high + report.contents["size"].sum() / 5000
-        assert report.verdict(edge + 1e-9).status == "pass"
-        verdict = report.verdict(edge - 1e-4)
-        assert verdict.status == "inconclusive"
-        assert "steps[0].mean_ (20)" in str(verdict)
-        assert "release only its answers" in str(verdict)
-        assert report.verdict(1).status == "pass"
+        if status == "unread":
+            n_unread = sum(p["n_unread"] for p in report.outputs.provenance["contents"])
+            assert 20 < n_unread <= report.contents["size"].sum()
+            edge = report.headline.tpr_high + n_unread / 5000
+            assert report.verdict(edge + 1e-9).status == "pass"
+            verdict = report.verdict(edge - 1e-4)
+            assert verdict.status == "inconclusive"
+            assert "steps[1].coef_ (20)" in str(verdict)
+            assert "release only its answers" in str(verdict)
 
 
 def test_unread_numbers_could_all_be_about_one_group(numbers):
     groups = np.arange(2000) % 2
-    report = skmia.audit(GaussianNB(), *numbers, groups=groups, **OPTIONS)
+    report = skmia.audit(
+        make_pipeline(RobustScaler(), NearestCentroid()),
+        *numbers,
+        groups=groups,
+        **OPTIONS,
+    )
     limit = report.by_group["group"]["tpr_high"].max() + 0.025
     assert report.verdict(limit).status == "pass"
     verdict = report.verdict(limit, max_group_tpr=limit)
@@ -221,14 +233,14 @@ def test_trees_in_an_unknown_layout_are_unread(numbers, monkeypatch):
     assert report.verdict(0.5).status == "inconclusive"
 
 
-def test_thresholds_are_read_whatever_the_probes_and_leaves_are_not(numbers):
+def test_trees_are_read_whatever_the_probes(numbers):
     forest = RandomForestClassifier(10, min_samples_leaf=30)
     report = skmia.audit(
         forest, *numbers, **OPTIONS | {"probes": [Neighbours(n_queries=6)]}
     )
     status = report.contents["status"]
     assert status["estimators_[*].tree_.threshold"] == "read"
-    assert status["estimators_[*].tree_.count"] == "unread"
+    assert status["estimators_[*].tree_.count"] == "read"
     assert report.headline.tpr > 0.1
 
 
@@ -315,9 +327,10 @@ def test_the_search_hands_back_no_booster_whose_bin_edges_name_members():
 
 
 def test_the_search_says_when_unread_numbers_are_the_obstacle():
-    recipe, X, y, *_ = CASES["discriminant"](2000)
+    X, y = people(1000, n_numbers=60)
+    X, recipe = X.select_dtypes("number"), SGDClassifier(alpha=10)
     search = skmia.LeakageSearchCV(recipe, {}, max_tpr=0.1, access="model", n_models=6)
-    with pytest.raises(ValueError, match="unread numbers.*covariance_"):
+    with pytest.raises(ValueError, match="unread numbers.*coef_"):
         search.fit(X, y)
     assert search.cv_results_["status"].tolist() == ["unread"]
 

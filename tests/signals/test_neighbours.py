@@ -128,7 +128,8 @@ def test_it_finds_more_members_and_is_on_by_default(adult, recipe):
     ],
 )
 def test_it_is_off_where_it_costs_too_much_or_is_not_wanted(table, recipe, options):
-    assert skmia.audit(recipe, *table, n_models=6, **options).outputs.extras == {}
+    extras = skmia.audit(recipe, *table, n_models=6, **options).outputs.extras
+    assert all(name.startswith("solved") for name in extras)
 
 
 def test_a_recipe_that_rejects_made_up_rows_is_asked_once(table):

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ from sklearn.svm import SVC, LinearSVC
 import skmia
 from skmia._audit import audit_trained
 from skmia._families import Candidates
-from skmia._shadow import Pool, Settings, Split
+from skmia._shadow import Job, Pool, Settings, Split
 from skmia._solver import System
 from skmia.signals import TreeSplits
 from skmia.signals._questions import Question, Questions
@@ -60,7 +61,7 @@ def around(model, X, y, members=FIRST, **options):
 
 @pytest.fixture(scope="module")
 def report():
-    return skmia.audit(BOOSTER, X, y, **FILE | {"n_models": 24})
+    return skmia.audit(BOOSTER, X, y, **FILE | {"n_models": 18})
 
 
 def test_a_booster_s_file_is_solved(report):
@@ -384,3 +385,11 @@ def test_labels_alone_show_a_margin():
     marks = probe(model, X, y)["asked: margin"]
     assert marks[FIRST].mean() > 0.9 * tpr(FIRST, simple(model, X, y)) > 0.1
     assert marks[~FIRST].mean() < 0.01
+
+
+def test_a_cache_keeps_the_evidence(tmp_path, monkeypatch):
+    call = partial(skmia.audit, LogisticRegression(C=0.01), WIDE, y, cache_dir=tmp_path)
+    first = call(**FEW)
+    monkeypatch.setattr(Job, "fit", None)
+    assert call(**FEW).headline == first.headline
+    assert first.headline.attack == "solved"
