@@ -111,9 +111,9 @@ def timing():
     originals = [getattr(*place) for place in places]
 
     def timed(work):
-        def call(*arguments):
+        def call(*arguments, **options):
             start, depth[0] = time.perf_counter(), depth[0] + 1
-            result = work(*arguments)
+            result = work(*arguments, **options)
             depth[0] -= 1
             spent[0] += 0 if depth[0] else time.perf_counter() - start
             return result
