@@ -175,11 +175,14 @@ def unseen(seed):
     for name, (recipe, X, y, access) in cases.items():
         model = clone(recipe).fit(X[2000:], y[2000:])
         options = {"access": access, "n_models": 6, "random_state": seed}
-        figure = skmia.audit_model(
-            model, *halves(X[:2000], y[:2000]), **options
-        ).headline
-        covers = figure.tpr_low <= 0.01 <= figure.tpr_high
-        yield name, {"headline": figure.tpr, "covers": covers}
+        report = skmia.audit_model(model, *halves(X[:2000], y[:2000]), **options)
+        table, found = report.summary(), {}
+        covers = (table["tpr_low"] <= 0.01) & (table["tpr_high"] >= 0.01)
+        attacks = {"stacked": "stacked", "solved": "solved"}
+        for shown, attack in (attacks | {"headline": report.headline.attack}).items():
+            found[shown] = table.loc[attack, "tpr"]
+            found[f"{shown} covers"] = covers[attack]
+        yield name, found
 
 
 def coverage(seed):

@@ -34,7 +34,7 @@ ENOUGH_SCORES, MIN_TARGETS, MAX_TARGETS = 12_000, 4, 16
 # then stay unread, at little cost.
 WORTH_IN_FILE, WORTH_IN_ANSWERS = 0.0025, 0.02
 # What solving may spend, for each score of the run: less than a booster's took.
-OPERATIONS_PER_SCORE = 1.2e6
+OPERATIONS_PER_SCORE = 7e5
 N_EQUATIONS, N_WITHIN_REACH = "equations", "within reach"
 # A pair of models that no run reaches, and a stream that `Design` does not use.
 _TWINS, _WHO_IS_HELD = (2**31, 2**31 + 1), 5

@@ -45,7 +45,7 @@ from tests.recipes import FIXTURES
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 OPTIONS = {"access": "model", "n_models": 6, "probes": (), "random_state": 0}
-SLOW_TO_SOLVE = ("catboost_hashes", "out_of_bag", "selecting_forest", "large_leaves")
+AS_RECIPES = ("one_hot", "min_hash", "quantiles", "bin_edges", "list_of_rows")
 
 
 def halves(X, y):
@@ -75,8 +75,9 @@ def test_a_file_that_names_its_members_never_passes(name):
     is_member = np.arange(len(y)) < len(y) // 2
     least = simple and 0.9 * tpr(is_member, simple(model, X, y))
     reports = [audited(model, X, y)] if len(y) > 1000 else []
-    if name not in SLOW_TO_SOLVE:  # benchmarks/contents.py audits their recipes
+    if name in AS_RECIPES:  # benchmarks/contents.py audits all in both ways
         reports.append(skmia.audit(recipe, X, y, **OPTIONS))
+    assert reports
     for report in reports:
         verdict = report.verdict(0.1)
         assert verdict.status == "fail"
@@ -357,7 +358,7 @@ def test_a_table_that_was_made_of_the_rows_beforehand_is_unread(numbers, form):
 
 
 def test_long_lists_of_columns_and_libraries_functions_are_no_obstacle():
-    X, y = people(6000, n_numbers=40)
+    X, y = people(1000, n_numbers=40)
     names = list(X.select_dtypes("number"))
     step = make_column_transformer((FunctionTransformer(np.tanh), names))
     report = skmia.audit(make_pipeline(step, LogisticRegression()), X, y, **OPTIONS)

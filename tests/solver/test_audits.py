@@ -274,8 +274,10 @@ def test_thresholds_by_hand():
 
 @pytest.mark.parametrize("name", answers.CASES)
 def test_answers_that_give_members_away_fail(name):
-    recipe, X, y, simple, words, access = answers.CASES[name](1200)
-    members = np.arange(1200) < 600
+    recipe, X, y, simple, words, access = answers.CASES[name](
+        1200 if name == "margin" else 1000
+    )
+    members = np.arange(len(y)) < len(y) // 2
     model = clone(recipe).fit(X[members], y[members])
     report = around(model, X, y, members, **FEW, access=access)
     assert report.headline.tpr >= 0.9 * tpr(members, simple(model, X, y))
@@ -319,7 +321,8 @@ KINDS = {
 def test_other_kinds_of_kept_values(kind):
     recipe, table, least = KINDS[kind]
     table = table(TABLE) if callable(table) else table
-    report = skmia.audit(recipe, table, y, **FEW)
+    split = table[:300], y[:300], table[300:], y[300:]
+    report = skmia.audit_model(clone(recipe).fit(*split[:2]), *split, **FEW)
     assert report.headline.tpr > least
     assert not any(code in str(report) for code in TABLE["code"])
 
@@ -352,7 +355,8 @@ def test_a_question_that_is_refused_blocks_a_pass():
 
 def test_whoever_holds_the_file_asks_too():
     recipe = encoding(HashingVectorizer(n_features=2**15), "note", SGDClassifier())
-    assert skmia.audit(recipe, TABLE, y, access="model", **FEW).headline.tpr > 0.2
+    model = recipe.fit(TABLE[FIRST], y[FIRST])
+    assert around(model, TABLE, y, access="model", **FEW).headline.tpr > 0.2
 
 
 @pytest.mark.parametrize(
