@@ -33,8 +33,6 @@ ENOUGH_SCORES, MIN_TARGETS, MAX_TARGETS = 12_000, 4, 16
 # With fewer equations for each person, solving finds nothing. A file's few numbers
 # then stay unread, at little cost.
 WORTH_IN_FILE, WORTH_IN_ANSWERS = 0.0025, 0.02
-# What solving may spend, for each score of the run: less than a booster's took.
-OPERATIONS_PER_SCORE = 7e5
 N_EQUATIONS, N_WITHIN_REACH = "equations", "within reach"
 # A pair of models that no run reaches, and a stream that `Design` does not use.
 _TWINS, _WHO_IS_HELD = (2**31, 2**31 + 1), 5
@@ -116,12 +114,10 @@ class Solving:
         if not self.is_worthwhile:
             return found
         n_targets = 1 if target else _how_many(pool.n_units, outputs.shape[1])
-        n_models = outputs.shape[1] + outputs.provenance.get("n_redrawn", 0)
-        budget = OPERATIONS_PER_SCORE * len(pool) * n_models / n_targets
         # The lesser attackers' figures need not be as sharp.
         n_lacking = ENOUGH_SCORES / 3 / pool.n_units
         solved = [
-            self._solve(target or self._refit(number), number < n_lacking, budget)
+            self._solve(target or self._refit(number), number < n_lacking)
             for number in range(n_targets)
         ]
         return found | {
@@ -129,15 +125,13 @@ class Solving:
             for name in solved[0]
         }
 
-    def _solve(self, fitted: Fitted, with_lacking: bool, budget: float) -> Answers:
+    def _solve(self, fitted: Fitted, with_lacking: bool) -> Answers:
         pool = self.job.pool
         people = np.arange(len(pool)) if pool.units is None else pool.units
         place = stream(self.job.design.seed, _WHO_IS_HELD).permutation(pool.n_units)
         lacking = LACKING if with_lacking else {}
         holdings = {name: place >= s * len(place) for s, name in lacking.items()}
-        found = self.read(fitted).evidence(
-            self.check, people, holdings.values(), budget
-        )
+        found = self.read(fitted).evidence(self.check, people, holdings.values())
         solved = {}
         for (name, is_held), evidence in zip(
             {SOLVED: place >= 0, **holdings}.items(), found, strict=True

@@ -22,6 +22,7 @@ TEMPER, DAMPING, MIN_DOUBT = 0.7, 0.3, 1e-5
 # It ends after two rounds without this much progress.
 MAX_ROUNDS, PATIENCE, PROGRESS = 30, 2, 3e-3
 # In floating-point operations: all rounds together, and the most for an exact one.
+# A larger system gets one round, as further ones lose more digits than they gain.
 BUDGET, MAX_EXACT = 1e11, 2e10
 N_DRAWS, BLOCK = 200, 1000
 
@@ -44,12 +45,12 @@ class Solver:
             sparse.diags_array(scale) @ terms, totals * scale
         )
 
-    def solve(self, known: Any = 0.0, budget: float = 0) -> Array:
-        """Add to the ratios `known` from elsewhere. A `budget` buys more rounds."""
+    def solve(self, known: Any = 0.0) -> Array:
+        """Add to the ratios `known` from elsewhere."""
         prior = np.full(self._n, logit(self._share)) + known
         mean, spread = expit(prior), expit(prior) * expit(-prior)
         best, best_fit, best_round = np.zeros(self._n), -np.inf, 0
-        for at in range(int(np.clip(max(budget, BUDGET) // self._cost, 1, MAX_ROUNDS))):
+        for at in range(int(np.clip(BUDGET // self._cost, 1, MAX_ROUNDS))):
             estimate, variance = self._estimate(mean, spread)
             evidence = (estimate - 0.5) / variance
             if (fit := _fit(estimate, 1 / variance, prior)) > best_fit + PROGRESS:
@@ -126,12 +127,7 @@ def _by_equations(terms: Any, totals: Array) -> tuple[Step, float]:
         posterior = mean + np.sqrt(spread) * estimate(totals - terms @ mean)
         return posterior, _left_by_draws(lambda x, e: estimate(scaled @ x + e), terms)
 
-    return step, len(totals) ** 3 / 3 + _cost_of_draws(terms)
-
-
-def _cost_of_draws(terms: Any) -> float:
-    """Sparse products run at about a tenth of the speed."""
-    return 10 * terms.size * (4 * N_DRAWS + terms.size / terms.shape[1])
+    return step, BUDGET
 
 
 def _by_unknowns(terms: Any, totals: Array) -> tuple[Step, float]:
@@ -153,7 +149,7 @@ def _by_unknowns(terms: Any, totals: Array) -> tuple[Step, float]:
         inverse = linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
         return posterior, np.einsum("mn,mn->n", inverse, inverse) / spread
 
-    return step, n**3 / 3 + (n**3 / 3 if is_exact else _cost_of_draws(terms))
+    return step, 2 * n**3 / 3 if is_exact else BUDGET
 
 
 def _left_by_draws(estimate: Callable[[Array, Array], Array], terms: Any) -> Array:

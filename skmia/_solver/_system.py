@@ -83,11 +83,7 @@ class System:
         return Check.of(self.sets, is_member)
 
     def evidence(
-        self,
-        shadow: Check,
-        people: Array,
-        holdings: Iterable[Array] = (),
-        budget: float = 0,
+        self, shadow: Check, people: Array, holdings: Iterable[Array] = ()
     ) -> list[Array]:
         """Return each person's log-likelihood ratio of membership.
 
@@ -110,9 +106,7 @@ class System:
         if people.max() + 1 < len(people):
             terms = terms @ sparse.csr_array((ones, (np.arange(len(people)), people)))
         whole, share = replace(whole, terms=terms), n_used / len(people)
-        found = [
-            Solver(terms, whole.totals, whole.variance, share).solve(known, budget)
-        ]
+        found = [Solver(terms, whole.totals, whole.variance, share).solve(known)]
         found += (_among_strangers(whole, is_held, share) for is_held in holdings)
         # A member who was held out looks like a non-member.
         odds = np.log([self.used, 1 - self.used + 1e-300])
