@@ -134,14 +134,12 @@ def memory(seed):
 
 
 def questions(seed):
-    """2,000 candidates and 16 models. The simple test is on one model."""
+    """The default audit of 2,000 candidates. The simple test is on one model."""
     for name, make in answers.CASES.items():
         recipe, X, y, simple, _, access = make(2000)
         model = clone(recipe).fit(*halves(X, y)[:2])
         start = time.process_time()
-        report = skmia.audit(
-            recipe, X, y, access=access, n_models=16, random_state=seed
-        )
+        report = skmia.audit(recipe, X, y, access=access, random_state=seed)
         yield (
             name,
             {

@@ -60,7 +60,8 @@ def look_inside(
         job = replace(job, recipe=clone(target.model))
     sees_scores = settings.access != "labels"
     is_custom = sees_scores and settings.signal not in (None, "residual")
-    if is_custom or not is_linear(job.recipe):
+    asked = run.outputs.provenance.get("questions", [])
+    if is_custom or any(one["finds_all"] for one in asked) or not is_linear(job.recipe):
         return run
     solving = partial(Solving.of_answers, job, sees_scores=sees_scores)
     found = _solved(run, str(settings.access), solving, target)

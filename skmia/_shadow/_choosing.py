@@ -29,6 +29,8 @@ from ._pool import Pool
 TRIAL_ROWS, TRIAL_COLUMNS, TRIAL_QUESTIONS = 2000, 500, 20
 # A question is kept if it marks this many more of the members than of the others.
 MIN_LEAD, MIN_ERRORS = 0.03, 4
+# After one that marks this many more, no other is worth its time, nor is solving.
+NEARLY_ALL = 0.95
 # A question takes a few queries a record, but thirty times that with labels alone.
 MAX_ASKED, MAX_ASKED_OF_LABELS = 6, 1
 # A kernel's question solves a system with a row for each record.
@@ -39,7 +41,7 @@ MANY_NAMED = 0.1
 
 class Choice(NamedTuple):
     probe: Questions
-    # The kind of each question, and its column's name.
+    # The kind of each question, its column's name, and whether it finds nearly all.
     described: list[dict[str, Any]]
     caveats: Caveats
 
@@ -94,6 +96,9 @@ def choose_questions(
                 "be asked about made-up ones. An attacker who finds a way may do "
                 "better, so the figure may be too low. Drop or coarsen that column."
             )
+        if (leads[question] or 0) > NEARLY_ALL:
+            leads = {question: leads[question]}
+            break
     if not sees_labels_only and _has_kernel(model, own.X):
         if len(pool) <= MAX_KERNEL_ROWS:
             question, is_trained = Question(KERNEL), np.isin(range(len(pool)), rows)
@@ -108,7 +113,10 @@ def choose_questions(
     useful = {question: lead for question, lead in leads.items() if lead}
     most = MAX_ASKED_OF_LABELS if sees_labels_only else MAX_ASKED
     chosen = sorted(useful, key=lambda question: -useful[question])[:most]
-    described = [{"kind": one.kind, "column": name(one)} for one in chosen]
+    described = [
+        {"kind": one.kind, "column": name(one), "finds_all": useful[one] > NEARLY_ALL}
+        for one in chosen
+    ]
     return Choice(Questions(tuple(chosen), sees_labels_only), described, caveats)
 
 

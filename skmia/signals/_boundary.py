@@ -1,15 +1,20 @@
 """Exact answers from coarse ones: how far a row must move until its answer crosses."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
-from .._utils.tables import column_at, n_columns, with_column
+from .._utils.tables import column_at, n_columns, n_rows, take_rows, with_column
 from .._utils.typing import Array, Estimator, Table
 
 # In lengths of a way: how far behind a row the search starts, and how far it goes.
 BEHIND, AHEAD = 1.5, 6
 MAX_MOVED = 8
+
+# Takes several copies of the rows, and answers with a row for each copy.
+Test: TypeAlias = Callable[[Table], Array]
 
 
 def distance_to_boundary(
@@ -19,7 +24,26 @@ def distance_to_boundary(
 
     A distance is negative where the first table's row is predicted wrongly.
     """
-    labels = np.ravel(model.predict(tables[0]))
+    line, is_before, sign = _toward_other_labels(model, tables[0], y, fixed)
+    return [sign * line.search(table, is_before, n_halvings) for table in tables]
+
+
+def shift_of_boundary(
+    model: Estimator, X: Table, other: Table, y: Array, fixed: int, n_halvings: int
+) -> Array:
+    """Return 1 where X's row stays right for longer than `other`'s, -1 or 0."""
+    line, is_before, sign = _toward_other_labels(model, X, y, fixed)
+    share = line.search(X, is_before, n_halvings)
+    ends = np.array([share, share + 0.5**n_halvings])
+    before, after = line.ask(other, is_before, ends)
+    is_reached = (ends[0] > 0) & (ends[1] < 1)
+    return is_reached * sign * (1.0 - before - after)
+
+
+def _toward_other_labels(
+    model: Estimator, X: Table, y: Array, fixed: int | None
+) -> tuple["Line", Test, Array]:
+    labels = np.ravel(model.predict(X))
 
     def way(cells: Array) -> Array:
         """Go by the true classes, as a model may give nearly all one label."""
@@ -29,12 +53,10 @@ def distance_to_boundary(
                 found[labels == label] = cells[~is_own].mean() - cells[is_own].mean()
         return found
 
-    search = _line_search(tables[0], way, fixed, BEHIND, n_halvings)
-    return [
-        np.where(labels == y, 1, -1)
-        * search(table, lambda rows: np.ravel(model.predict(rows)) == labels)
-        for table in tables
-    ]
+    def is_before(rows: Table) -> Array:
+        return np.reshape(model.predict(rows), (-1, len(y))) == labels
+
+    return Line(X, way, fixed, BEHIND), is_before, np.where(labels == y, 1, -1)
 
 
 def distance_to_value(
@@ -46,40 +68,46 @@ def distance_to_value(
     def way(cells: Array) -> Array:
         return np.full(len(cells), 2 * np.mean(cells * standard))
 
-    def distance(value: Array) -> Array:
-        return search(X, lambda rows: np.ravel(model.predict(rows)) < value)
+    def is_below(value: Array, rows: Table) -> Array:
+        return np.reshape(model.predict(rows), (-1, len(value))) < value
 
-    search = _line_search(X, way, None, AHEAD, n_halvings)
-    return list(map(distance, values))
+    line = Line(X, way, None, AHEAD)
+    return [line.search(X, partial(is_below, value), n_halvings) for value in values]
 
 
-def _line_search(
-    X: Table,
-    way: Callable[[Array], Array],
-    fixed: int | None,
-    behind: float,
-    n_halvings: int,
-) -> Callable[[Table, Callable[[Table], Array]], Array]:
-    """The line runs in the columns of numbers whose `way` is longest."""
-    numbers = {
-        position: column.to_numpy(float, na_value=np.nan)
-        for position in range(n_columns(X))
-        if position != fixed and (column := column_at(X, position)).dtype.kind in "iuf"
-    }
-    if not numbers:
-        raise ValueError("There is no column of numbers to move along.")
-    centred = {at: np.nan_to_num(c - np.nanmean(c)) for at, c in numbers.items()}
-    ways = {at: way(cells) for at, cells in centred.items()}
-    reach = {at: np.abs(ways[at]).mean() / (c.std() or 1) for at, c in centred.items()}
-    moving = sorted(reach, key=lambda at: -reach[at])[:MAX_MOVED]
+class Line:
+    """Through each row, in the columns of numbers whose `way` is longest."""
 
-    def search(table: Table, is_before: Callable[[Table], Array]) -> Array:
-        share = np.zeros(len(ways[moving[0]]))
-        for step in 0.5 ** np.arange(1, n_halvings + 1):
-            length = (behind + AHEAD) * (share + step) - behind
-            for at in moving:
-                table = with_column(table, at, numbers[at] + length * ways[at])
-            share += step * is_before(table)
+    def __init__(
+        self, X: Table, way: Callable[[Array], Array], fixed: int | None, behind: float
+    ) -> None:
+        numbers = {
+            at: column.to_numpy(float, na_value=np.nan)
+            for at in range(n_columns(X))
+            if at != fixed and (column := column_at(X, at)).dtype.kind in "iuf"
+        }
+        if not numbers:
+            raise ValueError("There is no column of numbers to move along.")
+        centred = {at: np.nan_to_num(c - np.nanmean(c)) for at, c in numbers.items()}
+        ways = {at: way(cells) for at, cells in centred.items()}
+        reach = {at: np.abs(ways[at]).mean() / (centred[at].std() or 1) for at in ways}
+        moving = sorted(reach, key=lambda at: -reach[at])[:MAX_MOVED]
+        self._columns = [(at, numbers[at], ways[at]) for at in moving]
+        self._behind = behind
+
+    def ask(self, table: Table, is_before: Test, shares: Array) -> Array:
+        """Tell for each row of `shares` whether the rows, moved so far, are before."""
+        lengths = (self._behind + AHEAD) * shares - self._behind
+        table = take_rows(table, np.tile(np.arange(shares.shape[1]), len(shares)))
+        for at, cells, way in self._columns:
+            table = with_column(table, at, np.ravel(cells + lengths * way))
+        return is_before(table)
+
+    def search(self, table: Table, is_before: Test, n_halvings: int) -> Array:
+        """Return the share of the line for which each row `is_before`."""
+        share = np.zeros(n_rows(table))
+        # Two halvings at once, since a call can cost more than its rows.
+        for step in 0.25 ** np.arange(1, n_halvings // 2 + 1):
+            found = self.ask(table, is_before, share + step * np.c_[1:4])
+            share += step * found.cumprod(axis=0).sum(axis=0)
         return share
-
-    return search

@@ -14,7 +14,7 @@ from .._inventory import components
 from .._utils.labels import has_classes
 from .._utils.tables import column_at, with_column
 from .._utils.typing import Answers, Array, Estimator, Table
-from ._boundary import distance_to_boundary, distance_to_value
+from ._boundary import distance_to_boundary, distance_to_value, shift_of_boundary
 from ._made_up import small_steps, unseen_values
 from ._responses import raw_scores, respond, toward_truth
 
@@ -25,8 +25,8 @@ ASKED = "asked: "
 NOISE, MIN_BEND = 1e-11, 0.01
 # Solvers put support vectors this near to the margin, in the signal's deviations.
 MARGIN_WIDTH = 1e-3
-# How often the way to a boundary is halved: to see a jump, and to see a slope.
-FOR_JUMPS, FOR_SLOPES = 22, 34
+# How often the way to a boundary is halved: to see a jump, a margin and a slope.
+FOR_JUMPS, FOR_MARGINS, FOR_SLOPES = 16, 22, 34
 
 Asker: TypeAlias = Callable[[Estimator], Answers]
 
@@ -56,7 +56,9 @@ class Questions:
         measure = partial(_measure, self.sees_labels_only, y, column)
         if kind == SWAP:
             swapped = with_column(X, column, unseen_values(column_at(X, column)))
-            return partial(_swap, partial(measure, FOR_JUMPS, [X, swapped]))
+            if self.sees_labels_only:
+                return partial(_swap_at_boundary, X, swapped, y, column)
+            return partial(_swap, partial(measure, 0, [X, swapped]))
         if kind == BEND:
             cells = column_at(X, column).to_numpy(float, na_value=np.nan)
             step = small_steps(cells)
@@ -65,7 +67,7 @@ class Questions:
         if kind == LABEL:
             return partial(_bend, LABEL, partial(_measure_at_label, X, y.astype(float)))
         if kind == MARGIN:
-            return partial(_margin, y, partial(measure, FOR_JUMPS, [X]))
+            return partial(_margin, y, partial(measure, FOR_MARGINS, [X]))
         return partial(_kernel, X)
 
 
@@ -124,6 +126,13 @@ def _swap(measure: Callable[[Estimator], Measured], model: Estimator) -> Answers
         SWAP: 1.0 * (np.abs(own - other) > noise),
         "swap, toward the label": np.arcsinh(100 * (own - other)),
     }
+
+
+def _swap_at_boundary(
+    X: Table, swapped: Table, y: Array, column: int, model: Estimator
+) -> Answers:
+    shift = shift_of_boundary(model, X, swapped, y, column, FOR_JUMPS)
+    return {SWAP: np.abs(shift), "swap, toward the label": shift}
 
 
 def _bend(
