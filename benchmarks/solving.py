@@ -178,8 +178,9 @@ def unseen(seed):
         covers = (table["tpr_low"] <= 0.01) & (table["tpr_high"] >= 0.01)
         attacks = {"stacked": "stacked", "solved": "solved"}
         for shown, attack in (attacks | {"headline": report.headline.attack}).items():
-            found[shown] = table.loc[attack, "tpr"]
-            found[f"{shown} covers"] = covers[attack]
+            if attack in table.index:
+                found[shown] = table.loc[attack, "tpr"]
+                found[f"{shown} covers"] = float(covers[attack])
         yield name, found
 
 
