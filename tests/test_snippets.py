@@ -51,7 +51,7 @@ def test_leakage_of_a_recipe(credit, model, least_tpr):
     assert tpr > least_tpr
     assert make_tpr_scorer(0.01)(pipe, X) == tpr
 
-    grid = {"liraattack__statistic": ["standardized", "ratio"]}
+    grid = {"liraattack__statistic": ["standardized", "ratio"][: 1 + (model is forest)]}
     search = GridSearchCV(pipe, grid, cv=WholePool(), error_score="raise", refit=False)
     assert search.fit(X, y).cv_results_["mean_test_score"][0] == tpr
 

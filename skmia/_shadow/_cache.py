@@ -2,7 +2,7 @@
 
 cache_dir/v2/<key>/seed            the seed of calls that gave none
 cache_dir/v2/<key>/<seed>/<m>.npz  the answers of model m: "names", then "0", "1", ...
-cache_dir/v2/<key>/<seed>/solved-*.npz  the solver's evidence, in the same form
+cache_dir/v2/<key>/<seed>/*.derived  the solver's evidence, in the same form
 
 In version 1 a model's file held one array, "answer". Such a run is converted when it
 is first asked for, and left in place for older releases.
@@ -68,8 +68,11 @@ class Cache:
             return None
         return answers
 
-    def store(self, name: int | str, answers: Answers) -> None:
-        content, path = io.BytesIO(), self._folder / f"{name}.npz"
+    def store(self, model: int, answers: Answers) -> None:
+        self._write(self._folder / f"{model}.npz", answers)
+
+    def _write(self, path: Path, answers: Answers) -> None:
+        content = io.BytesIO()
         arrays: dict[str, Any] = {str(n): a for n, a in enumerate(answers.values())}
         np.savez(content, names=np.array(list(answers)), **arrays)
         with self._writing(), atomic_write(path, private=True) as file:
@@ -77,8 +80,9 @@ class Cache:
 
     def remember(self, name: str, compute: Callable[[], Answers]) -> Answers:
         """Keep what is derived from the run's models beside them."""
-        if not (answers := read_answers(self._folder / f"{name}.npz", "")):
-            self.store(name, answers := compute())
+        path = self._folder / f"{name}.derived"
+        if not (answers := read_answers(path, "")):
+            self._write(path, answers := compute())
         return answers
 
     def verify(self, train: Callable[[int], Answers]) -> None:
@@ -111,7 +115,7 @@ class Cache:
         # They may have taken days, and only have been resumed on another device.
         with self._writing():
             aside = Path(tempfile.mkdtemp(prefix="set-aside-", dir=self._folder))
-            for path in list(self._folder.glob("*.npz")):
+            for path in [*self._folder.glob("*.npz"), *self._folder.glob("*.derived")]:
                 with suppress(FileNotFoundError):
                     path.rename(aside / path.name)
         self.store(model, fresh)

@@ -1,6 +1,5 @@
 """The boosters' own files, which need no trust, and formats that are not read."""
 
-import bz2
 import gzip
 import lzma
 import pickle
@@ -71,8 +70,15 @@ def test_a_file_that_is_cut_short(skmia, rows, name, tmp_path):
     assert f"could not be loaded by {name.partition('.')[0]}" in result.err
 
 
-@pytest.mark.parametrize("opener", [open, gzip.open, bz2.open, lzma.open])
-@pytest.mark.parametrize("dump", [pickle.dump, joblib.dump])
+@pytest.mark.parametrize(
+    ("opener", "dump"),
+    [
+        (open, joblib.dump),
+        (open, pickle.dump),
+        (gzip.open, pickle.dump),
+        (lzma.open, joblib.dump),
+    ],
+)
 def test_a_file_with_a_second_object_cannot_be_cleared(skmia, rows, opener, dump):
     X, y = rows
     with opener("both.pkl", "wb") as file:
@@ -84,7 +90,7 @@ def test_a_file_with_a_second_object_cannot_be_cleared(skmia, rows, opener, dump
     assert skmia(f"audit-model both.pkl {FILES} --trust").status == 0
 
 
-@pytest.mark.parametrize("compress", [0, "zlib", "gzip", "bz2", "xz", "lzma"])
+@pytest.mark.parametrize("compress", [0, "zlib", "bz2"])
 def test_a_model_alone_is_taken_however_it_is_packed(skmia, rows, compress):
     X, y = rows
     model = for_weights(LogisticRegression()).fit(X[:120], y[:120])

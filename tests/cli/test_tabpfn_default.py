@@ -53,9 +53,9 @@ def test_audit_answers_as_with_the_cached_file_named(skmia, weights):
 
 
 def test_the_papers_experiment_runs_on_them(skmia, weights):
-    run = skmia("reproduce german-credit --paper --n-models 16 --n-rows 100 --n-jobs 1")
+    run = skmia("reproduce german-credit --paper --n-models 16 --n-rows 200 --n-jobs 1")
     assert run.status == 0, run.err
-    assert "tabpfn on 100 rows of german-credit, by the authors' protocol" in run.out
+    assert "tabpfn on 200 rows of german-credit, by the authors' protocol" in run.out
     sds = pd.read_csv("results/tabpfn-german-credit-paper/sd.csv")
     assert len(sds) == len(FRACTIONS)
     assert np.isfinite(sds.select_dtypes("number")).all(axis=None)

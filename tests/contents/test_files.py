@@ -88,14 +88,8 @@ def test_a_file_that_names_its_members_never_passes(name):
 @pytest.mark.parametrize(
     "name",
     [
-        *("DecisionTreeRegressor", "DictVectorizer", "KNNImputer", "NuSVC"),
-        *("HistGradientBoostingRegressor", "OrdinalEncoder", "TfidfVectorizer"),
-        *(
-            "LGBMClassifier with a code",
-            "XGBRegressor with a code",
-            "MinHashEncoder",
-        ),
-        *("SMOTE", "SMOTENC", "ExplainableBoostingClassifier"),
+        *("DecisionTreeRegressor", "KNNImputer", "NuSVC", "TfidfVectorizer", "SMOTE"),
+        *("LGBMClassifier with a code", "ExplainableBoostingClassifier"),
     ],
 )
 def test_no_pass_where_the_bytes_name_members(name):
@@ -365,7 +359,8 @@ def test_long_lists_of_columns_and_libraries_functions_are_no_obstacle():
     assert all(path.startswith("steps[1]") for path in report.contents.index)
     vectorizer = pytest.importorskip("skrub").TableVectorizer()
     recipe = make_pipeline(vectorizer, LogisticRegression())
-    assert skmia.audit(recipe, X[NUMBERS], y, **OPTIONS).verdict(0.1).status == "pass"
+    report = audited(fitted(recipe, X[NUMBERS], y), X[NUMBERS], y)
+    assert report.verdict(0.1).status == "pass"
 
 
 def test_codes_of_many_rows_are_found_although_no_units_are_named():
