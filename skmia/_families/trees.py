@@ -53,11 +53,15 @@ class Forests(Family):
             yield from leaves.equations([counts, *sums], rows.share)
             return
         # A tree takes each member a Poisson number of times, and counts it once.
-        mean = rows.weights * np.asarray(trees.weight)[0] / rows.totals.sum()
+        n_drawn, factor = model._n_samples_bootstrap, np.ones(len(rows.y))
+        mean = rows.weights * n_drawn / rows.totals.sum()
+        if (np.asarray(trees.weight)[trees.roots] != n_drawn).any():
+            # Older releases of scikit-learn draw evenly, and weigh the rows afterwards.
+            mean, factor = (rows.weights > 0) * n_drawn / model._n_samples, rows.weights
         is_drawn, mean = -np.expm1(-mean), mean.clip(1e-9)
         counts = counts._replace(terms=is_drawn[:, None])
         yield from leaves.equations([counts], rows.share, (1, 1 / np.expm1(mean)))
-        sums = _sums(model, trees, rows, mean)
+        sums = _sums(model, trees, rows, mean * factor)
         yield from leaves.equations(sums, rows.share, (1, 1 / mean))
 
 
