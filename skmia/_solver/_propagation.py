@@ -97,7 +97,7 @@ def _choose_step(terms: Any, totals: Array) -> tuple[Step, float]:
 
 def _by_basis(terms: Array, totals: Array) -> tuple[Step, float]:
     """Orthonormal equations are fewer, and single precision is enough for them."""
-    sizes, turn = linalg.eigh(_gram(terms), driver="evd", check_finite=False)
+    sizes, turn = np.linalg.eigh(_gram(terms))
     is_kept = sizes > max(0.02, 1e-15 * sizes[-1])
     is_kept[-1] = True
     sizes, turn = sizes[is_kept], turn[:, is_kept] / np.sqrt(sizes[is_kept])
