@@ -29,6 +29,7 @@ CURVE = [
     {"n_models": 16},
     {"n_models": 32},
     {"n_models": 64},
+    {"max_tpr": 0.05},
 ]
 
 
@@ -43,7 +44,9 @@ def theirs(model, split):
 
 
 def ours(model, split, **options):
-    return skmia.audit_model(model, **split, **options).headline.tpr
+    report = skmia.audit_model(model, **split, **options)
+    assert report.verdict(0.05).status == "fail"
+    return report.headline.tpr
 
 
 def timed(work, *arguments, **options):

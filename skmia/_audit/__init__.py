@@ -7,10 +7,11 @@ from ._records import write_records
 from ._report import AuditReport, summary_of
 from ._run import audit, audit_model
 from ._text import fill
-from ._verdict import describe_unread
+from ._verdict import Verdict, describe_unread
 
 __all__ = [
     "AuditReport",
+    "Verdict",
     "audit",
     "audit_answers",
     "audit_model",

@@ -1,13 +1,13 @@
 """Who an audit's attacker is: what they hold, know and ask."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from .._estimators.levers import learner
 from .._estimators.recipes import parts
 from .._families import family_of
-from .._outputs import ModelOutputs
+from .._outputs import ModelOutputs, judged_models
 from .._shadow import Pool, Settings, may_answer_questions
 from .._solver import SOLVED
 from .._utils.tables import with_columns
@@ -108,7 +108,7 @@ class Attacker:
             outputs.units is not None,
             facts.get("recipe_guessed", False),
             frozenset(outputs.extras.keys() & outputs.targets.extras.keys()),
-            SOLVED in outputs.targets.extras,
+            SOLVED in judged_models(outputs).extras,
         )
 
     @property
@@ -178,7 +178,7 @@ class Attacker:
 
 def name_faults(outputs: ModelOutputs) -> list[str]:
     """Return a sentence on each kind of question that this run's targets gave in to."""
-    targets, sentences = outputs.targets, []
+    targets, sentences = judged_models(outputs), []
     for kind, text in FAULTS.items():
         if (marks := targets.extras.get(ASKED + kind)) is None:
             continue
@@ -192,10 +192,17 @@ def name_faults(outputs: ModelOutputs) -> list[str]:
     return sentences
 
 
-def list_notes(outputs: ModelOutputs, attacker: Attacker) -> list[str]:
+def list_notes(
+    outputs: ModelOutputs, attacker: Attacker, attacks: Collection[str]
+) -> list[str]:
     """Return what a reader should know, although it casts no doubt on the figure."""
     facts = outputs.provenance
     notes = list(facts.get("notes", []))
+    if missing := [name for name in facts.get("attacks", []) if name not in attacks]:
+        notes.append(
+            f"The audit also ran your own {printable(', '.join(missing))}, which may "
+            "have found more. Pass them again as attacks."
+        )
     if "neighbours" in attacker.probes and not attacker.has_neighbours:
         notes.append(
             "The model rejected made-up rows, or they could not be made of this input, "

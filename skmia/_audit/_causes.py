@@ -8,8 +8,10 @@ import numpy as np
 from .._outputs import ModelOutputs
 from .._utils.typing import Array
 from ..attacks import AttackResult
+from ..attacks._inferred import measured_on
 from ..attacks._rates import row_of_each_record
 from ..attacks._result import pooled_point
+from ..risk._groups import group_point
 from ._contents import Contents
 from ._words import printable
 
@@ -23,7 +25,7 @@ MAX_COLUMNS_NAMED = 3
 
 @dataclass(frozen=True)
 class Cause:
-    """A trait, and the TPR at the audit's one threshold with it and without it."""
+    """A trait, and the TPR with it and without it, measured as for any group."""
 
     cause: str
     n_records: int
@@ -33,8 +35,9 @@ class Cause:
 
 
 def find_causes(outputs: ModelOutputs, result: AttackResult, fpr: float) -> list[Cause]:
-    n_in = result.is_member.sum(axis=1)
-    is_found = (result.scores > pooled_point(result, fpr).threshold) & result.is_member
+    judged = measured_on(result)
+    n_in = judged.is_member.sum(axis=1)
+    is_found = (judged.scores > pooled_point(judged, fpr).threshold) & judged.is_member
     rows, causes = row_of_each_record(result), []
     found = is_found.sum(axis=1) / np.maximum(n_in, 1)
     for text, has_trait in _traits(outputs, found[rows]).items():
@@ -43,8 +46,13 @@ def find_causes(outputs: ModelOutputs, result: AttackResult, fpr: float) -> list
         if min(len(among), len(others)) < 3:
             continue
         error = np.sqrt(found[n_in > 0].var() * (1 / len(among) + 1 / len(others)))
-        tpr, usual = float(among.mean()), float(others.mean())
-        if tpr > max(MIN_RATIO * usual, usual + MIN_ERRORS * error):
+        if among.mean() <= others.mean() + MIN_ERRORS * error:
+            continue
+        # One threshold for all would also accuse their non-members far more often.
+        tpr, usual = (
+            group_point(result, np.flatnonzero(s), fpr)[0] for s in (has, ~has)
+        )
+        if tpr > MIN_RATIO * usual:
             share = float(among.sum() / found.sum())
             causes.append(Cause(text, int(has.sum()), tpr, usual, share))
     return sorted(causes, key=lambda cause: -cause.share_of_found)

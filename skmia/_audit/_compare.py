@@ -7,7 +7,10 @@ import pandas as pd
 
 from .._utils.caveats import Caveats, either_way
 from .._utils.warnings import announce
+from ..attacks._inferred import measured_on
 from ..attacks._paired import tpr_difference
+from ..attacks._rates import measure
+from ._evidence import TEST_ROWS
 from ._report import AuditReport, summary_of
 from ._summary import Summary
 
@@ -22,7 +25,8 @@ def compare(first: AuditReport, second: AuditReport) -> pd.DataFrame:
     Parameters
     ----------
     first, second : AuditReport
-        Of two recipes on one pool, or of two trained models on one split.
+        Of two recipes on one pool, or of two trained models on one split. A model
+        without test rows counts as its references do, so it compares with a recipe.
 
     Returns
     -------
@@ -61,7 +65,7 @@ def compare(first: AuditReport, second: AuditReport) -> pd.DataFrame:
     _check_same_records(one, other)
     _check_same_attacker(one, other)
     table = pd.DataFrame(
-        [tpr_difference(one.result, other.result, one.fpr)],
+        [tpr_difference(measured_on(one.result), measured_on(other.result), one.fpr)],
         index=["tpr"],
         columns=["difference", "low", "high"],
     )
@@ -71,7 +75,9 @@ def compare(first: AuditReport, second: AuditReport) -> pd.DataFrame:
 
 
 def _check_same_records(one: Summary, other: Summary) -> None:
-    if one.is_recipe != other.is_recipe:
+    is_direct = [s.evidence.source == TEST_ROWS for s in (one, other)]
+    has_test_rows = [s.evidence.n_test_rows > 0 for s in (one, other)]
+    if has_test_rows[0] != has_test_rows[1]:
         raise ValueError(
             "One audit is of a recipe and the other of a trained model, whose members "
             "are different records. Audit both in the same way."
@@ -81,7 +87,11 @@ def _check_same_records(one: Summary, other: Summary) -> None:
     pairs: list[tuple[Any, Any]] = [(a.records, b.records), (a.units, b.units)]
     if a.labels is not None and b.labels is not None:
         pairs.append((a.labels, b.labels))
-    if not one.is_recipe:
+    if is_direct[0] != is_direct[1] and one.fpr == other.fpr:
+        raise ValueError(
+            "One figure rests on test rows and the other on references. Run both alike."
+        )
+    if has_test_rows[0]:
         pairs.append((a.targets.membership, b.targets.membership))
     if len(fingerprints) > 1 or not all(np.array_equal(*pair) for pair in pairs):
         raise ValueError(
@@ -108,6 +118,15 @@ def _caveats(one: Summary, other: Summary) -> Caveats:
     for name, summary in (("first", one), ("second", other)):
         for caveat in summary.headline.caveats:
             caveats += either_way(f"The {name} audit: {caveat}")
+        judged = measured_on(summary.result)
+        if (
+            judged is not summary.result
+            and summary.headline.tpr > measure(judged, one.fpr).high
+        ):
+            caveats += either_way(
+                f"The {name} model leaks more than its references, which are what is "
+                "compared."
+            )
     if one.n_models != other.n_models:
         caveats += either_way(
             f"The audits trained {one.n_models} and {other.n_models} models, and an "

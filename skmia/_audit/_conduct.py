@@ -1,20 +1,24 @@
 """From the options of an audit, through one run of shadow models, to its report."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from datetime import date
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._estimators.native import as_estimator
 from .._inventory import replica
-from .._outputs import with_provenance, with_records
+from .._outputs import with_groups, with_provenance, with_records
 from .._shadow import (
     Pool,
+    Refits,
     Run,
     Settings,
     Split,
-    run_around,
-    run_shadows,
+    runs_around,
+    stages,
 )
 from .._utils.typing import Estimator
 from .._utils.warnings import announce
@@ -22,16 +26,28 @@ from ..risk._attributes import guess_rates
 from ..risk._secrets import Secret
 from ._attacker import choose_probes, choose_signal
 from ._figures import check_attacks
-from ._looking import look_inside
-from ._report import AuditReport, check_groups
+from ._looking import Inspector
+from ._report import AuditReport, check_groups, summary_of
+from ._verdict import judge
+from ._words import FAIL, PASS
 
 
 def audit_recipe(estimator: Estimator, pool: Pool, settings: Settings) -> AuditReport:
     chosen = with_attacker(settings, estimator, pool)
-    run = _with_guess_rates(run_shadows(estimator, pool, chosen), chosen)
-    run = look_inside(run, settings)
-    call = write_call("audit(estimator, X, y", settings, pool, run)
-    return make_report(run, settings, call)
+
+    def runs() -> Iterator[Run]:
+        inspector, refits = Inspector(settings), None
+        for _, own in stages(estimator, pool, chosen):
+            for run in own:
+                # The first look can only fail, whatever more rows may add.
+                if run.may_pass and not settings.knows_recipe and run.job:
+                    everyone = np.ones(len(pool), dtype=bool)
+                    refits = refits or Refits.of(run, run.job.recipe, everyone)
+                    run = replace(run, outputs=refits.judge_halves(run.outputs))
+                yield inspector.look_inside(_with_guess_rates(run, chosen))
+
+    call = partial(write_call, "audit(estimator, X, y", settings, pool)
+    return first_settled(runs(), settings, call)
 
 
 def audit_trained(
@@ -41,19 +57,49 @@ def audit_trained(
     chosen = with_attacker(settings, model, split.pool)
     # What the file holds is listed last, from a model that no question has changed.
     asked = replica(model) if settings.access == "model" else model
-    run = _with_guess_rates(run_around(asked, split, chosen, recipe), chosen)
-    run = look_inside(run, settings, (model, np.flatnonzero(split.is_member)))
-    start = "audit_model(model, X_train, y_train, X_test, y_test"
+    inspector = Inspector(settings, (model, np.flatnonzero(split.is_member)))
+    runs = (
+        inspector.look_inside(_with_guess_rates(run, chosen))
+        for run in runs_around(asked, split, chosen, recipe)
+    )
+    start = "audit_model(model, X_train, y_train"
+    start += "" if split.is_member.all() else ", X_test, y_test"
     start += name_references(recipe, settings)
-    return make_report(run, settings, write_call(start, settings, split.pool, run))
+    return first_settled(
+        runs, settings, partial(write_call, start, settings, split.pool)
+    )
+
+
+def first_settled(
+    runs: Iterable[Run], settings: Settings, call: Callable[[Run], str]
+) -> AuditReport:
+    """Report on the first run whose verdict is a pass or a fail, or on the last."""
+    for run in runs:
+        report = _make_report(run, settings, call(run))
+        if run.is_early and settings.limits is not None:
+            status = judge(summary_of(report), **settings.limits).status
+            if status == FAIL or (status == PASS and run.may_pass):
+                break
+    announce(report.caveats)
+    return report
+
+
+def as_limits(max_tpr: float | None) -> dict[str, float] | None:
+    return None if max_tpr is None else {"max_tpr": max_tpr}
 
 
 def with_attacker(settings: Settings, estimator: Estimator, pool: Pool) -> Settings:
     """Choose what the attacker asks, and check what would fail only after training."""
     check_groups(settings.groups, len(pool))
     check_attacks(settings.attacks)
+    # Users' own attacks, probes and secrets may need all that the models are asked.
+    is_plain = settings.probes == "auto" and not (
+        settings.attacks or settings.attributes
+    )
+    plain = choose_probes(replace(settings, probes=()), estimator, pool)
     return replace(
         settings,
+        first_probes=plain if is_plain else None,
         signal=choose_signal(settings),
         probes=choose_probes(settings, estimator, pool),
         inspections=[
@@ -63,21 +109,23 @@ def with_attacker(settings: Settings, estimator: Estimator, pool: Pool) -> Setti
     )
 
 
-def make_report(run: Run, settings: Settings, call: str) -> AuditReport:
+def _make_report(run: Run, settings: Settings, call: str) -> AuditReport:
     facts = {
         "fpr": float(settings.fpr),
         "access": settings.access,
         "probes_are_auto": isinstance(settings.probes, str),
         "command": call,
+        "date": date.today().isoformat(),
     }
     outputs = with_provenance(run.outputs, **{**facts, **settings.facts})
     if settings.row_numbers is not None:
         outputs = with_records(outputs, settings.row_numbers)
-    report = AuditReport(
+    if settings.attacks:
+        outputs = with_provenance(outputs, attacks=list(map(str, settings.attacks)))
+    outputs = with_groups(outputs, check_groups(settings.groups, len(outputs)))
+    return AuditReport(
         outputs, fpr=settings.fpr, groups=settings.groups, attacks=settings.attacks
     )
-    announce(report.caveats)
-    return report
 
 
 def name_references(recipe: Estimator, settings: Settings) -> str:
@@ -92,7 +140,9 @@ def write_call(
     options: dict[str, Any] = {"n_models": settings.n_models, "fpr": settings.fpr}
     if can_ask:  # a model that is known by its answers has no such options
         options["access"] = settings.access
-    if settings.n_models == "auto":
+    if settings.limits is not None:
+        options["max_tpr"] = settings.limits["max_tpr"]
+    if settings.n_models == "auto" and not run.is_early:
         options["n_models"] = run.outputs.shape[1]
     if not settings.reseed:
         options["reseed"] = False
@@ -114,9 +164,16 @@ def write_call(
 
 def _with_guess_rates(run: Run, settings: Settings) -> Run:
     names = settings.attribute_names or map(str, settings.attributes)
-    tables = {
-        name: guess_rates(secret, run).to_dict("index")
+    secrets = {
+        name: replace(secret, name=name)
         for name, secret in zip(names, settings.inspections, strict=True)
         if isinstance(secret, Secret)
     }
-    return replace(run, outputs=with_provenance(run.outputs, attributes=tables))
+    facts: dict[str, Any] = {
+        "attributes": {
+            n: guess_rates(s, run).to_dict("index") for n, s in secrets.items()
+        }
+    }
+    if caveats := [str(c) for secret in secrets.values() for c in secret.caveats]:
+        facts["secrets_caveats"] = caveats
+    return replace(run, outputs=with_provenance(run.outputs, **facts))

@@ -56,6 +56,11 @@ class Contents:
         return min(1.0, self.n_unread / max(1.0, n_members or self.n_members))
 
     @property
+    def share_named(self) -> float:
+        most = max((entry.n_named for entry in self.entries), default=0)
+        return most / max(1, self.n_members)
+
+    @property
     def names_many(self) -> bool:
         return any(e.n_named > NOTICEABLE * self.n_members for e in self.entries)
 

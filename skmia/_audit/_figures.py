@@ -7,7 +7,13 @@ import numpy as np
 
 from .._fpc import FPCCorrector
 from .._inventory import CROWDED, ROWS, VALUES
-from .._outputs import ModelOutputs
+from .._outputs import (
+    ModelOutputs,
+    judged_models,
+    replaced,
+    rests_on_references,
+    without_own_shape,
+)
 from .._solver import SOLVED
 from .._utils.caveats import Caveats
 from .._utils.memory import release
@@ -25,6 +31,7 @@ from ..attacks import (
     StackedAttack,
     ThresholdAttack,
 )
+from ..attacks._inferred import FILE, InferredResult
 from ..attacks._rates import measure
 from ..attacks._result import pooled_point
 from ._solved import solved_result
@@ -103,7 +110,7 @@ def _applicable(
     attacks |= own
     if has_references:
         attacks[POST_PROCESSED] = LiRAAttack()
-    if outputs.target is None:
+    if outputs.target is None or rests_on_references(outputs):
         attacks[CORRECTED] = LiRAAttack()
     return attacks
 
@@ -123,12 +130,34 @@ def run_attacks(
     outputs: ModelOutputs, own: dict[str, Estimator]
 ) -> dict[str, AttackResult]:
     attacks = _applicable(outputs, own)
-    results = {name: run_attack(name, a, outputs) for name, a in attacks.items()}
-    if STACKED in results and SOLVED in outputs.targets.extras:
+    results = {}
+    for name, attack in attacks.items():
+        if not rests_on_references(outputs):
+            results[name] = run_attack(name, attack, outputs)
+        else:
+            results[name] = _run_inferred(name, attack, outputs, is_own=name in own)
+    if STACKED in results and SOLVED in judged_models(outputs).extras:
         solved = solved_result(outputs, results[STACKED])
         # Earlier releases left this name to users.
         results = {SOLVED + "_" * (SOLVED in own): solved} | results
     return results
+
+
+def _run_inferred(
+    name: str, attack: Estimator, outputs: ModelOutputs, *, is_own: bool
+) -> AttackResult:
+    target = outputs.targets
+    if name == CORRECTED:
+        return run_attack(name, attack, outputs.references)
+    if is_own and not target.membership.all():  # it may fit this one model alone
+        return run_attack(name, attack, without_own_shape(outputs))
+    if is_own or not isinstance(attack, FunctionAttack):
+        return run_attack(name, attack, outputs)
+    # A reference breaks the ties, so that nothing but the file speaks.
+    target = replaced(target, signals=outputs.signals[:, :1])
+    result = run_attack(name, attack, replaced(outputs, target=target))
+    assert isinstance(result, InferredResult)
+    return result.beside(result.references, FILE)
 
 
 def run_attack(name: str, attack: Estimator, outputs: ModelOutputs) -> AttackResult:
@@ -161,7 +190,7 @@ def figure_of(name: str, result: AttackResult, fpr: float) -> Figure:
     return figure
 
 
-def choose_headline(figures: dict[str, Figure]) -> Figure:
+def choose_headline(figures: dict[str, Figure], usual: str = STACKED) -> Figure:
     """Take the stacked attack, unless another is stronger beyond doubt.
 
     The largest of many TPRs would be partly luck. But the stack learns from shadow
@@ -170,8 +199,8 @@ def choose_headline(figures: dict[str, Figure]) -> Figure:
     """
     uncorrected = (f for f in figures.values() if f.kind != "corrected")
     rival = max(uncorrected, key=lambda figure: figure.tpr_low)
-    usual = figures.get(STACKED, figures["threshold"])
+    chosen = figures.get(usual, figures["threshold"])
     # It builds on the stack, but its fewer targets make its interval wide.
-    if SOLVED in figures and figures[SOLVED].tpr > usual.tpr_high:
-        usual = figures[SOLVED]
-    return rival if rival.tpr_low > usual.tpr else usual
+    if SOLVED in figures and figures[SOLVED].tpr > chosen.tpr_high:
+        chosen = figures[SOLVED]
+    return rival if rival.tpr_low > chosen.tpr else chosen

@@ -1,5 +1,7 @@
 """The report as one self-contained page."""
 
+from datetime import date
+
 import jinja2
 import pandas as pd
 
@@ -15,7 +17,10 @@ N_RECORDS_SHOWN = 10
 
 
 def render_html(
-    summary: Summary, values: pd.DataFrame | None, verdict: Verdict | None
+    summary: Summary,
+    values: pd.DataFrame | None,
+    verdict: Verdict | None,
+    names: _words.Names,
 ) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("skmia._audit", "."),
@@ -35,6 +40,8 @@ def render_html(
     return environment.get_template("report.html").render(
         summary=summary,
         verdict=verdict,
+        names=names,
+        today=date.today().isoformat(),
         kinds={
             "pooled": summary.headline,
             "post-processed": summary.figures.get(POST_PROCESSED),
@@ -43,7 +50,7 @@ def render_html(
         lacking=describe_lacking(summary.lacking),
         meanings=_words.KIND_MEANINGS,
         no_proof=_words.NO_PROOF,
-        records=records.sort_values("rank", kind="stable")[:N_RECORDS_SHOWN],
+        records=records.nsmallest(N_RECORDS_SHOWN, "rank"),
         value_names=list(records)[summary.risk.shape[1] :],
         min_false_alarms=MIN_FALSE_POSITIVES,
     )

@@ -10,16 +10,20 @@ import pandas as pd
 
 from ._summary import Summary
 from ._verdict import Verdict
+from ._words import Names
 
 FORMAT, VERSION = "skmia.report", 1
 
 
-def render_json(summary: Summary, verdict: Verdict | None) -> str:
+def render_json(summary: Summary, verdict: Verdict | None, names: Names) -> str:
     attacks = {name: _with_reliable(figure) for name, figure in summary.figures.items()}
     content = {
         "format": FORMAT,
         "version": VERSION,
-        "verdict": verdict and asdict(verdict),
+        "verdict": None if verdict is None else asdict(verdict),
+        **names._asdict(),
+        "date": summary.provenance.get("date"),
+        "evidence": asdict(summary.evidence),
         "attacker": str(summary.attacker),
         "caveats": summary.caveats,
         "notes": summary.notes,
@@ -31,6 +35,7 @@ def render_json(summary: Summary, verdict: Verdict | None) -> str:
         "n_models": summary.n_models,
         "signal": summary.outputs.signal_name,
         "headline": attacks[summary.headline.attack],
+        "tail": summary.tail and _with_reliable(summary.tail),
         "lacking": [
             {"share": share, "tpr": r.tpr, "tpr_low": r.low, "tpr_high": r.high}
             for share, r in summary.lacking.items()

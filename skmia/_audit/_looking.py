@@ -1,12 +1,13 @@
 """What follows the training: solve the models' equations, and list the file's parts."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any, TypeVar
 
 from .._estimators.recipes import clone
 from .._inventory import replica
-from .._outputs import with_caveats, with_provenance
+from .._outputs import rests_on_references, with_caveats, with_provenance
 from .._shadow import (
     N_EQUATIONS,
     N_WITHIN_REACH,
@@ -16,6 +17,7 @@ from .._shadow import (
     Settings,
     Solving,
     fit_twins,
+    hash_contents,
     list_contents,
     with_evidence,
 )
@@ -46,65 +48,89 @@ WIDE = (
 NOTICEABLE, MANY_WEIGHTS = 0.01, 0.1
 # Raise it when the solver changes, so that no cache answers with the old evidence.
 SOLVER_VERSION = 1
+Value = TypeVar("Value")
 
 
-def look_inside(
-    run: Run, settings: Settings, trained: tuple[Estimator, Array] | None = None
-) -> Run:
-    """`trained` is the model under audit with its members' rows, if there is one."""
-    assert run.job is not None
-    job, target = run.job, trained and Fitted(run.job.pool, *trained)
-    if settings.access == "model":
-        return _with_file_read(run, job, target)
-    if target and is_linear(target.model) and not is_linear(job.recipe):
-        job = replace(job, recipe=clone(target.model))
-    sees_scores = settings.access != "labels"
-    is_custom = sees_scores and settings.signal not in (None, "residual")
-    asked = run.outputs.provenance.get("questions", [])
-    if is_custom or any(one["finds_all"] for one in asked) or not is_linear(job.recipe):
-        return run
-    solving = partial(Solving.of_answers, job, sees_scores=sees_scores)
-    found = _solved(run, str(settings.access), solving, target)
-    n_weights, n_people = int(found[N_EQUATIONS]), job.pool.n_units
-    share = int(found[N_WITHIN_REACH]) / (len(job.pool) / 2)
-    caveats: Caveats = ()
-    if sees_scores and share > NOTICEABLE:
-        caveats = too_low(SMALL_SUMS.format(percent(min(1, share))))
-    if not sees_scores and n_weights > MANY_WEIGHTS * n_people:
-        caveats = too_low(WIDE.format(n_weights, n_people))
-    return replace(
-        run, outputs=with_evidence(with_caveats(run.outputs, caveats), found)
-    )
+@dataclass
+class Inspector:
+    """It looks into the runs of one audit, and keeps what does not change in them."""
 
+    settings: Settings
+    # The model under audit with its members' rows, if there is one.
+    trained: tuple[Estimator, Array] | None = None
+    _store: dict[tuple[str, int], Any] = field(default_factory=dict)
 
-def _solved(
-    run: Run, access: str, solving: Callable[[], Solving], target: Fitted | None
-) -> Answers:
-    def solve() -> Answers:
-        asked = target and replace(target, model=replica(target.model))
-        return solving().solve(run.outputs, asked)
+    def look_inside(self, run: Run) -> Run:
+        assert run.job is not None
+        settings, job = self.settings, run.job
+        target = self.trained and Fitted(job.pool, *self.trained)
+        if settings.access == "model":
+            return self._with_file_read(run, job, target)
+        if target and is_linear(target.model) and not is_linear(job.recipe):
+            job = replace(job, recipe=clone(target.model))
+        sees_scores = settings.access != "labels"
+        is_custom = sees_scores and settings.signal not in (None, "residual")
+        finds_all = any(
+            q["finds_all"] for q in run.outputs.provenance.get("questions", [])
+        )
+        if is_custom or finds_all or not is_linear(job.recipe):
+            return run
+        solving = partial(Solving.of_answers, job, sees_scores=sees_scores)
+        found = self._solved(run, solving, target)
+        n_weights, n_people = int(found[N_EQUATIONS]), job.pool.n_units
+        share = int(found[N_WITHIN_REACH]) / (len(job.pool) / 2)
+        caveats: Caveats = ()
+        if sees_scores and share > NOTICEABLE:
+            caveats = too_low(SMALL_SUMS.format(percent(min(1, share))))
+        if not sees_scores and n_weights > MANY_WEIGHTS * n_people:
+            caveats = too_low(WIDE.format(n_weights, n_people))
+        return replace(
+            run, outputs=with_evidence(with_caveats(run.outputs, caveats), found)
+        )
 
-    if target or run.cache is None:
-        return solve()
-    name = f"solved-{SOLVER_VERSION}-{access}-{run.outputs.shape[1]}"
-    return run.cache.remember(name, solve)
+    def _once(self, name: str, run: Run, compute: Callable[[], Value]) -> Value:
+        if (key := (name, run.seed)) not in self._store:
+            self._store[key] = compute()
+        return self._store[key]
 
+    def _solved(
+        self, run: Run, solving: Callable[[], Solving], target: Fitted | None
+    ) -> Answers:
+        # Among candidates who are nearly all members, there is nothing to solve.
+        target = None if rests_on_references(run.outputs) else target
 
-def _with_file_read(run: Run, job: Job, target: Fitted | None) -> Run:
-    twins = fit_twins(job)
-    found = _solved(run, "model", partial(Solving.of_files, job, twins[0]), target)
-    outputs = with_evidence(run.outputs, found)
-    target = target and replace(target, model=replica(target.model))
-    attacker = Attacker.of(outputs)
-    contents = list_contents(
-        *(job, twins, target),
-        is_solved=attacker.solves,
+        def solve() -> Answers:
+            asked = target and replace(target, model=replica(target.model))
+            return self._once("solving", run, solving).solve(run.outputs, asked)
+
+        if target or run.cache is None:
+            return solve()
+        name = f"solved-{SOLVER_VERSION}-{self.settings.access}-{run.outputs.shape[1]}"
+        return run.cache.remember(name, solve)
+
+    def _with_file_read(self, run: Run, job: Job, target: Fitted | None) -> Run:
+        twins = self._once("twins", run, partial(fit_twins, job))
+        found = self._solved(run, partial(Solving.of_files, job, twins[0]), target)
+        outputs = with_evidence(run.outputs, found)
+        attacker = Attacker.of(outputs)
         # A trace counts only if every model gave it: the attack learns from them all.
-        reads_trees="splits_fine" in attacker.extras,
-    )
-    outputs = with_provenance(outputs, contents=contents)
-    n_members = outputs.targets.membership[:, 0].sum()
-    is_left = any(entry["n_unread"] >= n_members / 2 for entry in contents)
-    if outputs.provenance["has_unread_rows"] and is_left:
-        outputs = with_caveats(outputs, too_low(UNREAD_ROWS))
-    return replace(run, outputs=outputs)
+        reads_trees = "splits_fine" in attacker.extras
+
+        def read() -> dict[str, Any]:
+            copy = target and replace(target, model=replica(target.model))
+            facts: dict[str, Any] = {}
+            if copy:
+                answers = outputs.provenance["model_fingerprint"]
+                facts["model_fingerprint"] = hash_contents(copy.model, answers)
+            facts["contents"] = list_contents(
+                job, twins, copy, is_solved=attacker.solves, reads_trees=reads_trees
+            )
+            return facts
+
+        facts = self._once(f"contents {reads_trees}", run, read)
+        outputs = with_provenance(outputs, **facts)
+        n_members = outputs.targets.membership[:, 0].sum()
+        is_left = any(entry["n_unread"] >= n_members / 2 for entry in facts["contents"])
+        if outputs.provenance["has_unread_rows"] and is_left:
+            outputs = with_caveats(outputs, too_low(UNREAD_ROWS))
+        return replace(run, outputs=outputs)

@@ -36,7 +36,7 @@ def draw_pictures(
         drawings["models"] = lambda ax: plotting.ModelCountDisplay.from_outputs(
             outputs, LiRAAttack(statistic="ratio", fpr=fpr), name="lira", ax=ax
         )
-    if outputs.targets.proba is not None:
+    if outputs.targets.proba is not None and not outputs.targets.membership.all():
         drawings["entropy"] = lambda ax: (
             plotting.MembershipHistogramDisplay.from_outputs(outputs, ax=ax)
         )

@@ -1,7 +1,8 @@
 """The audit of a model that is seen only through its answers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,14 +20,20 @@ from .._outputs import (
     with_caveats,
     with_provenance,
 )
-from .._shadow import Run, Settings, Split, run_around
+from .._shadow import Run, Settings, Split, runs_around
 from .._utils.caveats import too_low
 from .._utils.labels import as_labels, to_columns
 from .._utils.tables import digest_hashes
 from .._utils.typing import Estimator, FilePath, Seed, Table
-from ._conduct import make_report, name_references, with_attacker, write_call
+from ._conduct import (
+    as_limits,
+    first_settled,
+    name_references,
+    with_attacker,
+    write_call,
+)
 from ._given import GivenAnswers
-from ._looking import look_inside
+from ._looking import Inspector
 from ._report import AuditReport
 
 SUBJECT = "known by its answers only"
@@ -52,6 +59,7 @@ def audit_predictions(
     X_test: Table = None,
     shadow_estimator: Estimator = None,
     n_models: int | str = 64,
+    max_tpr: float | None = None,
     fpr: float = 0.01,
     groups: Table = None,
     units: ArrayLike | None = None,
@@ -89,6 +97,8 @@ def audit_predictions(
         model is kept.
     n_models : int or "auto", default=64
         How many references to train: an even number, at least 6.
+    max_tpr : float, optional
+        Stop training once the verdict at this limit is settled; see `audit`.
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
     groups : DataFrame, Series or array-like, optional
@@ -139,7 +149,9 @@ def audit_predictions(
     >>> report.verdict(0.02).status
     'fail'
     """
-    settings = Settings.among(locals(), access="probabilities")
+    settings = Settings.among(
+        locals(), access="probabilities", limits=as_limits(max_tpr)
+    )
     y_train, y_test = as_labels(y_train, "y_train"), as_labels(y_test, "y_test")
     has_features = _check_features(X_train, X_test, shadow_estimator)
     if not has_features:
@@ -156,18 +168,24 @@ def audit_answers(
     recipe: Estimator,
     has_features: bool,
 ) -> AuditReport:
+    if split.is_member.all():
+        raise ValueError(
+            "A model that is known only by its answers needs test rows; got none. "
+            "With the model itself, audit_model needs none."
+        )
     answers = GivenAnswers.read(*proba, split.pool.y, split.is_member)
     settings = with_attacker(settings, answers, split.pool)
     start = "audit_predictions(proba_train, y_train, proba_test, y_test"
     if not has_features:
         run = Run(_without_references(answers, split), 0, {})
         start += ", units=..." if split.pool.has_named_units else ""
-        return make_report(run, settings, f"skmia.{start}, fpr={settings.fpr!r})")
+        written = f"skmia.{start}, fpr={settings.fpr!r})"
+        return first_settled([run], settings, lambda _: written)
 
-    run = _with_references(answers, split, settings, recipe)
+    runs = _with_references(answers, split, settings, recipe)
     start += ", X_train=X_train, X_test=X_test" + name_references(recipe, settings)
-    call = write_call(start, settings, split.pool, run, can_ask=False)
-    return make_report(run, settings, call)
+    call = partial(write_call, start, settings, split.pool, can_ask=False)
+    return first_settled(runs, settings, call)
 
 
 def _check_features(X_train: Table, X_test: Table, recipe: Estimator) -> bool:
@@ -198,7 +216,7 @@ def _without_references(answers: GivenAnswers, split: Split) -> ModelOutputs:
 
 def _with_references(
     answers: GivenAnswers, split: Split, settings: Settings, recipe: Estimator
-) -> Run:
+) -> Iterator[Run]:
     facts: dict[str, Any] = {
         "estimator": SUBJECT,
         "data_fingerprint": split.fingerprint,
@@ -226,11 +244,13 @@ def _with_references(
             f"The answers have {answers.decimals} decimals, so the references' were "
             "rounded alike. Unrounded answers may give more away."
         )
-    run = run_around(answers, split, settings, recipe)
-    run = look_inside(run, settings, (answers, np.flatnonzero(split.is_member)))
-    facts["notes"] = run.outputs.provenance["notes"] + notes
-    outputs = with_provenance(with_caveats(run.outputs, caveats), **facts)
-    return replace(run, outputs=outputs)
+    inspector = Inspector(settings, (answers, np.flatnonzero(split.is_member)))
+    for run in map(
+        inspector.look_inside, runs_around(answers, split, settings, recipe)
+    ):
+        facts["notes"] = run.outputs.provenance["notes"] + notes
+        outputs = with_provenance(with_caveats(run.outputs, caveats), **facts)
+        yield replace(run, outputs=outputs)
 
 
 def _original(answers: GivenAnswers, split: Split) -> Original:

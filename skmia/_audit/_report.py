@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._outputs import ModelOutputs, check_outputs
+from .._outputs import ModelOutputs, check_outputs, stored_groups
 from .._utils.files import atomic_write
 from .._utils.tables import as_frame
 from .._utils.typing import Estimator, FilePath, Table
@@ -17,8 +17,9 @@ from ._html import render_html
 from ._json import render_json
 from ._summary import Summary
 from ._text import render_text
-from ._verdict import Verdict, judge
-from ._worst import WorstGroup
+from ._verdict import Verdict, check_own, judge
+from ._words import Names
+from ._worst import Tail, WorstGroup
 
 
 class AuditReport:
@@ -35,7 +36,8 @@ class AuditReport:
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
     groups : DataFrame, Series or array-like, optional
-        Columns with a value for each record, by which to break the leakage down.
+        Columns with a value for each record, by which to break the leakage down. By
+        default, those of the audit that made the outputs.
     attacks : dict of str to attack, optional
         Attacks of your own, run and shown beside the standard ones.
 
@@ -82,6 +84,7 @@ class AuditReport:
                 "A report needs the outputs from before FPCCorrector: it shows the "
                 "corrected figure beside the uncorrected ones."
             )
+        groups = stored_groups(outputs) if groups is None else groups
         columns = check_groups(groups, len(outputs))
         self._summary = Summary.compute(
             outputs, self.fpr, columns, check_attacks(attacks)
@@ -116,6 +119,15 @@ class AuditReport:
         It has `attack`, `caveats`, and each attack column of `summary`.
         """
         return self._summary.headline
+
+    @property
+    def tail(self) -> Tail | None:
+        """The TPR of the most exposed hundredth of the people, at their own FPR.
+
+        It has `n_records`, `tpr`, `reliable`, and an interval from `tpr_low` to
+        `tpr_high`. With under 12 models it is None, unless test rows can give it.
+        """
+        return self._summary.tail
 
     @property
     def worst_group(self) -> WorstGroup | None:
@@ -158,7 +170,7 @@ class AuditReport:
 
     @property
     def most_exposed(self) -> pd.DataFrame | None:
-        """The TPR among the top 1% and 10%; None for a recipe with under 12 models."""
+        """The TPR among the top 1% and 10%; None where `tail` is."""
         return self._summary.most_exposed
 
     @property
@@ -176,7 +188,13 @@ class AuditReport:
         """For each secret column, the table of `skmia.risk.attribute_inference`."""
         return self._summary.attributes
 
-    def verdict(self, max_tpr: float, *, max_group_tpr: float | None = None) -> Verdict:
+    def verdict(
+        self,
+        max_tpr: float,
+        *,
+        max_group_tpr: float | None = None,
+        max_tail_tpr: float | None = None,
+    ) -> Verdict:
         """Hold the audit to limits of your choice.
 
         A pass is a statement about the attacker assumed. It is not anonymity.
@@ -186,12 +204,16 @@ class AuditReport:
         max_tpr : float
             The limit on the headline TPR.
         max_group_tpr : float, optional
-            The limit on the TPR in every class and in every group.
+            The limit on the TPR in every class and in every group. Without it, a pass
+            still names those that are above `max_tpr`.
+        max_tail_tpr : float, optional
+            The limit on the TPR of the most exposed hundredth; see `tail`.
 
         Returns
         -------
         object
-            With `reasons`, a tuple of sentences, and a `status`:
+            True only for a pass. With `reasons`, a tuple of sentences, and a
+            `status`:
 
             - "pass": the figure is reliable and its whole interval is within the
               limit, for every class and group too if they have one. For a file, each
@@ -200,7 +222,7 @@ class AuditReport:
               the figure.
             - "inconclusive": otherwise. The reasons say what would settle it.
         """
-        return judge(self._summary, max_tpr, max_group_tpr)
+        return judge(self._summary, max_tpr, max_group_tpr, max_tail_tpr)
 
     def summary(self) -> pd.DataFrame:
         """Return the attacks side by side.
@@ -216,7 +238,14 @@ class AuditReport:
         """
         return self._summary.attack_table.assign(**self.diagnostics)
 
-    def to_json(self, path: FilePath, *, verdict: Verdict | None = None) -> None:
+    def to_json(
+        self,
+        path: FilePath,
+        *,
+        verdict: Verdict | None = None,
+        project: str | None = None,
+        reviewer: str | None = None,
+    ) -> None:
         """Write the figures atomically as strict, versioned JSON.
 
         Parameters
@@ -224,9 +253,12 @@ class AuditReport:
         path : path-like
             The file. Numbers that are not finite become null.
         verdict : object, optional
-            From `verdict`, to stand first.
+            From this report's `verdict`, to stand first.
+        project, reviewer : str, optional
+            What the release belongs to, and who signs it.
         """
-        _write(path, render_json(self._summary, verdict))
+        verdict, names = check_own(self._summary, verdict), Names(project, reviewer)
+        _write(path, render_json(self._summary, verdict, names))
 
     def to_html(
         self,
@@ -234,6 +266,8 @@ class AuditReport:
         *,
         values: pd.DataFrame | None = None,
         verdict: Verdict | None = None,
+        project: str | None = None,
+        reviewer: str | None = None,
     ) -> None:
         """Write the report atomically as one self-contained page.
 
@@ -244,16 +278,20 @@ class AuditReport:
         values : DataFrame, optional
             Columns to show for the most exposed records, with a row per record.
         verdict : object, optional
-            From `verdict`, to stand first.
+            From this report's `verdict`, to stand first.
+        project, reviewer : str, optional
+            What the release belongs to, and who signs it. They stand beside the date.
         """
+        verdict, names = check_own(self._summary, verdict), Names(project, reviewer)
         is_private = values is not None and values.shape[1] > 0
-        _write(path, render_html(self._summary, values, verdict), private=is_private)
+        page = render_html(self._summary, values, verdict, names)
+        _write(path, page, private=is_private)
 
     def __repr__(self) -> str:
         return render_text(self._summary)
 
     def _repr_html_(self) -> str:
-        page = html.escape(render_html(self._summary, None, None))
+        page = html.escape(render_html(self._summary, None, None, Names()))
         # In a frame, so that the page's styles stay out of the notebook.
         return (
             f'<iframe sandbox srcdoc="{page}" title="Audit" '

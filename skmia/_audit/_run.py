@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._shadow import Pool, Settings, Split
 from .._utils.typing import Estimator, FilePath, Probe, Seed, Signal, Table
-from ._conduct import audit_recipe, audit_trained
+from ._conduct import as_limits, audit_recipe, audit_trained
 from ._report import AuditReport
 
 
@@ -17,6 +17,7 @@ def audit(
     y: ArrayLike,
     *,
     n_models: int | str = 64,
+    max_tpr: float | None = None,
     fpr: float = 0.01,
     access: str = "probabilities",
     signal: str | Signal | None = None,
@@ -45,6 +46,10 @@ def audit(
     n_models : int or "auto", default=64
         How many models to train: an even number, at least 6. For "auto",
         see `ShadowModels`.
+    max_tpr : float, optional
+        Stop training once `AuditReport.verdict` at this limit is settled. `n_models`
+        is then the most. An early figure may be lower than the full audit's, and its
+        interval allows for that.
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
     access : {"probabilities", "labels", "model"}, default="probabilities"
@@ -101,7 +106,7 @@ def audit(
     >>> report.headline.tpr > 0.1
     True
     """
-    settings = Settings.among(locals())
+    settings = Settings.among(locals(), limits=as_limits(max_tpr))
     return audit_recipe(estimator, Pool.of(X, y, units, params), settings)
 
 
@@ -109,10 +114,11 @@ def audit_model(
     model: Estimator,
     X_train: Table,
     y_train: ArrayLike,
-    X_test: Table,
-    y_test: ArrayLike,
+    X_test: Table = None,
+    y_test: ArrayLike | None = None,
     *,
     n_models: int | str = 64,
+    max_tpr: float | None = None,
     fpr: float = 0.01,
     access: str = "probabilities",
     signal: str | Signal | None = None,
@@ -136,6 +142,9 @@ def audit_model(
     `groups`, `units` and `params` list them in that order. The references train on
     paired halves of both, whatever the split.
 
+    With fewer than 5 / `fpr` test rows, or none, references of the model's own shape
+    set the threshold and give a cautious figure, and the model must be like them.
+
     Parameters
     ----------
     model : estimator
@@ -145,13 +154,17 @@ def audit_model(
         The members: the rows that it trained on.
     y_train : array-like of shape (n_members,)
         Their labels.
-    X_test : table
+    X_test : table, optional
         The non-members: unseen rows from the same population.
-    y_test : array-like of shape (n_non_members,)
+    y_test : array-like of shape (n_non_members,), optional
         Their labels.
     n_models : int or "auto", default=64
         How many references to train: an even number, at least 6. For "auto",
         see `ShadowModels`.
+    max_tpr : float, optional
+        Stop training once `AuditReport.verdict` at this limit is settled. `n_models`
+        is then the most. An early figure may be lower than the full audit's, and its
+        interval allows for that.
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
     access : {"probabilities", "labels", "model"}, default="probabilities"
@@ -182,8 +195,8 @@ def audit_model(
         as a booster kept, and a search's best settings.
     rounds : int or "auto", default="auto"
         How often references are redrawn to resemble the model. "auto" is once from
-        32 models up, and else 0. One round takes three quarters of `n_models`, which
-        are then in `outputs.redrawn`.
+        32 models up if the test rows set the threshold, and else 0. One round takes
+        three quarters of `n_models`, which are then in `outputs.redrawn`.
     n_jobs : int, optional
         How many models train at once.
     cache_dir : path-like, optional
@@ -217,6 +230,6 @@ def audit_model(
     >>> report.verdict(0.02).status
     'fail'
     """
-    settings = Settings.among(locals())
+    settings = Settings.among(locals(), limits=as_limits(max_tpr))
     split = Split.of((X_train, y_train), (X_test, y_test), units, params)
     return audit_trained(model, split, settings, shadow_estimator)

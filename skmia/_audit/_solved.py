@@ -5,12 +5,16 @@ import numpy as np
 from .._outputs import ModelOutputs
 from .._solver import LACKING, SOLVED
 from ..attacks import AttackResult
+from ..attacks._inferred import SUMS, InferredResult
 from ..attacks._rates import Rate, measure, part_of, with_scores
 from ._words import per_thousand
 
 
 def solved_result(outputs: ModelOutputs, stacked: AttackResult) -> AttackResult:
     """It covers the models that were solved, which are the first."""
+    if isinstance(stacked, InferredResult):
+        solved = solved_result(outputs.references, stacked.references)
+        return stacked.beside(solved, SUMS)
     evidence = outputs.targets.extras[SOLVED][outputs.result_rows]
     evidence = evidence[:, : np.count_nonzero(evidence[0])]
     return with_scores(stacked, evidence + stacked.scores[:, : evidence.shape[1]])
@@ -20,6 +24,8 @@ def rates_when_lacking(
     outputs: ModelOutputs, stacked: AttackResult, fpr: float
 ) -> dict[float, Rate]:
     """Measure each lesser attacker on the people whom they hold."""
+    if isinstance(stacked, InferredResult):
+        return rates_when_lacking(outputs.references, stacked.references, fpr)
     rates = {}
     for share, name in LACKING.items():
         if name in outputs.targets.extras:

@@ -3,33 +3,33 @@
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-from .._outputs import ModelOutputs
+from .._outputs import ModelOutputs, rests_on_references
+from .._shadow import MIN_AUDIT_MODELS
 from .._solver import SOLVED
+from .._utils.caveats import Caveat
 from .._utils.sharing import Store, sharing
 from .._utils.typing import Array, Estimator
 from .._utils.warnings import unannounced
 from .._version import __version__
 from ..attacks import AttackResult
-from ..attacks._rates import Rate, theory_rates
+from ..attacks._inferred import InferredResult, from_references, measured_on
+from ..attacks._rates import Rate, measure, theory_rates
 from ..risk._diagnostics import diagnose
-from ..risk._groups import (
-    MIN_MODELS_TO_HALVE,
-    Group,
-    exposure_table,
-    group_table,
-    measure_groups,
-)
+from ..risk._groups import Group, group_table, measure_groups
 from ..risk._records import risk_table
+from ..risk._tail import Exposure
 from ._attacker import Attacker, list_notes, name_faults
 from ._causes import Cause, advise, find_causes
 from ._contents import Contents
+from ._evidence import Evidence
 from ._figures import (
     POST_PROCESSED,
     STACKED,
@@ -39,7 +39,9 @@ from ._figures import (
     run_attacks,
 )
 from ._solved import rates_when_lacking
-from ._worst import WorstGroup, find_worst
+from ._worst import Tail, WorstGroup, find_tail, find_worst
+
+TAIL = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,11 +104,20 @@ class Summary:
 
     @cached_property
     def n_false_alarms(self) -> int:
-        return int(self.fpr * (~self.result.is_member).sum())
+        return int(self.fpr * (~measured_on(self.result).is_member).sum())
 
     @cached_property
     def headline(self) -> Figure:
-        return choose_headline(self.figures)
+        if not rests_on_references(self.outputs):
+            return choose_headline(self.figures)
+        # The model's intervals are too wide to tell one attack from another.
+        with self._computing():
+            sharp = {
+                name: figure_of(name, result.references, self.fpr)
+                for name, result in self.results.items()
+                if isinstance(result, InferredResult)
+            }
+        return choose_headline(self.figures, usual=choose_headline(sharp).attack)
 
     @property
     def result(self) -> AttackResult:
@@ -143,7 +154,11 @@ class Summary:
 
     @cached_property
     def notes(self) -> list[str]:
-        return list_notes(self.outputs, self.attacker)
+        return list_notes(self.outputs, self.attacker, self.results)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence.of(self.outputs, self.result, self.fpr)
 
     @cached_property
     def caveats(self) -> list[str]:
@@ -156,7 +171,7 @@ class Summary:
             if len(names) == len(self.figures)
             else caveat.about(", ".join(names))
             for caveat, names in attacks.items()
-        ]
+        ] + list(map(Caveat, self.outputs.provenance.get("secrets_caveats", [])))
 
     @cached_property
     def diagnostics(self) -> dict[str, float]:
@@ -174,7 +189,7 @@ class Summary:
     @cached_property
     def theory(self) -> dict[str, float]:
         result = self.results.get(POST_PROCESSED)
-        return {} if result is None else theory_rates(result, self.fpr)
+        return {} if result is None else theory_rates(measured_on(result), self.fpr)
 
     @cached_property
     def risk(self) -> pd.DataFrame:
@@ -184,11 +199,48 @@ class Summary:
             return risk_table(self.outputs, evidence, self.fpr, prior=0.5)
 
     @cached_property
+    def _exposure(self) -> Exposure:
+        return Exposure(self.outputs, self.result)
+
+    @cached_property
+    def tail(self) -> Tail | None:
+        return self._top(TAIL) if self._exposure.is_measurable else None
+
+    @cached_property
     def most_exposed(self) -> pd.DataFrame | None:
-        if self.outputs.shape[1] < (MIN_MODELS_TO_HALVE if self.is_recipe else 1):
+        if self.tail is None:
+            return None
+        groups = [
+            Group(
+                share,
+                np.arange(top.n_records),
+                Rate(top.tpr, top.tpr_low, top.tpr_high, top.realized_fpr, top.caveats),
+            )
+            for share, top in ((TAIL, self.tail), (0.1, self._top(0.1)))
+        ]
+        return group_table(self.result, groups, "share")
+
+    def _top(self, share: float) -> Tail:
+        named = 0.0
+        if self.contents and not self.is_recipe:
+            named = self.contents.share_named / share
+        with self._computing():
+            return find_tail(
+                self._exposure.among(share, self.fpr), self.headline, named
+            )
+
+    @cached_property
+    def of_references(self) -> Rate | None:
+        """What references leak themselves, where test rows give the model's figure."""
+        is_direct = not self.is_recipe and not rests_on_references(self.outputs)
+        if not is_direct or self.outputs.shape[1] < MIN_AUDIT_MODELS:
+            return None
+        if self.outputs.membership.any(axis=1).mean() < 0.9:  # they had other rows
             return None
         with self._computing():
-            return exposure_table(self.outputs, self.result, (0.01, 0.1), self.fpr)
+            rate = measure(self._exposure.in_turn, self.fpr)
+        low, _ = from_references(rate.low, rate.high, self.fpr, self._exposure.growth)
+        return replace(rate, low=low)
 
     @cached_property
     def _classes(self) -> list[Group] | None:
@@ -205,6 +257,12 @@ class Summary:
         """The classes, and the groups of each of the user's columns."""
         name = "true class" if "class" in self._own_groups else "class"
         return ({name: self._classes} if self._classes else {}) | self._own_groups
+
+    @property
+    def lacks_its_groups(self) -> bool:
+        command = self.provenance.get("command", "")
+        had_groups = "--group-by" in command or "groups=..." in command
+        return had_groups and not self.group_columns.shape[1]
 
     @cached_property
     def by_class(self) -> pd.DataFrame | None:
@@ -252,7 +310,7 @@ class Summary:
         from ._pictures import draw_pictures  # it loads matplotlib
 
         shown = (self.headline.attack, POST_PROCESSED)
-        curves = {name: self.results[name] for name in shown if name in self.results}
+        curves = {n: measured_on(self.results[n]) for n in shown if n in self.results}
         with self._computing():
             return draw_pictures(self.outputs, curves, self.risk, self.fpr)
 

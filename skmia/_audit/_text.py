@@ -28,6 +28,8 @@ def render_text(summary: Summary) -> str:
     paragraphs = [
         f"Audit of {subject}: {summary.counts}",
         fill(_headline(summary)),
+        fill(str(summary.evidence)),
+        *map(fill, _tail(summary)),
         *map(fill, [*describe_lacking(summary.lacking), *summary.faults]),
         *map(fill, _worst(summary)),
         fill(str(summary.attacker)),
@@ -60,6 +62,16 @@ def _headline(summary: Summary) -> str:
         f"wrongly flagging at most {chance} in 1,000 non-members. Guessing would find "
         f"{chance}. That is the attack {figure.attack!r}.{doubt}"
     )
+
+
+def _tail(summary: Summary) -> list[str]:
+    if (tail := summary.tail) is None or math.isnan(tail.tpr):
+        return []
+    return [
+        f"Of the most exposed hundredth, {per_thousand(tail.tpr)} in 1,000 are found "
+        f"({per_thousand(tail.tpr_low)} to {per_thousand(tail.tpr_high)}), at the same "
+        "rate of false alarms among them."
+    ]
 
 
 def _worst(summary: Summary) -> list[str]:

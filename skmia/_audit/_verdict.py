@@ -5,17 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._solver import SOLVED
-from .._utils.typing import Array
 from .._utils.validation import check_fraction
-from ..attacks._rates import Rate, measure, part_of, shared_caveats
-from ..risk._groups import Group
+from ..attacks._ranks import rank_interval
+from ..attacks._rates import Rate, confidence_for, shared_caveats
+from ._limits import judge_groups, judge_tail, name_groups_above
+from ._remedy import remedy
 from ._summary import Summary
-from ._words import group_name, percent, printable, round_up, span
-
-PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
-MAX_GROUPS_NAMED = 3
-# Beyond this many times the data, an estimate of what is needed means nothing.
-MAX_GROWTH = 100
+from ._words import FAIL, INCONCLUSIVE, PASS, percent, span
 
 
 @dataclass(frozen=True)
@@ -26,32 +22,93 @@ class Verdict:
     reasons: tuple[str, ...]
     max_tpr: float
     max_group_tpr: float | None
+    max_tail_tpr: float | None = None
+
+    def __bool__(self) -> bool:
+        return self.status == PASS
 
     def __str__(self) -> str:
         return f"{self.status.upper()}. {' '.join(self.reasons)}"
 
 
-def judge(summary: Summary, max_tpr: float, max_group_tpr: float | None) -> Verdict:
+def judge(
+    summary: Summary,
+    max_tpr: float,
+    max_group_tpr: float | None = None,
+    max_tail_tpr: float | None = None,
+) -> Verdict:
     findings = [_overall(summary, check_fraction(max_tpr, "max_tpr"))]
     if max_group_tpr is not None:
-        findings += _groups(summary, check_fraction(max_group_tpr, "max_group_tpr"))
+        findings += judge_groups(
+            summary, check_fraction(max_group_tpr, "max_group_tpr")
+        )
+    if max_tail_tpr is not None:
+        findings.append(
+            judge_tail(summary, check_fraction(max_tail_tpr, "max_tail_tpr"))
+        )
     statuses = {status for status, _ in findings}
     status = next(s for s in (FAIL, INCONCLUSIVE, PASS) if s in statuses)
     reasons = [text for of, text in sorted(findings, key=lambda f: f[0] != status)]
     if status == PASS:
+        reasons += name_groups_above(summary, max_tpr)
         reasons.append("That holds for the attacker assumed, and is not anonymity.")
-    return Verdict(status, tuple(reasons), max_tpr, max_group_tpr)
+    return Verdict(status, tuple(reasons), max_tpr, max_group_tpr, max_tail_tpr)
+
+
+def check_own(summary: Summary, verdict: Verdict | None) -> Verdict | None:
+    if verdict is None:
+        return None
+    if not isinstance(verdict, Verdict):
+        raise ValueError(f"verdict must come from report.verdict; got {verdict!r}.")
+    own = judge(summary, verdict.max_tpr, verdict.max_group_tpr, verdict.max_tail_tpr)
+    # One that an earlier release pickled was worded otherwise.
+    is_stored = "max_tail_tpr" not in vars(verdict) and verdict.status == own.status
+    if verdict != own and not is_stored:
+        raise ValueError(
+            f"This verdict is another report's: at its limits, this one's is "
+            f"{own.status!r}, for other reasons. Pass the result of this report's "
+            "verdict method."
+        )
+    return own
 
 
 def _overall(summary: Summary, limit: float) -> tuple[str, str]:
+    status, reason = _by_headline(summary, limit)
+    if status == PASS and (doubt := _against_references(summary, limit)):
+        return INCONCLUSIVE, f"{reason} {doubt}"
+    return status, reason
+
+
+def _against_references(summary: Summary, limit: float) -> str:
+    """Test rows that were trained on read as chance, and may leave no other trace."""
+    figure = summary.headline
+    if limit == 1 or (theirs := summary.of_references) is None or theirs.tpr <= limit:
+        return ""
+    if figure.tpr_low > summary.fpr and figure.tpr >= theirs.low:
+        return ""
+    return (
+        f"But models of its recipe give away {percent(theirs.tpr)}, and this one reads "
+        "so much lower that some test rows may have been trained on. If so, pass all "
+        "that it trained on as training rows; test rows are optional. If not, more "
+        "test rows would settle it."
+    )
+
+
+def _by_headline(summary: Summary, limit: float) -> tuple[str, str]:
     figure = summary.headline
     low, high = figure.tpr_low, figure.tpr_high
     found = f"The TPR of {percent(figure.tpr)} (95% interval {span(low, high)})"
     bound = f"the limit of {percent(limit)}"
     inflating = [caveat for caveat in figure.caveats if caveat.may_inflate]
+    naming = [*(summary.contents.naming if summary.contents else []), *summary.faults]
     if low > limit and not inflating:
-        naming = summary.contents.naming if summary.contents else []
-        return FAIL, " ".join([f"{found} is above {bound}.", *naming, *summary.faults])
+        return FAIL, " ".join([f"{found} is above {bound}.", *naming])
+    if low > limit and (least := _despite_few_rows(summary)) > limit:
+        text = (
+            f"{found} rests on few rows, but even those show at least "
+            f"{percent(least)}, which is above {bound}."
+        )
+        return FAIL, " ".join([text, *naming])
     if low > limit:
         doubts = " ".join(inflating)
         return INCONCLUSIVE, f"{found} is above {bound}, but may be too high. {doubts}"
@@ -78,9 +135,22 @@ def _overall(summary: Summary, limit: float) -> tuple[str, str]:
         added = f", also with {percent(unread)} for the file's unread numbers"
         return PASS, f"{found} is within {bound}{added if unread else ''}."
     rate = Rate(figure.tpr, low, high, figure.realized_fpr, ())
-    remedy = _remedy(summary, np.arange(summary.n_units), rate, limit)
-    reasons = [f"{found} lies on both sides of {bound}.", remedy, *blocks]
+    advice = remedy(summary, np.arange(summary.n_units), rate, limit)
+    reasons = [f"{found} lies on both sides of {bound}.", advice, *blocks]
     return INCONCLUSIVE, " ".join(reasons)
+
+
+def _despite_few_rows(summary: Summary) -> float:
+    """Return a lower bound that only other doubts than a lack of rows can overturn."""
+    result = summary.result
+    if any(caveat.may_inflate for caveat in shared_caveats(result)):
+        return 0.0
+    # A record's scores in different models are far from independent.
+    is_member = result.is_member[:, :2]
+    if is_member.all() or not is_member.any():
+        return 0.0
+    confidence = confidence_for(result, 0.95)
+    return rank_interval(result.scores[:, :2], is_member, summary.fpr, confidence)[0]
 
 
 def describe_unread(summary: Summary) -> str:
@@ -90,94 +160,3 @@ def describe_unread(summary: Summary) -> str:
             "unread. Run it again with this release."
         )
     return " ".join([contents.unread, *contents.naming, contents.way_out])
-
-
-def _groups(summary: Summary, limit: float) -> list[tuple[str, str]]:
-    if not summary.groups:
-        return [
-            (
-                INCONCLUSIVE,
-                "There are no classes or groups to hold to the group limit. Pass "
-                "groups (--group-by).",
-            )
-        ]
-    worst, bound = summary.worst, f"the group limit of {percent(limit)}"
-    if (
-        worst
-        and worst.tpr_low > limit
-        and not any(c.may_inflate for c in worst.caveats)
-    ):
-        text = (
-            f"For {group_name(worst.column, worst.group)}, the TPR of "
-            f"{percent(worst.tpr)} ({span(worst.tpr_low, worst.tpr_high)}, allowing "
-            f"for {worst.n_groups} groups) is above {bound}."
-        )
-        return [(FAIL, text)]
-    # Passing needs every group, so each one's own interval is wide enough.
-    unsettled = [
-        (column, group)
-        for column, groups in summary.groups.items()
-        for group in groups
-        if summary.result.is_member[group.rows].any()
-        and (group.rate.caveats or _at_most(summary, group) > limit)
-    ]
-    if not unsettled:
-        columns = ", ".join(map(printable, summary.groups))
-        return [(PASS, f"Every group by {columns} is within {bound}.")]
-    unsettled.sort(key=lambda pair: -np.nan_to_num(pair[1].rate.tpr))
-    findings, shared = [], shared_caveats(summary.result)
-    for column, group in unsettled[:MAX_GROUPS_NAMED]:
-        rate = group.rate
-        own = [caveat for caveat in rate.caveats if caveat not in shared]
-        if rate.caveats:
-            remedy = own[0] if own else "The audit's caveats hold for it too."
-        elif rate.high <= limit:
-            share = percent(summary.unread_share(group.rows))
-            remedy = f"The file's unread parts could name up to {share} of its members."
-        else:
-            remedy = _remedy(summary, group.rows, rate, limit)
-        text = (
-            f"For {group_name(column, group.name)}, the TPR of {percent(rate.tpr)} "
-            f"({span(rate.low, rate.high)}) is not shown to be within {bound}. {remedy}"
-        )
-        findings.append((INCONCLUSIVE, text))
-    if (n_more := len(unsettled) - MAX_GROUPS_NAMED) > 0:
-        findings.append((INCONCLUSIVE, f"Further groups in doubt: {n_more}."))
-    return findings
-
-
-def _at_most(summary: Summary, group: Group) -> float:
-    return min(1.0, group.rate.high + summary.unread_share(group.rows))
-
-
-def _remedy(summary: Summary, rows: Array, rate: Rate, limit: float) -> str:
-    """Estimate how many models or records would move the interval off the limit."""
-    if limit <= summary.fpr:
-        return (
-            f"Guessing finds {percent(summary.fpr)}, so no model passes this limit: "
-            "raise it, or lower fpr."
-        )
-    margin = rate.high - rate.tpr if rate.tpr <= limit else rate.tpr - rate.low
-    allowed = (abs(limit - rate.tpr) / margin) ** 2  # as a share of the variance
-    if allowed * MAX_GROWTH < 1:
-        return "It is too near the limit to settle: make the model memorize less."
-    if allowed >= 1:
-        return (
-            "It is the highest of several, so more models or records must confirm it."
-        )
-    of_models = _share_due_to_models(summary, rows, rate)
-    if (left := allowed - (1 - of_models)) > 0.25 * allowed:
-        n_models = round_up(summary.n_models * of_models / left)
-        return f"About {n_models:,} models (n_models) would settle it."
-    return f"About {round_up(len(rows) / allowed):,} {summary.counted} would settle it."
-
-
-def _share_due_to_models(summary: Summary, rows: Array, rate: Rate) -> float:
-    """Half the targets double that part of the variance, and leave the rest."""
-    half = summary.result.scores.shape[1] // 4 * 2
-    is_member = summary.result.is_member[rows, :half]
-    if is_member.all() or not is_member.any():
-        return 0.0
-    of_half = measure(part_of(summary.result, np.s_[rows, :half]), summary.fpr)
-    growth = ((of_half.high - of_half.low) / (rate.high - rate.low)) ** 2
-    return float(np.clip(growth - 1, 0, 1))

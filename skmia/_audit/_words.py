@@ -1,16 +1,22 @@
 """Numbers and users' text, as every form of a report writes them."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+PASS, FAIL, INCONCLUSIVE = "pass", "fail", "inconclusive"
 KIND_MEANINGS = {
     "pooled": "what an attacker who knows the pool achieves overall",
     "post-processed": "the same, at an equal FPR for every record",
     "corrected": "post-processed, for training sets drawn afresh from the population",
 }
 NO_PROOF = "A low figure is no proof of privacy: a stronger attack may exist."
+
+
+class Names(NamedTuple):
+    project: str | None = None
+    reviewer: str | None = None
 
 
 def per_thousand(rate: float) -> str:

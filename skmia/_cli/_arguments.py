@@ -32,6 +32,14 @@ def separator(text: str) -> str:
     return text
 
 
+class _Noted(argparse.Action):
+    """Stores the value, and that it was given although it may equal the default."""
+
+    def __call__(self, parser: Any, options: Any, value: Any, flag: Any = None) -> None:
+        setattr(options, self.dest, value)
+        setattr(options, f"has_{self.dest}", True)
+
+
 def add_command(
     commands: Any, name: str, text: str, run: Callable[[argparse.Namespace], int]
 ) -> argparse.ArgumentParser:
@@ -78,7 +86,14 @@ def add_training_options(
     command: argparse.ArgumentParser, *, can_ask: bool = True
 ) -> None:
     add = command.add_argument_group("shadow models").add_argument
-    add("--n-models", metavar="M", type=count_or_auto, default=64, help="64, or auto")
+    add(
+        "--n-models",
+        metavar="M",
+        type=count_or_auto,
+        default=64,
+        action=_Noted,
+        help="a number, or auto (default: 64, or fewer if they settle --limit)",
+    )
     add("--seed", metavar="S", type=count, default=0, help="default 0")
     add(
         "--access",
@@ -116,6 +131,14 @@ def add_result_options(
         type=fraction,
         help="the same for every class and group",
     )
+    add(
+        "--tail-limit",
+        metavar="TPR",
+        type=fraction,
+        help="the same for the most exposed hundredth of the people",
+    )
+    add("--project", metavar="NAME", help="to stand in the report")
+    add("--reviewer", metavar="NAME", help="to stand in the report")
     if not is_search:
         add(
             "--fail-above",

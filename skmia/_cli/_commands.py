@@ -17,7 +17,7 @@ from ._data import Data, check_classes, load
 from ._model_files import load_model
 from ._models import make_recipe
 from ._remarks import warn_of_identifiers
-from ._results import DONE, conclude
+from ._results import DONE, conclude, stop_at
 from ._saved import saved_rows
 from ._training import cluster, make_pool, report_options, training_options
 
@@ -33,7 +33,8 @@ def audit(options: Namespace) -> int:
 def audit_model(options: Namespace) -> int:
     model = load_model(options.model, options.trust, whole=options.access == "model")
     recipe = make_recipe(options.shadow_model) if options.shadow_model else None
-    data, X, y = saved_rows(model, [options.train, options.test], options)
+    paths = [path for path in (options.train, options.test) if path is not None]
+    data, X, y = saved_rows(model, paths, options)
     warn_of_identifiers(data.X)
     with open(options.model, "rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
@@ -87,6 +88,7 @@ def _settings(
         attributes=secrets,
         attribute_names=data.columns("secret"),
         rounds=getattr(options, "rounds", 0),
+        limits=stop_at(options),
         **training_options(options, recipe),
         **report_options(options, data, **facts),
     )

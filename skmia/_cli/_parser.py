@@ -58,7 +58,7 @@ def _add_audit_model(commands: Any) -> None:
     add = command.add_argument
     add("model", metavar="MODEL", type=Path, help="a skops, joblib or booster's file")
     add("--train", metavar="FILE", required=True, help="the rows that it trained on")
-    add("--test", metavar="FILE", required=True, help="rows that it has not seen")
+    add("--test", metavar="FILE", help="rows that it has not seen, if there are any")
     add("--target", metavar="COLUMN", required=True, help="the column that it predicts")
     add("--trust", action="store_true", help="let loading the model run its code")
     add_reference_options(command)

@@ -17,7 +17,7 @@ from ._arguments import (
 from ._data import check_classes, load
 from ._models import make_recipe
 from ._remarks import warn_of_identifiers
-from ._results import conclude
+from ._results import conclude, stop_at
 from ._training import cluster, make_pool, report_options, training_options
 
 
@@ -59,7 +59,7 @@ def audit_predictions(options: Namespace) -> int:
     split = Split(make_pool(data, X, y), is_member)
     given = training_options(options, recipe) | report_options(options, data)
     settings, sides = (
-        Settings(rounds=options.rounds, **given),
+        Settings(rounds=options.rounds, limits=stop_at(options), **given),
         (proba[is_member], proba[~is_member]),
     )
     with cluster(options.scheduler):

@@ -26,6 +26,7 @@ def protect(options: Namespace) -> int:
         recipe,
         max_tpr=options.limit,
         max_group_tpr=options.group_limit,
+        max_tail_tpr=options.tail_limit,
         scoring=options.scoring or ("r2" if is_regressor(recipe) else usual),
         **training_options(options, recipe),
     )
@@ -46,7 +47,7 @@ def protect(options: Namespace) -> int:
     say(
         fill(
             f"The most useful model that passes: {settings or 'the one given'}, with a "
-            f"{search.scoring} of {search.best_score_:.4f}. Its fresh audit follows."
+            f"{search.scoring} of {search.best_score_:.4f}. Its audit follows."
         )
         + "\n"
     )
@@ -73,11 +74,13 @@ def _write(search: LeakageSearchCV, folder: Path) -> None:
 
     from ..plotting import TradeOffDisplay
 
-    _table(search).to_csv(folder / "search.csv")
+    with atomic_write(folder / "search.csv") as file:
+        _table(search).to_csv(file)
     with matplotlib.style.context("default"):
         figure = Figure(figsize=(9, 5), layout="constrained")
         TradeOffDisplay.from_search(search, ax=figure.subplots())
-        figure.savefig(folder / "search.png", dpi=130)
+        with atomic_write(folder / "search.png") as file:
+            figure.savefig(file, format="png", dpi=130)
     # The audit covered what --access names, which need not be this file.
     with atomic_write(folder / "model.joblib", private=True) as file:
         joblib.dump(search.best_estimator_, file)

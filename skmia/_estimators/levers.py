@@ -26,9 +26,27 @@ def learner(estimator: Estimator) -> tuple[str, Estimator]:
     return f"{name}__{prefix}", model
 
 
+def learners(estimator: Estimator) -> list[tuple[str, Estimator]]:
+    """As `learner`, but with each member of a voting or stacking ensemble."""
+    prefix, model = learner(estimator)
+    members = is_estimator(model) and model.get_params(deep=False).get("estimators")
+    if not isinstance(members, list | tuple):
+        return [(prefix, model)]
+    named = [*members, ("final_estimator", getattr(model, "final_estimator", None))]
+    return [
+        (f"{prefix}{name}__{own}", inner)
+        for name, member, *_ in named
+        if is_estimator(member)
+        for own, inner in learners(member)
+    ]
+
+
 def find_levers(estimator: Estimator) -> list[Lever]:
     """Return its levers, with the values that go further than it does."""
-    prefix, model = learner(estimator)
+    return [lever for found in learners(estimator) for lever in levers_of(*found)]
+
+
+def levers_of(prefix: str, model: Estimator) -> list[Lever]:
     levers = []
     for lever in family_of(model).levers_of(model):
         options = family_of(model).options(model)

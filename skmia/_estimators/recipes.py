@@ -79,6 +79,18 @@ def _copy(value: Any) -> Any:
     return clone(value) if is_estimator(value) else base.clone(value, safe=False)
 
 
+def for_share(estimator: Estimator, share: float) -> Estimator:
+    """Clone, so that it takes the same shape on this share of the rows.
+
+    A setting that counts rows binds twice as hard on half of them.
+    """
+    model = clone(estimator)
+    for part in {id(part): part for part in parts(model)}.values():
+        if is_estimator(part) and (changes := family_of(part).for_share(part, share)):
+            part.set_params(**changes)
+    return model
+
+
 def seeded_clone(
     estimator: Estimator, rng: np.random.Generator, *, reseed: bool = True
 ) -> Estimator:

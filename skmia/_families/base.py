@@ -1,8 +1,10 @@
 """What a family can tell about its models. The defaults suit one that is unknown."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
@@ -13,6 +15,13 @@ from .shapes import View
 
 LEAF_SIZES = (2, 5, 10, 20, 40, 80, 160, 320)
 FAMILIES: list["Family"] = []
+# As whole numbers these count rows, in any library. Each stands with its least value.
+ROW_COUNTS = {
+    **dict.fromkeys(("min_samples_leaf", "min_child_samples", "min_data_in_leaf"), 1),
+    **dict.fromkeys(("min_data", "min_data_in_bin", "min_data_per_group"), 1),
+    **dict.fromkeys(("n_neighbors", "min_frequency", "min_df", "max_samples"), 1),
+    "min_samples_split": 2,
+}
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,9 @@ class Family:
     classes: ClassVar[tuple[str, ...] | None] = None
     # What limits memorizing.
     levers: ClassVar[tuple[Lever, ...]] = ()
+    # The settings that are weighed against a sum over the rows, as most penalties are,
+    # each with what None stands for.
+    against_sums: ClassVar[Mapping[str, float | None]] = {}
     # So many made-up rows a record take about as long to ask as the model to train.
     n_queries = 16
     is_slow_to_ask = False
@@ -114,6 +126,20 @@ class Family:
     def levers_of(self, model: Estimator) -> tuple[Lever, ...]:
         """Return the levers that act, and are allowed, beside its other options."""
         return self.levers
+
+    def for_share(self, model: Estimator, share: float) -> dict[str, Any]:
+        """Return the changes that give it the same shape on a share of the rows."""
+        changes: dict[str, float] = {}
+        for name, value in self.options(model).items():
+            if name in ROW_COUNTS and isinstance(value, Integral) and int(value) > 0:
+                count = math.ceil(round(share * int(value), 1))
+                changes[name] = max(ROW_COUNTS[name], count)
+            elif name in self.against_sums:
+                value = self.against_sums[name] if value is None else value
+                if isinstance(value, Real) and value:
+                    # C multiplies the sum itself.
+                    changes[name] = float(value) * (1 / share if name == "C" else share)
+        return changes
 
     def rebuild(self, model: Estimator, options: dict[str, Any]) -> Estimator:
         """Make a model of copied options. Override it only if `clone` fails."""

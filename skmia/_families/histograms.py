@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
@@ -33,6 +33,7 @@ class HistogramBoosting(Family):
         Lever("max_leaf_nodes", 31, (31, 16, 8, 5, 3, 2)),
         Lever("min_samples_leaf", 20, LEAF_SIZES),
     )
+    against_sums: ClassVar = {"l2_regularization": None}
     n_queries = 10
     by_products = ("train_score_", "validation_score_")
 

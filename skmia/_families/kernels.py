@@ -1,5 +1,7 @@
 """Kernel models and nearest neighbours, which compare each query with stored rows."""
 
+from typing import ClassVar
+
 from sklearn.metrics import pairwise_kernels
 
 from .._utils.typing import Array, Estimator
@@ -32,10 +34,12 @@ class Expansions(Family):
 class SupportVectors(Expansions):
     classes, is_slow_to_ask = ("BaseLibSVM",), True
     levers, by_products = (SMALLER_C,), ("dual_coef_", "intercept_")
+    against_sums: ClassVar = {"C": None}
 
 
 class KernelRidges(Expansions):
     classes, is_slow_to_ask = ("KernelRidge",), True
+    against_sums: ClassVar = {"alpha": None}
 
 
 class Processes(Family):

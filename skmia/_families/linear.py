@@ -6,7 +6,7 @@ Most end where the gradient is 0, which is an equation for each weight.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -115,6 +115,7 @@ def _signs(model: Estimator, rows: Candidates) -> Array:
 class Logistic(Stationary):
     library, classes = "sklearn", ("LogisticRegression",)
     levers = (SMALLER_C,)
+    against_sums: ClassVar = {"C": None}
     by_products = ("n_iter_", "coefs_paths_", "scores_")
 
     def objective(self, model: Estimator, rows: Candidates) -> Objective | None:
@@ -143,6 +144,7 @@ class LinearMargins(Logistic):
 class Ridge(Stationary):
     library, classes = "sklearn", ("_BaseRidge",)
     levers = (Lever("alpha", 1.0, (1, 10, 100, 1000, 10000)),)
+    against_sums: ClassVar = {"alpha": None}
     by_products = ("n_iter_",)
 
     def objective(self, model: Estimator, rows: Candidates) -> Objective:

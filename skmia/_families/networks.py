@@ -1,7 +1,8 @@
 """scikit-learn's networks, and our own."""
 
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -30,6 +31,14 @@ class Perceptrons(Family):
     library, classes, n_queries = "sklearn", ("BaseMultilayerPerceptron",), 48
     levers = LARGER_ALPHA, Lever("max_iter", 200, (200, 100, 50, 25, 12))
     by_products = ("_optimizer", "_best_*", "loss_*", "best_*", "validation_scores_")
+    against_sums: ClassVar = {"alpha": None}
+
+    def for_share(self, model: Estimator, share: float) -> dict[str, Any]:
+        """Smaller batches keep the number of steps, and with it how far it gets."""
+        batch = 200 if model.batch_size == "auto" else model.batch_size
+        return super().for_share(model, share) | {
+            "batch_size": math.ceil(share * batch)
+        }
 
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
         """The optimizer keeps a running mean of the last batches' gradients.

@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
@@ -30,6 +31,8 @@ from ._target import target_caveats
 
 PER_MODEL = ("signals", "membership", "proba")
 _PER_RECORD = (*PER_MODEL, "labels", "records", "units", "rare_in")
+# Facts that say nothing about another target.
+_OF_ONE_MODEL = ("contents", "has_own_shape")
 
 
 class ModelOutputs:
@@ -114,6 +117,8 @@ class ModelOutputs:
     units: Array | None = None
     extras: Mapping[str, Array] = MappingProxyType({})
     rare_in: Array | None = None
+    # The columns of an audit's `groups`, without which its verdict could change.
+    _groups: pd.DataFrame | None = None
     _caveats: Caveats = ()
     # Apart, because they end when another target is named.
     _target_caveats: Caveats = ()
@@ -302,6 +307,7 @@ class ModelOutputs:
         return self._replace(
             **{name: part[rows] for name, part in parts.items() if part is not None},
             **self._select(_PER_RECORD, rows),
+            _groups=None if self._groups is None else self._groups.iloc[rows],
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -389,8 +395,7 @@ class ModelOutputs:
         else:
             references, proba, signals = self._read_target_proba(output)
         check_units(self.units, is_member[:, None])
-        # What other models' files hold says nothing about this one's.
-        facts = tuple(fact for fact in self._provenance if fact[0] != "contents")
+        facts = tuple(fact for fact in self._provenance if fact[0] not in _OF_ONE_MODEL)
         references = references._replace(_provenance=facts)
         columns = {name: np.c_[values] for name, values in (extras or {}).items()}
         target = references.references._replace(

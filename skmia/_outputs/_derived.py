@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .._utils.caveats import joined
+from .._utils.caveats import Caveats, joined
 from .._utils.sharing import once
 from .._utils.typing import Array
 from .._utils.units import mean_by_unit
@@ -23,6 +24,13 @@ def with_caveats(outputs: ModelOutputs, caveats: Iterable[str]) -> ModelOutputs:
     return _in_every_part(outputs, _caveats=caveats)
 
 
+def with_target_caveats(outputs: ModelOutputs, caveats: Caveats) -> ModelOutputs:
+    """Add doubts about the target, in place of any that begin with the same finding."""
+    findings = {text.partition(":")[0] for text in caveats}
+    kept = (c for c in outputs._target_caveats if c.partition(":")[0] not in findings)
+    return outputs._replace(_target_caveats=joined(caveats, kept))
+
+
 def with_provenance(outputs: ModelOutputs, **facts: Any) -> ModelOutputs:
     """Add facts that JSON can hold. None may be a record's value or a unit's label."""
     return _in_every_part(
@@ -34,6 +42,14 @@ def with_records(outputs: ModelOutputs, records: Array) -> ModelOutputs:
     return _in_every_part(outputs, records=records)
 
 
+def with_groups(outputs: ModelOutputs, groups: pd.DataFrame) -> ModelOutputs:
+    return outputs._replace(_groups=groups) if groups.shape[1] else outputs
+
+
+def stored_groups(outputs: ModelOutputs) -> pd.DataFrame | None:
+    return outputs._groups
+
+
 def with_target_signals(outputs: ModelOutputs, signals: Array) -> ModelOutputs:
     """Put in the target's exact signals, where its probabilities had lost them."""
     outputs = outputs._replace(
@@ -42,13 +58,34 @@ def with_target_signals(outputs: ModelOutputs, signals: Array) -> ModelOutputs:
     return outputs._replace(_target_caveats=target_caveats(outputs))
 
 
+def with_own_shape(outputs: ModelOutputs) -> ModelOutputs:
+    """Note that the references have the target's shape, and may stand in for it."""
+    outputs = with_provenance(outputs, has_own_shape=True)
+    return outputs._replace(_target_caveats=target_caveats(outputs))
+
+
+def without_own_shape(outputs: ModelOutputs) -> ModelOutputs:
+    facts = tuple(fact for fact in outputs._provenance if fact[0] != "has_own_shape")
+    return _in_every_part(outputs, _provenance=facts)
+
+
 def as_lone_target(model: ModelOutputs) -> ModelOutputs:
     """Make one model's outputs the target of no references."""
     return model._replace(**model._select(PER_MODEL, np.s_[:, :0]), target=model)
 
 
-def some_models(outputs: ModelOutputs, models: slice) -> ModelOutputs:
+def some_models(outputs: ModelOutputs, models: slice | Array) -> ModelOutputs:
     return outputs._replace(**outputs._select(PER_MODEL, np.s_[:, models]))
+
+
+def rests_on_references(outputs: ModelOutputs) -> bool:
+    """Tell a model with so few test rows that references of its shape stand in."""
+    return outputs.target is not None and "has_own_shape" in outputs.provenance
+
+
+def judged_models(outputs: ModelOutputs) -> ModelOutputs:
+    """Return the models whose non-members set an attack's threshold."""
+    return outputs.references if rests_on_references(outputs) else outputs.targets
 
 
 def unit_membership(outputs: ModelOutputs) -> Array:

@@ -3,7 +3,8 @@
 Probabilities are stored model by model, which is the order in which they are read.
 The arrays of the target and of redrawn references carry that part's name in front.
 Extras are numbered, and the header names them. Version 1 has no units, extras or
-redrawn references, and its caveats are plain text.
+redrawn references, and its caveats are plain text. Version 2 has no groups, and its
+readers would not widen the intervals of an audit that stopped early.
 """
 
 import json
@@ -11,6 +12,7 @@ import zipfile
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from .._utils import memory
 from .._utils.caveats import Caveat
@@ -18,7 +20,7 @@ from .._utils.files import atomic_write
 from .._utils.typing import Array, FilePath
 
 FORMAT = "skmia.outputs"
-VERSION = 2
+VERSION = 3
 
 _SCALARS = ("paired", "train_fraction", "signal_name", "pseudo_count", "corrected")
 _PER_MODEL = ("signals", "membership", "proba")
@@ -41,6 +43,8 @@ def save(outputs: Any, path: FilePath) -> None:
         # An array of Python strings would need pickle.
         header["classes_are_objects"] = outputs.classes.dtype == object
         arrays["classes"] = np.array(outputs.classes.tolist())
+    if outputs._groups is not None:
+        header["groups"], arrays["groups"] = _write_groups(outputs._groups)
     for name in _PARTS:
         if (part := getattr(outputs, name)) is not None:
             header[name] = _describe(part)
@@ -87,6 +91,26 @@ def _describe(part: Any) -> Fields:
         "train_fraction": part.train_fraction,
         "extras": list(part.extras),
     }
+
+
+def _write_groups(table: pd.DataFrame) -> tuple[list[Any], Array]:
+    """Return each column's name with its groups in their order, and the rows' codes."""
+    named, codes = [], []
+    for name, column in table.items():
+        own, groups = pd.factorize(column, sort=True)
+        plain = (g if isinstance(g, int | float) else str(g) for g in groups.tolist())
+        named.append([str(name), list(plain)])
+        codes.append(own)
+    return named, np.column_stack(codes)
+
+
+def _read_groups(named: list[Any], codes: Array) -> pd.DataFrame:
+    columns = []
+    for (name, groups), own in zip(named, codes.T, strict=True):
+        groups = pd.Series(groups, dtype=object)
+        column = pd.Categorical(groups.reindex(own), groups.unique())
+        columns.append(pd.Series(column, name=name))
+    return pd.concat(columns, axis=1)
 
 
 def _model_arrays(part: Any, prefix: str) -> dict[str, Array | None]:
@@ -136,6 +160,8 @@ def _read(header: Fields, arrays: dict[str, Array]) -> tuple[Fields, dict[str, F
         fields[name] = tuple(Caveat(*caveat) for caveat in header[name[1:]])
     if header.get("classes_are_objects"):
         fields["classes"] = fields["classes"].astype(object)
+    if "groups" in header:
+        fields["_groups"] = _read_groups(header["groups"], arrays["groups"])
     present = (name for name in _PARTS if name in header)
     return fields, {n: _read_part(header[n], arrays, f"{n}_") for n in present}
 

@@ -32,6 +32,21 @@ MAX_GAP, MAX_GAP_RATIO = 0.2, 2.5
 HARDLY_LEAKS = 0.6
 SIDES: tuple[Any, ...] = ("left", "right")
 MAX_REFERENCES, MIN_REFERENCES = 32, 4
+# Twice the rows halve what one of them does to a smooth model, so an honest split shows
+# this share of the references' gap. A model must stay so many standard errors under it.
+REFIT_SHARE, REFIT_ERRORS, MIN_TO_COMPARE = 0.5, 2.5, 20
+# For a model that trained on twice the rows of references with its shape.
+LEAST_SLOPE, MOST_SLOPE, MAX_SHAPE_DISTANCE = 0.4, 1.2, 2.0
+GIVE_THE_RECIPE = (
+    "Pass the recipe that trained it as shadow_estimator (--shadow-model), with "
+    "its number of trees or epochs, and its weights as params (--weight). "
+    "FunctionClassifier takes a whole script."
+)
+TRAINED_ON_TEST_ROWS = (
+    "The model seems to have been trained on the test rows too: {}. They then count "
+    "as non-members, which hides the leak. If it was refitted on all rows, pass them "
+    "all as training rows, and no test rows."
+)
 
 
 @dataclass(frozen=True)
@@ -53,13 +68,19 @@ class _Expected:
 
 def target_caveats(outputs: Any) -> Caveats:
     is_member = outputs.target.membership
-    if outputs.shape[1] < MIN_REFERENCES or is_member.all() or not is_member.any():
+    if outputs.shape[1] < MIN_REFERENCES or not is_member.any():
         return ()
+    if is_member.all():
+        return _shape_caveats(outputs) if "has_own_shape" in outputs.provenance else ()
     target, references = _expectations(outputs)
     variance = (np.nan_to_num(references.deviations()) ** 2).mean(1, keepdims=True)
     variance += float(np.median(variance) or variance.mean() or 1.0)
     auc, usual = (_auc(outputs, models, variance) for models in (target, references))
+    gaps = [_evidence_gap(outputs, m, variance) for m in (target, references)]
     too_little = _leaks_too_little(outputs, auc, usual)
+    too_little += _saw_test_rows(*gaps[0], gaps[1][0] - REFIT_ERRORS * gaps[1][1])
+    if "has_own_shape" in outputs.provenance:
+        return too_little or _shape_caveats(outputs)
     # After a shift or with copies no references are alike, and no recipe would help.
     if too_little or outputs.references.caveats:
         return too_little
@@ -70,6 +91,79 @@ def target_caveats(outputs: Any) -> Caveats:
         target = _as_sure_as_references(target, growth)
         return _is_unlike(outputs, target, references) and unlike
     return unlike
+
+
+def _evidence_gap(
+    outputs: Any, models: _Expected, variance: Array
+) -> tuple[float, float]:
+    """Return how much more the members look like members, and its standard error."""
+    evidence = np.arcsinh(models.evidence(variance))
+    if outputs.units is not None:
+        evidence = mean_by_unit(evidence, outputs.units)
+    is_member = models.is_member[outputs.result_rows]
+    sides = evidence[is_member], evidence[~is_member]
+    if min(map(len, sides)) < MIN_TO_COMPARE:
+        return 0.0, math.inf
+    error = math.sqrt(sum(evidence.var() / len(side) for side in sides))
+    return float(sides[0].mean() - sides[1].mean()), error
+
+
+def _saw_test_rows(gap: float, error: float, usual: float) -> Caveats:
+    if not -BEYOND_DOUBT * error < gap < REFIT_SHARE * usual - REFIT_ERRORS * error:
+        return ()
+    return too_low(
+        TRAINED_ON_TEST_ROWS.format(
+            "its answers tell them from the training rows far less than its "
+            "references' do"
+        )
+    )
+
+
+def _shape_caveats(outputs: Any) -> Caveats:
+    """A model that is less sure of its members than its references is no danger."""
+    distance = distance_on_members(outputs, LEAST_SLOPE, MOST_SLOPE)
+    if distance <= MAX_SHAPE_DISTANCE:
+        return ()
+    return too_low(
+        f"The references are not like the model: its answers lie {distance:.1f} times "
+        "as far from theirs as their own do, so the figure may be too low. "
+        f"{GIVE_THE_RECIPE} If the recipe is right, it takes another shape on half of "
+        "the rows, and only test rows can measure the model."
+    )
+
+
+def distance_on_members(outputs: Any, least_slope: float, most_slope: float) -> float:
+    """Return `reference_distance` on members, for a model that has more rows.
+
+    That makes its margins wider or narrower, within these slopes.
+    """
+    target, _ = _expectations(outputs)
+    rows = target.is_member[:, 0] & ~np.isnan(target.mean_in[:, 0])
+    own, expected = target.signals[rows, 0], target.mean_in[rows, 0]
+    labels = np.zeros(len(own), int) if outputs.labels is None else outputs.labels[rows]
+    if not rows.any():
+        return 0.0
+
+    def centred(values: Array) -> Array:
+        means = np.bincount(labels, values) / np.maximum(np.bincount(labels), 1)
+        return values - means[labels]
+
+    slope = centred(own) @ centred(expected) / ((centred(expected) ** 2).sum() or 1.0)
+    excess = own - np.clip(slope, least_slope, most_slope) * expected
+    # A class may shift as a whole, but not toward more than its references' sureness.
+    shift = np.minimum(excess - centred(excess), most_slope * abs(expected).mean() / 4)
+    return _ratio(float(np.abs(excess - shift).mean()), usual_distance(outputs))
+
+
+def usual_distance(outputs: Any) -> float:
+    """Return how far references lie from each other on their own members.
+
+    Some always answer those alike, so a part of what membership changes counts too.
+    """
+    _, references = _expectations(outputs)
+    deviations = np.abs(references.deviations()[references.is_member])
+    gaps = np.abs(references.mean_in - references.mean_out)
+    return float(max(np.nan_to_num(deviations).mean(), np.nan_to_num(gaps).mean() / 4))
 
 
 def _as_sure_as_references(target: _Expected, growth: float) -> _Expected:
@@ -137,11 +231,7 @@ def _is_unlike(outputs: Any, target: _Expected, references: _Expected) -> Caveat
     )
     if not sign:
         return ()
-    advice = (
-        "Pass the recipe that trained it as shadow_estimator (--shadow-model), with "
-        "its number of trees or epochs, and its weights as params (--weight). "
-        "FunctionClassifier takes a whole script."
-    )
+    advice = GIVE_THE_RECIPE
     if outputs.target.train_fraction < 0.6 * outputs.train_fraction:
         advice = "They train on more rows than it did: pass fewer test rows. " + advice
     return too_low(

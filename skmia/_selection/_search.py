@@ -15,15 +15,15 @@ from .._audit import with_attacker
 from .._estimators.delegation import copy_input_attributes, inherit_input_tags
 from .._estimators.describing import name_settings
 from .._estimators.recipes import clone
-from .._estimators.routing import fit_rows, make_router, route_fit
+from .._estimators.routing import make_router, route_fit
 from .._shadow import HeldOutScore, Pool, Settings, as_scikit_learn_would, check_recipe
 from .._utils.labels import has_classes
 from .._utils.random import resolve_seed
 from .._utils.typing import Array, Estimator, FilePath, Seed, Table
-from .._utils.validation import check_count, check_fraction
+from .._utils.validation import check_fraction
 from .._utils.warnings import warn
 from ._candidates import list_candidates
-from ._tournament import Candidate, Tournament, nearest
+from ._tournament import GUESSES, Candidate, Tournament, nearest
 
 
 class NonePasses(ValueError):
@@ -42,7 +42,8 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
     Every candidate is trained on 6 halves of the rows, which give its score on the
     other halves and a first TPR. From the most useful down, those with hope get a
     short audit. The lowest of noisy figures flatters its owner, so one that looks safe
-    then gets a full audit with a new seed, and wins only if that passes.
+    is then trained on all rows, and wins only if that very model passes `audit_model`
+    with a new seed. Under a limit, one that scores no better than guessing never wins.
 
     If none passes, `fit` raises a ValueError that names the nearest. `cv_results_`
     is still set, and `best_estimator_` is not.
@@ -54,14 +55,16 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
     param_grid : "auto", dict or list of dict, default="auto"
         The candidates, as for `GridSearchCV`. "auto" knows what limits memorizing in
         trees, forests, boosters, networks, nearest neighbours, SVMs and linear
-        models, also at the end of a Pipeline.
+        models, also at the end of a Pipeline and in voting and stacking ensembles.
     max_tpr : float
         The limit on the TPR; see `AuditReport.verdict`. 1 is no limit.
     max_group_tpr : float, optional
         The limit on the TPR in every class and group.
+    max_tail_tpr : float, optional
+        The limit on the TPR of the most exposed hundredth of the people.
     scoring : str or callable, optional
         What makes a model useful, such as "roc_auc"; by default its own `score`.
-    n_models : int, default=64
+    n_models : int or "auto", default=64
         How many models a full audit trains: an even number, at least 6.
     fpr, access, reseed, n_jobs, cache_dir, verbose, random_state : optional
         As in `audit`.
@@ -77,7 +80,7 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
     best_index_ : int
         Its position in `cv_results_`.
     report_ : AuditReport
-        The fresh audit of the winning recipe, which passes.
+        The audit of `best_estimator_` itself, which passes.
     cv_results_ : dict of ndarray
         For each candidate: `params`, `mean_test_score`, the `tpr` of its last audit
         with `tpr_low`, `tpr_high` and `reliable`, the `n_models` spent on it, and a
@@ -117,8 +120,9 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         *,
         max_tpr: float,
         max_group_tpr: float | None = None,
+        max_tail_tpr: float | None = None,
         scoring: str | Callable[..., float] | None = None,
-        n_models: int = 64,
+        n_models: int | str = 64,
         fpr: float = 0.01,
         access: str = "probabilities",
         reseed: bool = True,
@@ -131,6 +135,7 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.param_grid = param_grid
         self.max_tpr = max_tpr
         self.max_group_tpr = max_group_tpr
+        self.max_tail_tpr = max_tail_tpr
         self.scoring = scoring
         self.n_models = n_models
         self.fpr = fpr
@@ -140,6 +145,10 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.cache_dir = cache_dir
         self.verbose = verbose
         self.random_state = random_state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The first pickles lack this parameter.
+        super().__setstate__({"max_tail_tpr": None} | state)
 
     def fit(
         self,
@@ -179,7 +188,7 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         return self._search(pool, groups=groups)
 
     def _search(self, pool: Pool, **more: Any) -> Self:
-        tournament, X = self._tournament(pool, **more), pool.X
+        tournament = self._tournament(pool, **more)
         recipe, caveats = check_recipe(self.estimator)
         if (caveats := caveats + pool.caveats) and self.max_tpr < 1:
             raise NonePasses(f"No model can pass an unreliable audit. {caveats[0]}")
@@ -195,8 +204,7 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         winner, self.report_ = outcome
         self.best_index_ = next(i for i, c in enumerate(candidates) if c is winner)
         self.best_params_, self.best_score_ = winner.params, winner.score
-        model = fit_rows(clone(winner.recipe), X, pool.y, pool.params)
-        self.best_estimator_ = model
+        self.best_estimator_ = model = winner.model
         copy_input_attributes(self, model)
         if has_classes(model):
             self.classes_ = model.classes_
@@ -233,14 +241,18 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
 
     def _tournament(self, pool: Pool, **more: Any) -> Tournament:
         max_tpr = check_fraction(self.max_tpr, "max_tpr")
-        if self.max_group_tpr is not None:
-            check_fraction(self.max_group_tpr, "max_group_tpr")
+        for name in ("max_group_tpr", "max_tail_tpr"):
+            if getattr(self, name) is not None:
+                check_fraction(getattr(self, name), name)
         seed = None if self.random_state is None else resolve_seed(self.random_state)
-        check_count(self.n_models, "n_models", 6)
-        settings = Settings.among(vars(self), probes="auto", random_state=seed, **more)
+        settings = Settings.among(
+            vars(self), probes="auto", random_state=seed, knows_recipe=True, **more
+        )
         with_attacker(settings, self.estimator, pool)  # its checks, before training
         scoring = HeldOutScore(self.scoring)
-        return Tournament(pool, settings, scoring, max_tpr, self.max_group_tpr)
+        return Tournament(
+            pool, settings, scoring, max_tpr, self.max_group_tpr, self.max_tail_tpr
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "best_estimator_")
@@ -299,6 +311,12 @@ def _results(candidates: list[Candidate]) -> dict[str, Any]:
 def _describe_nearest(candidates: list[Candidate], limit: float) -> str:
     best = nearest(candidates)
     rate = best.rate
+    if best.status == GUESSES:
+        return (
+            "No candidate passes, since none scores better than guessing on rows that "
+            "it has not seen. Add rows or milder candidates. With a rare class, pass "
+            'scoring="roc_auc".'
+        )
     return (
         f"No candidate passes a limit of {limit:g}. The nearest is "
         f"{name_settings(best.params)}, with a TPR of {rate.tpr:.3g} ({rate.low:.3g} "

@@ -1,7 +1,8 @@
 """Find the most useful candidate that passes, with few models for the others.
 
 Every candidate gets a quick look. Then, from the most useful down, those with hope
-get a short audit, and one that looks safe there gets a full one with a new seed.
+get a short audit. One that looks safe there is trained on all rows, and that very
+model gets a full audit with a new seed. The models of halves have its shape throughout.
 """
 
 from dataclasses import dataclass, field, replace
@@ -12,18 +13,23 @@ import numpy as np
 from .._audit import (
     AuditReport,
     audit_recipe,
+    audit_trained,
     describe_unread,
     summary_of,
     with_attacker,
 )
-from .._shadow import HeldOutScore, Pool, Settings, run_shadows
+from .._estimators.recipes import clone, for_share
+from .._estimators.routing import fit_rows
+from .._shadow import GuessingScore, HeldOutScore, Pool, Settings, Split, run_shadows
 from .._utils.random import resolve_seed, stream
 from .._utils.typing import Estimator
 from .._utils.warnings import unannounced
 from ..attacks import LiRAAttack, RMIAAttack
+from ..attacks._inferred import from_references
 from ..attacks._rates import Rate, measure, tpr_through_ties
 from ..exceptions import ShadowFitError
 
+GUESSES = "no better than guessing"
 QUICK_MODELS, SHORT_MODELS = 6, 16
 # The share of a short audit's margin of error that a full one is expected to keep.
 MARGIN_KEPT = 0.75
@@ -44,6 +50,12 @@ class Candidate:
     status: str = "not audited"
     reasons: tuple[str, ...] = ()
     error: ShadowFitError | None = None
+    # Once it has won.
+    model: Estimator = None
+
+    @property
+    def for_halves(self) -> Estimator:
+        return for_share(self.recipe, 0.5)
 
 
 @dataclass
@@ -53,6 +65,7 @@ class Tournament:
     scoring: HeldOutScore
     max_tpr: float
     max_group_tpr: float | None
+    max_tail_tpr: float | None
 
     def __post_init__(self) -> None:
         self._n_full_audits, self._bar = 0, self.max_tpr
@@ -63,7 +76,9 @@ class Tournament:
         with unannounced():
             for candidate in candidates:
                 self._look(candidate)
-            scored = [c for c in candidates if not np.isnan(c.score)]
+            scored = [
+                c for c in candidates if not np.isnan(c.score) and c.status != GUESSES
+            ]
             scored.sort(key=lambda candidate: -candidate.score)
             for candidate in scored:
                 is_finalist = self._has_hope(candidate) and self._looks_safe(candidate)
@@ -77,15 +92,17 @@ class Tournament:
 
     @property
     def _has_no_limit(self) -> bool:
-        return self.max_tpr == 1 and self.max_group_tpr in (None, 1)
+        return {self.max_tpr, self.max_group_tpr, self.max_tail_tpr} <= {None, 1}
 
     def _look(self, candidate: Candidate) -> None:
         settings = replace(self.settings, n_models=QUICK_MODELS, probes=())
         settings = with_attacker(settings, candidate.recipe, self.pool)
         # Its two attacks read no extras.
-        settings = replace(settings, probes=(), inspections=[self.scoring])
+        settings = replace(
+            settings, probes=(), inspections=[GuessingScore(self.scoring)]
+        )
         try:
-            run = run_shadows(candidate.recipe, self.pool, settings)
+            run = run_shadows(candidate.for_halves, self.pool, settings)
         except ShadowFitError as error:
             candidate.status, candidate.error = "error", error
             return
@@ -97,74 +114,91 @@ class Tournament:
         result = max(results, key=lambda r: tpr_through_ties(r, settings.fpr))
         candidate.score = float(run.inspected["score"].mean())
         candidate.rate, candidate.n_models = measure(result, settings.fpr), QUICK_MODELS
+        # The halves share their rows, so the mean errs about as much as each does.
+        gains = run.inspected["score"] - run.inspected["guessing"]
+        if gains.mean() <= gains.std() and not self._has_no_limit:
+            candidate.status = GUESSES
 
     def _has_hope(self, candidate: Candidate) -> bool:
-        forecast = candidate.rate.tpr * (np.median(self._gains) if self._gains else 1)
-        if candidate.rate.low > self.max_tpr or forecast > FORECAST_SLACK * self._bar:
+        rate, gain = candidate.rate, np.median(self._gains) if self._gains else 1
+        # Other candidates' gains may not be this one's, so its own interval has a say.
+        is_forecast_over = rate.tpr * gain > FORECAST_SLACK * self._bar
+        if rate.low > self.max_tpr or (is_forecast_over and rate.high > self.max_tpr):
             candidate.status = "hopeless"
         return candidate.status != "hopeless" and self._n_full_audits < MAX_FULL_AUDITS
 
     def _looks_safe(self, candidate: Candidate) -> bool:
         if self._has_no_limit:
             return True
-        quick, n_models = (
-            candidate.rate.tpr,
-            min(SHORT_MODELS, int(self.settings.n_models)),
-        )
-        report = self._audit(candidate, replace(self.settings, n_models=n_models))
+        quick, most = candidate.rate.tpr, self.settings.n_models
+        n_models = SHORT_MODELS if most == "auto" else min(SHORT_MODELS, int(most))
+        settings = replace(self.settings, n_models=n_models)
+        report = audit_recipe(candidate.for_halves, self.pool, settings)
+        _record(candidate, report)
         rate, worst = candidate.rate, report.worst_group
         if quick > 2 * self.settings.fpr:
             self._gains.append(rate.tpr / quick)
         group_limit = 1 if self.max_group_tpr is None else self.max_group_tpr
         is_over = rate.tpr > self.max_tpr or (worst and worst.tpr > group_limit)
+        if self.max_tail_tpr is not None and report.tail is not None:
+            is_over = is_over or report.tail.tpr > self.max_tail_tpr
         candidate.status = "too leaky" if is_over else "too close"
         unread = summary_of(report).unread_share()
         if not is_over and min(1, rate.tpr + unread) > self.max_tpr:
             candidate.status = "unread"
         if unread and candidate.status != "too close":
             candidate.reasons = (describe_unread(summary_of(report)),)
-        return candidate.status == "too close" and _expected_high(rate) <= self._bar
+        return (
+            candidate.status == "too close" and self._expected_high(rate) <= self._bar
+        )
 
     def _confirm(self, candidate: Candidate) -> AuditReport | None:
         if self._n_full_audits == MAX_FULL_AUDITS:
             return None
         rng = stream(self.settings.random_state, self._n_full_audits)
-        expected = _expected_high(candidate.rate)
-        report = self._audit(
-            candidate, replace(self.settings, random_state=resolve_seed(rng))
+        expected = self._expected_high(candidate.rate)
+        pool, settings = (
+            self.pool,
+            replace(self.settings, random_state=resolve_seed(rng)),
         )
+        model = fit_rows(clone(candidate.recipe), pool.X, pool.y, pool.params)
+        report = audit_trained(model, Split.of_members(pool), settings, None)
+        _record(candidate, report)
         confidence = 1 - 0.05 / 2**self._n_full_audits
         self._n_full_audits += 1
         high = measure(summary_of(report).result, report.fpr, confidence).high
         high = min(1, high + summary_of(report).unread_share())
-        verdict = report.verdict(self.max_tpr, max_group_tpr=self.max_group_tpr)
+        verdict = report.verdict(
+            self.max_tpr,
+            max_group_tpr=self.max_group_tpr,
+            max_tail_tpr=self.max_tail_tpr,
+        )
         candidate.status = "pass" if self._has_no_limit else verdict.status
         if high > self.max_tpr:
             self._bar = min(self._bar, expected * self.max_tpr / high)
             if candidate.status == "pass":
                 candidate.status = "inconclusive"
         candidate.reasons = verdict.reasons if verdict.status != "pass" else ()
-        return report if candidate.status == "pass" else None
-
-    def _audit(self, candidate: Candidate, settings: Settings) -> AuditReport:
-        report = audit_recipe(candidate.recipe, self.pool, settings)
-        figure = report.headline
-        candidate.rate = Rate(
-            figure.tpr,
-            figure.tpr_low,
-            figure.tpr_high,
-            figure.realized_fpr,
-            figure.caveats,
-        )
-        candidate.n_models += int(settings.n_models)
+        if candidate.status != "pass":
+            return None
+        candidate.model = model
         return report
 
+    def _expected_high(self, rate: Rate) -> float:
+        high = rate.tpr + MARGIN_KEPT * (rate.high - rate.tpr)
+        return from_references(high, high, self.settings.fpr, growth=2)[1]
 
-def _expected_high(rate: Rate) -> float:
-    return rate.tpr + MARGIN_KEPT * (rate.high - rate.tpr)
+
+def _record(candidate: Candidate, report: AuditReport) -> None:
+    figure = report.headline
+    candidate.rate = Rate(
+        figure.tpr, figure.tpr_low, figure.tpr_high, figure.realized_fpr, figure.caveats
+    )
+    candidate.n_models += report.outputs.shape[1]
 
 
 def nearest(candidates: list[Candidate]) -> Candidate:
     """Return the one with the lowest TPR, among those looked at most closely."""
+    candidates = [c for c in candidates if c.status != GUESSES] or candidates
     audited = [c for c in candidates if c.n_models > QUICK_MODELS]
     return min(audited or candidates, key=lambda c: np.nan_to_num(c.rate.high, nan=2))

@@ -1,14 +1,14 @@
 """The one expensive step: train clones of a recipe, and keep their answers."""
 
 from ._choosing import may_answer_questions
-from ._contents import Entry, list_contents
+from ._contents import Entry, hash_contents, list_contents
 from ._failures import as_scikit_learn_would
 from ._job import Job
 from ._models import ShadowModels
 from ._pool import Pool
 from ._recipe import check_recipe
 from ._run import Run, Trainer, run_shadows
-from ._settings import Settings
+from ._settings import MIN_AUDIT_MODELS, Settings
 from ._solving import (
     N_EQUATIONS,
     N_WITHIN_REACH,
@@ -18,17 +18,22 @@ from ._solving import (
     with_evidence,
 )
 from ._split import Split
-from ._trained import run_around
-from ._usefulness import HeldOutScore
+from ._stages import stages
+from ._trained import run_around, runs_around
+from ._usefulness import GuessingScore, HeldOutScore
+from ._whole import Refits
 
 __all__ = [
+    "MIN_AUDIT_MODELS",
     "N_EQUATIONS",
     "N_WITHIN_REACH",
     "Entry",
     "Fitted",
+    "GuessingScore",
     "HeldOutScore",
     "Job",
     "Pool",
+    "Refits",
     "Run",
     "Settings",
     "ShadowModels",
@@ -38,9 +43,12 @@ __all__ = [
     "as_scikit_learn_would",
     "check_recipe",
     "fit_twins",
+    "hash_contents",
     "list_contents",
     "may_answer_questions",
     "run_around",
     "run_shadows",
+    "runs_around",
+    "stages",
     "with_evidence",
 ]

@@ -1,5 +1,6 @@
 """Which parts of a model's file depend on its training rows, and how much was read."""
 
+import hashlib
 import inspect
 import re
 from collections import defaultdict
@@ -10,6 +11,7 @@ from typing import Any, TypeAlias
 import joblib
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from .._families import family_of
 from .._inventory import CROWDED, ROWS, Finding, Part, count_explained, take_inventory
@@ -72,6 +74,27 @@ def list_contents(
     ]
     worst = max(listings, key=lambda entries: sum(e.n_unread for e in entries))
     return [asdict(entry) for entry in worst]
+
+
+def hash_contents(model: Estimator, of_answers: str) -> str:
+    """Extend a hash by all that the file holds. A pickle's bytes differ by chance."""
+    held = sorted(
+        (part.path, part.fault, [_plain(piece) for piece in (*part.pieces, *part.keys)])
+        for part in take_inventory(model, None)
+    )
+    return hashlib.sha256(repr([of_answers, held]).encode()).hexdigest()[
+        : len(of_answers)
+    ]
+
+
+def _plain(piece: Any) -> str:
+    if sparse.issparse(piece):
+        piece = np.r_[piece.data, piece.indices, piece.indptr]
+    piece = np.ascontiguousarray(piece)
+    content = (
+        ascii(piece.tolist()).encode() if piece.dtype == object else piece.tobytes()
+    )
+    return hashlib.sha256(content).hexdigest()
 
 
 def _list(

@@ -12,7 +12,7 @@ from .._estimators.recipes import seeded_clone
 from .._outputs import ModelOutputs, replaced, with_provenance
 from .._utils.random import stream
 from .._utils.tables import sample_columns, value_codes
-from .._utils.typing import Array
+from .._utils.typing import Array, Estimator
 from ..signals._registry import name_of
 from ._identity import digest
 from ._job import Job
@@ -31,19 +31,25 @@ def with_facts(outputs: ModelOutputs, job: Job, settings: Settings) -> ModelOutp
     rare_in, rare_columns = _rare_values(sample_columns(pool.X, MAX_COLUMNS))
     facts: dict[str, Any] = {
         "estimator": describe(recipe),
-        "settings": list_settings(recipe),
-        # With other seeds than the user's, which a short hash would give away.
-        "recipe_fingerprint": digest(seeded_clone(recipe, stream(0))),
+        **describe_recipe(recipe),
         "seed": job.design.seed,
         "data_fingerprint": pool.fingerprint,
         "reseed": job.design.reseed,
         "probes": [name_of(probe) for probe in settings.probes],
         "params": sorted(pool.params),
         "n_weightless": 0 if weights is None else int((weights == 0).sum()),
-        "levers": list_levers(recipe),
         "rare_columns": rare_columns,
     }
     return with_provenance(replaced(outputs, rare_in=rare_in[outputs.records]), **facts)
+
+
+def describe_recipe(recipe: Estimator) -> dict[str, Any]:
+    return {
+        "settings": list_settings(recipe),
+        # With other seeds than the user's, which a short hash would give away.
+        "recipe_fingerprint": digest(seeded_clone(recipe, stream(0))),
+        "levers": list_levers(recipe),
+    }
 
 
 def _rare_values(table: pd.DataFrame) -> tuple[Array, list[str]]:

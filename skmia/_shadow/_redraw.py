@@ -33,6 +33,10 @@ class Budget:
     n_rounds: int = 0
     n_per_fold: int = 0
 
+    @property
+    def n_redrawn(self) -> int:
+        return self.n_rounds * N_FOLDS * self.n_per_fold
+
 
 def split_budget(n_models: int | str, rounds: int | str) -> Budget:
     """Give the blind references, and each fold in each round, an equal share."""
@@ -70,8 +74,7 @@ def redraw(
             for fold in range(N_FOLDS)
         ]
         outputs = replaced(outputs, redrawn=_join(outputs, folds))
-    n_redrawn = budget.n_rounds * N_FOLDS * budget.n_per_fold
-    return with_provenance(outputs, rounds=budget.n_rounds, n_redrawn=n_redrawn)
+    return with_provenance(outputs, rounds=budget.n_rounds, n_redrawn=budget.n_redrawn)
 
 
 def membership_chances(outputs: ModelOutputs) -> Array:

@@ -1,5 +1,6 @@
 """The one function that runs shadow models, for every caller."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from .._outputs import ModelOutputs, with_caveats, with_provenance
 from .._utils.caveats import Caveats, joined
 from .._utils.random import resolve_seed
-from .._utils.typing import Answers, Estimator
+from .._utils.typing import Answers, Array, Estimator
 from ..signals._questions import Questions
 from ._answers import AnswerSheet
 from ._auto import choose_n_models
@@ -34,6 +35,16 @@ class Run:
     inspected_target: Answers | None = None
     job: Job | None = None
     cache: Cache | None = None
+    # Those of the first shadow model.
+    holdings: Array | None = None
+
+    @property
+    def is_early(self) -> bool:
+        return "headroom" in self.outputs.provenance
+
+    @property
+    def may_pass(self) -> bool:
+        return self.outputs.provenance.get("headroom") != 0
 
 
 def run_shadows(estimator: Estimator, pool: Pool, settings: Settings) -> Run:
@@ -82,6 +93,10 @@ class Trainer:
         )
 
     def run(self) -> Run:
+        return next(self.runs())
+
+    def runs(self, earlier_sizes: Sequence[int] = ()) -> Iterator[Run]:
+        """Yield the run of the first so many models, and last the whole one."""
         job, settings, cache = self.job, self.settings, None
         if settings.cache_dir is not None:
             seed = None if settings.random_state is None else job.design.seed
@@ -95,17 +110,16 @@ class Trainer:
                 sheet = extend(sheet, n_models, job, settings, cache)
             return sheet.outputs(job.query, job.design)
 
-        n_models = settings.n_models
-        if n_models == "auto":
-            n_models = choose_n_models(train, settings)
-        outputs = with_caveats(train(int(n_models)), self.caveats)
-        outputs = with_facts(outputs, job, settings)
-        holdings = describe_holdings(sheet.of_model(0).get(HOLDINGS))
-        outputs = with_provenance(outputs, **holdings)
-        if self.questions:
-            outputs = with_provenance(outputs, questions=list(self.questions))
-        inspected = with_prefix(sheet.from_all(), INSPECTED)
-        return Run(outputs, job.design.seed, inspected, job=job, cache=cache)
+        for size in [*earlier_sizes, settings.n_models]:
+            n_models = choose_n_models(train, settings) if size == "auto" else int(size)
+            outputs = with_caveats(train(n_models), self.caveats)
+            outputs = with_facts(outputs, job, settings)
+            holdings = sheet.of_model(0).get(HOLDINGS)
+            outputs = with_provenance(outputs, **describe_holdings(holdings))
+            if self.questions:
+                outputs = with_provenance(outputs, questions=list(self.questions))
+            inspected = with_prefix(sheet.from_all(), INSPECTED)
+            yield Run(outputs, job.design.seed, inspected, None, job, cache, holdings)
 
 
 def _design(pool: Pool, settings: Settings) -> Design:

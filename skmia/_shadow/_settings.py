@@ -11,6 +11,7 @@ from .._utils.typing import (
     Array,
     Estimator,
     FilePath,
+    Probe,
     Seed,
     Signal,
     Table,
@@ -49,6 +50,12 @@ class Settings:
     attacks: Mapping[str, Estimator] | None = None
     attributes: Sequence[Any] = ()
     rounds: int | str = 0
+    # The arguments of a verdict. Training stops once that is settled.
+    limits: Mapping[str, Any] | None = None
+    # Whether a search trains the model itself, so that nothing needs confirming.
+    knows_recipe: bool = False
+    # The probes of the first look, where it can do without the others.
+    first_probes: Sequence[Probe] | None = None
     # How the user's files number the rows and name the attributes, and what else the
     # report is to record.
     attribute_names: Sequence[str] = ()
@@ -67,6 +74,9 @@ class Settings:
     def __post_init__(self) -> None:
         if is_audit := self.access is not None:
             check_fraction(self.fpr, "fpr", closed=False)
+        for name, limit in (self.limits or {}).items():
+            if limit is not None:
+                check_fraction(limit, name)
         if isinstance(self.attributes, str | int):
             raise ValueError(
                 f"attributes must be a list, such as [{self.attributes!r}]."

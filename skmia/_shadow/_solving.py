@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -12,7 +12,7 @@ from .._estimators.fit_params import find_weights
 from .._estimators.recipes import leave_no_trace, seeded_clone
 from .._families import Candidates
 from .._inventory import replica
-from .._outputs import ModelOutputs, replaced
+from .._outputs import ModelOutputs, judged_models, replaced
 from .._solver import (
     LACKING,
     SOLVED,
@@ -84,6 +84,8 @@ class Solving:
     read: Callable[[Fitted], System]
     check: Check
     is_worthwhile: bool
+    # The evidence on each model so far, which an audit's later looks need again.
+    _solved: dict[int, Answers] = field(default_factory=dict)
 
     @classmethod
     def of_files(cls, job: Job, shadow: Fitted) -> Self:
@@ -116,10 +118,10 @@ class Solving:
         n_targets = 1 if target else _how_many(pool.n_units, outputs.shape[1])
         # The lesser attackers' figures need not be as sharp.
         n_lacking = ENOUGH_SCORES / 3 / pool.n_units
-        solved = [
-            self._solve(target or self._refit(number), number < n_lacking)
-            for number in range(n_targets)
-        ]
+        for number in range(len(self._solved), n_targets):
+            fitted = target or self._refit(number)
+            self._solved[number] = self._solve(fitted, number < n_lacking)
+        solved = [self._solved[number] for number in range(n_targets)]
         return found | {
             name: np.column_stack([one[name] for one in solved if name in one])
             for name in solved[0]
@@ -150,14 +152,16 @@ class Solving:
 
 
 def with_evidence(outputs: ModelOutputs, found: Answers) -> ModelOutputs:
-    """Add it to the targets' extras."""
-    targets, extras = outputs.targets, dict(outputs.targets.extras)
+    """Add it to the extras of the models that were solved."""
+    targets = judged_models(outputs)
+    extras = dict(targets.extras)
     for name in (name for name in (SOLVED, *LACKING.values()) if name in found):
         extras[name] = allocate(targets.shape, "F")
         extras[name][:] = 0
         extras[name][:, : found[name].shape[1]] = found[name]
-    targets = replaced(targets, extras=extras)
-    return targets if outputs.target is None else replaced(outputs, target=targets)
+    if targets is outputs.target:
+        return replaced(outputs, target=replaced(targets, extras=extras))
+    return replaced(outputs, extras=extras)
 
 
 def _how_many(n_people: int, n_models: int) -> int:

@@ -44,18 +44,21 @@ class Split:
     def of(
         cls,
         train: tuple[Table, ArrayLike],
-        test: tuple[Table, ArrayLike],
+        test: tuple[Table, ArrayLike | None],
         units: ArrayLike | None = None,
         params: Mapping[str, Any] | None = None,
     ) -> Self:
-        y_train, y_test = as_labels(train[1], "y_train"), as_labels(test[1], "y_test")
+        if (test[0] is None) != (test[1] is None):
+            raise ValueError("Pass both X_test and y_test, or neither.")
+        y_train = as_labels(train[1], "y_train")
         check_same_length(X_train=n_rows(train[0]), y_train=len(y_train))
-        check_same_length(X_test=n_rows(test[0]), y_test=len(y_test))
-        if not len(y_train) or not len(y_test):
-            raise ValueError(
-                f"An audit needs members and non-members; got {len(y_train)} training "
-                f"rows and {len(y_test)} test rows."
-            )
+        if not len(y_train):
+            raise ValueError("An audit needs members; got 0 training rows.")
+        y_test = y_train[:0] if test[1] is None else as_labels(test[1], "y_test")
+        if test[0] is not None:
+            check_same_length(X_test=n_rows(test[0]), y_test=len(y_test))
+        if not len(y_test):
+            return cls.of_members(Pool.of(train[0], y_train, units, params))
         if isinstance(y_train[0], str) != isinstance(y_test[0], str):
             raise ValueError(
                 f"y_train holds labels like {y_train[:1].tolist()[0]!r} and y_test "
@@ -64,16 +67,33 @@ class Split:
         X, y = stack_rows(train[0], test[0]), np.concatenate([y_train, y_test])
         return cls(Pool.of(X, y, units, params), np.arange(len(y)) < len(y_train))
 
+    @classmethod
+    def of_members(cls, pool: Pool) -> Self:
+        return cls(pool, np.ones(len(pool), dtype=bool))
+
     def __post_init__(self) -> None:
         check_units(self.pool.units, self.is_member[:, None])
 
     @property
+    def unit_counts(self) -> tuple[int, int]:
+        """How many people are members, and how many are not."""
+        units = self.pool.units
+        is_member = (
+            self.is_member if units is None else self.is_member[first_rows(units)]
+        )
+        return int(is_member.sum()), int((~is_member).sum())
+
+    @property
     def fingerprint(self) -> str:
+        if self.is_member.all():
+            return self.pool.fingerprint
         sides = (self.is_member, ~self.is_member)
         return digest_hashes(*(h[side] for side in sides for h in self.pool.hashes))
 
     @cached_property
     def caveats(self) -> Caveats:
+        if self.is_member.all():
+            return ()
         return _overlap(self.pool, self.is_member) + _shift(self.pool, self.is_member)
 
 
@@ -83,8 +103,8 @@ def _overlap(pool: Pool, is_member: Array) -> Caveats:
     if share > 0.5:
         raise ValueError(
             "The test rows are training rows, so there are no non-members and the "
-            "audit would read no leak. Pass rows that the model has not seen; in a "
-            "search, use a cv with held-out folds and return_train_score=False."
+            "audit would read no leak. Pass rows that the model has not seen, or none; "
+            "in a search, use a cv with held-out folds and return_train_score=False."
         )
     if share <= 0.002:
         return ()

@@ -1,39 +1,57 @@
 """Outputs for one trained model, with shadow models as its references."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from .._estimators.describing import describe
 from .._estimators.matching import as_trained, find_match, params_for
 from .._estimators.probabilities import check_trained
+from .._estimators.recipes import for_share
 from .._families.base import Training
 from .._inventory import spare
 from .._outputs import (
-    ModelOutputs,
     reference_distance,
     with_caveats,
+    with_own_shape,
     with_provenance,
-    with_target_signals,
+    with_target_caveats,
 )
 from .._utils.labels import has_classes, to_columns
 from .._utils.tables import digest_hashes
-from .._utils.typing import Answers, Array, Estimator
+from .._utils.typing import Estimator
+from ..metrics._roc import few_non_members
+from ._facts import describe_recipe
+from ._further import further_rows
 from ._holdings import HOLDINGS, describe_holdings
-from ._query import EXTRA, INSPECTED, LOG_ODDS, PROBA, SIGNAL, with_prefix
+from ._query import INSPECTED, with_prefix
+from ._recipe import check_recipe
 from ._redraw import redraw, split_budget
-from ._run import Run, Trainer
+from ._run import Run
 from ._settings import Settings
 from ._split import Split
+from ._stages import stages
 from ._trained_state import trained_state_caveats
+from ._whole import Refits, attach, main_answer
+
+LEAST_SHARE_FOR_HALVES = 0.45
 
 
 def run_around(
     model: Estimator, split: Split, settings: Settings, recipe: Estimator = None
 ) -> Run:
-    """Train references for `model`, and attach it to their outputs as the target.
+    """Train references for `model`, and attach it to their outputs as the target."""
+    return next(runs_around(model, split, replace(settings, limits=None), recipe))
 
-    They train on paired halves whatever the split. Matching an 80/20 split would
+
+def runs_around(
+    model: Estimator, split: Split, settings: Settings, recipe: Estimator = None
+) -> Iterator[Run]:
+    """Yield the early runs that `settings.limits` asks for, and then the whole one.
+
+    References train on paired halves whatever the split. Matching an 80/20 split would
     leave many records without an out model.
     """
     check_trained(model, "Train it first, or call audit to audit the recipe.")
@@ -49,39 +67,62 @@ def run_around(
         caveats += match.caveats
         if (params := params_for(recipe, model, pool.params)) is not pool.params:
             pool = replace(pool, params=params)
+    facts: dict[str, Any] = {
+        "estimator": describe(model),
+        "references": describe(recipe),
+        "data_fingerprint": split.fingerprint,
+    }
+    if is_inferred := _lacks_test_rows(split, settings):
+        own_recipe, doubts = check_recipe(recipe)
+        caveats, facts = caveats + doubts, facts | describe_recipe(own_recipe)
+        recipe, settings = _shaped(own_recipe, split, settings)
     budget = split_budget(settings.n_models, settings.rounds)
-    trainer = Trainer.of(recipe, pool, replace(settings, n_models=budget.n_blind))
-    caveats += trained_state_caveats(trainer.job.recipe, model)
-    # Asked first, so that a model that cannot answer fails before any training.
-    answers = trainer.job.ask(spare(model), members, is_first=True)
-    run = trainer.run()
-    outputs = with_provenance(
-        _attach(with_caveats(run.outputs, caveats), answers, split.is_member),
-        estimator=describe(model),
-        references=describe(recipe),
-        data_fingerprint=split.fingerprint,
-        **describe_holdings(answers[HOLDINGS]),
-        model_fingerprint=digest_hashes(_main(answers).astype(np.float32)),
-    )
-    outputs = with_provenance(
-        outputs,
-        notes=outputs.provenance.get("notes", []) + notes,
-        reference_distance=round(reference_distance(outputs), 3),
-    )
-    outputs = redraw(outputs, trainer, run.seed, budget)
-    return replace(
-        run, outputs=outputs, inspected_target=with_prefix(answers, INSPECTED)
-    )
+    settings, refits = replace(settings, n_models=budget.n_blind), None
+    for trainer, runs in stages(recipe, pool, settings, budget.n_redrawn):
+        caveats += trained_state_caveats(trainer.job.recipe, model)
+        # Asked first, so that a model that cannot answer fails before any training.
+        answers = trainer.job.ask(spare(model), members, is_first=True)
+        facts |= describe_holdings(answers[HOLDINGS])
+        facts["model_fingerprint"] = digest_hashes(
+            main_answer(answers).astype(np.float32)
+        )
+        for run in runs:
+            outputs = with_caveats(run.outputs, caveats)
+            outputs = attach(outputs, answers, split.is_member)
+            told = further_rows(answers[HOLDINGS], run, split.is_member)
+            if is_inferred:
+                outputs = with_own_shape(outputs)
+            if is_inferred and not told and not settings.knows_recipe:
+                refits = refits or Refits.of(run, own_recipe, split.is_member)
+                told = refits.doubt_model(outputs)
+            outputs = with_provenance(
+                with_target_caveats(outputs, told),
+                **facts,
+                notes=outputs.provenance.get("notes", []) + notes,
+                reference_distance=round(reference_distance(outputs), 3),
+            )
+            if not run.is_early:
+                outputs = redraw(outputs, trainer, run.seed, budget)
+            inspected = with_prefix(answers, INSPECTED)
+            yield replace(run, outputs=outputs, inspected_target=inspected)
 
 
-def _main(answers: Answers) -> Array:
-    return answers[PROBA if PROBA in answers else SIGNAL]
+def _lacks_test_rows(split: Split, settings: Settings) -> bool:
+    """Tell an audit whose references must set the threshold."""
+    n_others, is_redrawn = split.unit_counts[1], settings.rounds not in ("auto", 0)
+    if not n_others and is_redrawn:
+        raise ValueError(
+            "Redrawing references needs test rows. Pass them, or leave rounds out."
+        )
+    is_few = bool(few_non_members(settings.fpr, n_others))
+    return is_few and settings.access is not None and not is_redrawn
 
 
-def _attach(outputs: ModelOutputs, answers: Answers, is_member: Array) -> ModelOutputs:
-    outputs = outputs.with_target(
-        _main(answers), is_member, extras=with_prefix(answers, EXTRA)
-    )
-    if LOG_ODDS in answers:
-        return with_target_signals(outputs, answers[LOG_ODDS])
-    return outputs
+def _shaped(
+    recipe: Estimator, split: Split, settings: Settings
+) -> tuple[Estimator, Settings]:
+    """References with more rows than the model would leak less than it."""
+    share = split.unit_counts[0] / split.pool.n_units
+    train_size = share if share < LEAST_SHARE_FOR_HALVES else 0.5
+    settings = replace(settings, rounds=0, train_size=train_size)
+    return for_share(recipe, min(1, train_size / share)), settings

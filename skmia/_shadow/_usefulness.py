@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer
 
+from .._utils.random import stream
 from .._utils.tables import take_rows
-from .._utils.typing import Answers, Array, Estimator
+from .._utils.typing import Answers, Array, Estimator, Table
 from ._pool import Pool
 
 
@@ -27,8 +28,32 @@ class HeldOutScore:
         get_scorer(self.scoring)
 
     def __call__(self, model: Estimator, pool: Pool, rows: Array) -> Answers:
-        held_out = np.delete(np.arange(len(pool)), rows)
-        X, y = take_rows(pool.X, held_out), pool.y[held_out]
+        X, y = _held_out(pool, rows)
+        return {"score": np.array([self.of(model, X, y)], dtype=float)}
+
+    def of(self, model: Estimator, X: Table, y: Array) -> float:
         scorer = get_scorer(self.scoring)
-        score = model.score(X, y) if scorer is None else scorer(model, X, y)
-        return {"score": np.array([score], dtype=float)}
+        return model.score(X, y) if scorer is None else scorer(model, X, y)
+
+
+@dataclass(frozen=True)
+class GuessingScore:
+    """An inspection that answers "score", and "guessing": the same on shuffled labels.
+
+    That is NaN for a scorer that does not go by the labels.
+    """
+
+    score: HeldOutScore
+
+    def __call__(self, model: Estimator, pool: Pool, rows: Array) -> Answers:
+        X, y = _held_out(pool, rows)
+        scores = [self.score.of(model, X, own) for own in (y, stream(0).permutation(y))]
+        is_blind = scores[0] == scores[1] and callable(self.score.scoring)
+        if is_blind and len(np.unique(model.predict(X))) > 1:
+            scores[1] = np.nan
+        return dict(zip(("score", "guessing"), np.c_[scores], strict=True))
+
+
+def _held_out(pool: Pool, rows: Array) -> tuple[Table, Array]:
+    held_out = np.delete(np.arange(len(pool)), rows)
+    return take_rows(pool.X, held_out), pool.y[held_out]

@@ -1,16 +1,24 @@
 """Write files so that a crash never leaves half of one."""
 
 import os
+import re
+import shutil
 import stat
-import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from .typing import FilePath
+
+_UNFINISHED = re.compile(r"\.(\w{8}|[0-9a-f]{32})\.partial")
+# Within `written_together`: what stays open until its end, and what is then done.
+_batch: ContextVar[tuple[ExitStack, list[Callable[[], None]]] | None] = ContextVar(
+    "batch", default=None
+)
 
 
 @contextmanager
@@ -24,33 +32,60 @@ def atomic_write(
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{uuid.uuid4().hex}.partial")
-    opener = partial(os.open, mode=(0o600 if private else 0o666) & _allowed_mode(path))
-    try:
-        with open(unfinished, "xb", opener=opener) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if overwrite:
-            os.replace(unfinished, path)
-        else:
-            _create(unfinished, path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    mode = (0o600 if private else 0o666) & _allowed_mode(path)
+
+    def publish() -> None:
+        if not unfinished.exists():
+            _name(file, unfinished)
+        (os.replace if overwrite else _create)(unfinished, path)
+
+    with written_together() as (stack, steps):
+        stack.callback(unfinished.unlink, missing_ok=True)
+        file = stack.enter_context(_open(unfinished, mode))
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+        if unfinished.exists():  # Windows renames no open file
+            file.close()
+        steps.append(publish)
 
 
 @contextmanager
-def atomic_files(folder: Path) -> Iterator[Path]:
-    """Yield a folder to write in, whose files move to `folder` once all are whole."""
-    with tempfile.TemporaryDirectory(".partial", ".", folder) as name:
-        yield Path(name)
-        files = sorted(Path(name).iterdir())
-        for file in files:
-            if (folder / file.name).is_dir():
-                raise ValueError(f"{folder / file.name} is a folder. Move it away.")
-            with suppress(OSError):  # a file system without modes
-                file.chmod(_allowed_mode(file) & _allowed_mode(folder / file.name))
-        for file in files:
-            os.replace(file, folder / file.name)
+def written_together() -> Iterator[tuple[ExitStack, list[Callable[[], None]]]]:
+    """Let the files of each `atomic_write` within appear only once all are whole."""
+    if (outer := _batch.get()) is not None:
+        yield outer
+        return
+    steps: list[Callable[[], None]] = []
+    with ExitStack() as stack:
+        stack.callback(_batch.reset, _batch.set((stack, steps)))
+        yield stack, steps
+        for step in steps:
+            step()
+
+
+def remove_unfinished(folder: Path) -> None:
+    for path in folder.iterdir():
+        if _UNFINISHED.fullmatch(path.name):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _open(unfinished: Path, mode: int) -> BinaryIO:
+    """Where it can be, the file is nameless: even `kill -9` then leaves nothing."""
+    if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
+        with suppress(OSError):  # not on every file system
+            return open(
+                os.open(unfinished.parent, os.O_TMPFILE | os.O_WRONLY, mode), "wb"
+            )
+    return open(unfinished, "xb", opener=partial(os.open, mode=mode))
+
+
+def _name(file: BinaryIO, path: Path) -> None:
+    descriptors = os.open("/proc/self/fd", os.O_RDONLY)
+    try:
+        os.link(str(file.fileno()), path, src_dir_fd=descriptors)
+    finally:
+        os.close(descriptors)
 
 
 def _allowed_mode(path: Path) -> int:

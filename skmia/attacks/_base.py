@@ -9,13 +9,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimators.output import FixedOutputMixin
-from .._outputs import ModelOutputs, check_outputs, unit_membership
+from .._outputs import ModelOutputs, check_outputs, rests_on_references, unit_membership
 from .._utils.caveats import Caveats, joined
 from .._utils.typing import Array
 from .._utils.units import mean_by_unit
 from .._utils.validation import check_fraction
 from .._utils.warnings import announce, unannounced
 from ..metrics._roc import few_members
+from ._inferred import InferredResult, measured_on
 from ._result import AttackResult, pooled_point
 
 
@@ -100,12 +101,23 @@ class BaseAttack(FixedOutputMixin, BaseEstimator, ABC):
         return ()
 
     def _result(self, outputs: ModelOutputs) -> AttackResult:
-        result = AttackResult(
-            self._scores(outputs),
-            unit_membership(outputs),
-            paired=outputs.targets.paired,
-            corrected=outputs.corrected,
-        )
+        result: AttackResult
+        if rests_on_references(outputs):
+            result = InferredResult(
+                self._scores(outputs),
+                unit_membership(outputs),
+                self._result(outputs.references),
+                outputs.targets.train_fraction / outputs.train_fraction,
+                is_alike=outputs.caveats == outputs.references.caveats,
+            )
+        else:
+            result = AttackResult(
+                self._scores(outputs),
+                unit_membership(outputs),
+                paired=outputs.targets.paired,
+                corrected=outputs.corrected,
+            )
+        result._headroom = outputs.provenance.get("headroom")
         result._caveats = joined(outputs.caveats, self._caveats(outputs))
         result._units = outputs.units
         return result
@@ -192,7 +204,7 @@ class BaseAttack(FixedOutputMixin, BaseEstimator, ABC):
         """
         check_fraction(self.fpr, "fpr")
         result = self._result(check_outputs(X, self))
-        n_members = int(np.count_nonzero(result.is_member))
+        n_members = int(np.count_nonzero(measured_on(result).is_member))
         announce(result._caveats + few_members(self.fpr, n_members))
         return result
 

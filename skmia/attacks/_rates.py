@@ -10,7 +10,10 @@ from .._utils.memory import release
 from .._utils.typing import Array
 from .._utils.units import number_units
 from .._utils.warnings import unannounced
+from ..metrics._roc import with_separation
 from ._result import AttackResult, pooled_point
+
+EARLY_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,22 @@ class Rate:
 def measure(result: AttackResult, fpr: float, confidence: float = 0.95) -> Rate:
     point = pooled_point(result, fpr)
     with unannounced():
-        low, high = result.tpr_interval(fpr, confidence=confidence)
-    return Rate(point.tpr, low, high, point.fpr, result.caveats(fpr))
+        ends = result.tpr_interval(fpr, confidence=confidence_for(result, confidence))
+    high = with_headroom(result, ends[1], fpr)
+    return Rate(point.tpr, ends[0], high, point.fpr, result.caveats(fpr))
+
+
+def confidence_for(result: AttackResult, confidence: float) -> float:
+    """Each early look is another chance to err, so it gets a small share of that."""
+    is_early = result._headroom is not None
+    return 1 - (1 - confidence) * EARLY_SHARE if is_early else confidence
+
+
+def with_headroom(result: AttackResult, high: float, fpr: float) -> float:
+    """Raise an upper end to what the models that were not trained may find."""
+    if result._headroom is None:
+        return high
+    return with_separation(high, fpr, result._headroom) if result._headroom else 1.0
 
 
 def tpr_through_ties(result: AttackResult, fpr: float) -> float:
@@ -45,8 +62,7 @@ def tpr_through_ties(result: AttackResult, fpr: float) -> float:
 
 def part_of(result: AttackResult, key: Any) -> AttackResult:
     """Select rows or targets; what casts doubt on the whole casts it on the part."""
-    part = AttackResult(result.scores[key], result.is_member[key], paired=result.paired)
-    part._caveats = result._caveats
+    part = result._part(key)
     release(result.scores)
     return part
 
@@ -56,8 +72,15 @@ def with_scores(result: AttackResult, scores: Array) -> AttackResult:
     n_targets = scores.shape[1]
     is_paired = result.paired and n_targets % 2 == 0
     other = AttackResult(scores, result.is_member[:, :n_targets], paired=is_paired)
-    other._caveats, other._units = result._caveats, result._units
-    return other
+    other._units = result._units
+    return other._like(result)
+
+
+def with_cells(
+    result: AttackResult, scores: Array, is_member: Array, *, paired: bool = False
+) -> AttackResult:
+    """Make a plain result of other scores, which the same doubts concern."""
+    return AttackResult(scores, is_member, paired=paired)._like(result)
 
 
 def shared_caveats(result: AttackResult) -> Caveats:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -83,6 +84,9 @@ class AttackResult:
     # Set by the attack, from its outputs.
     _caveats: Caveats = ()
     _units: Array | None = None
+    # If the audit stopped early: how many times this separation a full one may find.
+    # With 0, anything.
+    _headroom: float | None = None
 
     def __init__(
         self,
@@ -127,7 +131,7 @@ class AttackResult:
             As `sklearn.metrics.roc_curve` gives them: the rates of guessing
             "member" at or above each threshold, after a first point at (0, 0).
         """
-        thresholds = np.unique(self.scores)[::-1]
+        thresholds = np.unique(self._with_both_sides().scores)[::-1]
         tpr, fpr = (
             np.r_[0, len(side) - np.searchsorted(side, thresholds)] / len(side)
             for side in sorted_sides(self)
@@ -305,6 +309,20 @@ class AttackResult:
             confidence,
         )
 
+    def _find_point(self, fpr: float) -> OperatingPoint:
+        return operating_point(self.is_member, self.scores, fpr)
+
+    def _with_both_sides(self) -> "AttackResult":
+        return self
+
+    def _part(self, key: Any) -> "AttackResult":
+        part = AttackResult(self.scores[key], self.is_member[key], paired=self.paired)
+        return part._like(self)
+
+    def _like(self, other: "AttackResult") -> Self:
+        self._caveats, self._headroom = other._caveats, other._headroom
+        return self
+
     def _theory_thresholds(self, fpr: float, rule: str) -> Array:
         if self._null is None:
             raise ValueError(
@@ -364,12 +382,13 @@ class AttackResult:
 
 def pooled_point(result: AttackResult, fpr: float) -> OperatingPoint:
     if check_fraction(fpr, "fpr") not in result._points:
-        result._points[fpr] = operating_point(result.is_member, result.scores, fpr)
+        result._points[fpr] = result._find_point(fpr)
     return result._points[fpr]
 
 
 def sorted_sides(result: AttackResult) -> tuple[Array, Array]:
     """Return the members' scores and the non-members', each in ascending order."""
+    result = result._with_both_sides()
     members = result.scores.T[result.is_member.T]
     others = result.scores.T[~result.is_member.T]
     members.sort()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
 
 from .._utils.blocks import blocks
 from .._utils.caveats import Caveats, either_way, too_low
@@ -76,6 +77,16 @@ def check_scores(is_member: ArrayLike, scores: ArrayLike) -> tuple[Array, Array]
 def allowed_count(fpr: float, n: ArrayLike) -> Array:
     """Return floor(fpr * n), although 0.29 * 100 is 28.999... in floating point."""
     return np.floor(np.multiply(n, fpr) * (1 + 1e-12)).astype(np.int64)
+
+
+def with_separation(tpr: float, fpr: float, factor: float) -> float:
+    """Return the TPR if members lay `factor` times as far from the others.
+
+    Both are taken to be normal. A TPR at or under chance stays as it is.
+    """
+    if not 0 < fpr < tpr:
+        return tpr
+    return float(ndtr(ndtri(fpr) + factor * (ndtri(min(tpr, 1 - 1e-9)) - ndtri(fpr))))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from .._outputs import judged_models, rests_on_references
 from .._shadow import Pool, Run, Settings, run_shadows
 from .._utils.typing import Array, Estimator, FilePath, Seed, Table
 from .._utils.units import sum_by_unit
@@ -34,6 +35,7 @@ def attribute_inference(
     The attacker knows a person's other columns and label. They try each value of the
     secret, and weigh the model's answer against what the other columns suggest, with
     a weight chosen on other models. Numbers with over 10 values are cut into deciles.
+    Columns that spell one value, as a one-hot encoding does, are guessed together.
 
     Parameters
     ----------
@@ -92,14 +94,14 @@ def attribute_inference(
 def guess_rates(secret: Secret, run: Run) -> pd.DataFrame:
     outputs, by_weight = run.outputs, run.inspected[secret.answer_name]
     n_right = np.einsum("mrw,rm->mw", by_weight, outputs.membership)
-    if run.inspected_target is None:
+    if run.inspected_target is None or rests_on_references(outputs):
         of_pair = (n_right[0::2] + n_right[1::2]).repeat(2, axis=0)
         weights = (n_right.sum(axis=0) - of_pair).argmax(axis=1)
         is_right = by_weight[np.arange(len(weights)), :, weights].T
     else:
         weight = n_right.sum(axis=0).argmax()
         is_right = run.inspected_target[secret.answer_name][:, [weight]]
-    is_member = outputs.targets.membership
+    is_member = judged_models(outputs).membership
     blind = by_weight[0, :, :1]
     shares = {
         "members": _share(is_right, is_member),
@@ -114,7 +116,7 @@ def guess_rates(secret: Secret, run: Run) -> pd.DataFrame:
         least = -1 if name == "advantage" else 0
         rows[name] = [rate, max(least, rate - margin), min(1, rate + margin)]
     table = pd.DataFrame.from_dict(rows, "index", columns=["rate", "low", "high"])
-    table.attrs["caveats"] = outputs.caveats
+    table.attrs["caveats"] = outputs.caveats + secret.caveats
     return table
 
 

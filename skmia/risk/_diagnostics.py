@@ -14,7 +14,7 @@ NAMES = ("accuracy", "ece", "accuracy_gap", "ece_gap", "confidence_gap", "entrop
 def diagnose(outputs: ModelOutputs) -> dict[str, float]:
     """Return accuracy and ECE on non-members, and the gaps, or else NaN."""
     targets = outputs.targets
-    if targets.proba is None or targets.labels is None:
+    if targets.proba is None or targets.labels is None or targets.membership.all():
         return dict.fromkeys(NAMES, np.nan)
     proba, labels = targets.proba[:, :MAX_TARGETS], targets.labels
     is_member = targets.membership[:, :MAX_TARGETS]

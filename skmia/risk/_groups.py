@@ -1,23 +1,30 @@
 """Leakage among some of the records, which the overall figure hides."""
 
-import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import stats
 
-from .._outputs import ModelOutputs, check_outputs, replaced, some_models
-from .._utils.caveats import Caveats, either_way, joined
+from .._utils.caveats import Caveats, either_way, joined, too_low
 from .._utils.typing import Array
 from .._utils.validation import check_fraction
-from .._utils.warnings import announce, unannounced
-from ..attacks import AttackResult, StackedAttack
-from ..attacks._rates import Rate, measure, part_of, row_of_each_record, shared_caveats
-from ._records import mean_posterior
-
-MIN_MODELS_TO_HALVE = 12
+from .._utils.warnings import announce
+from ..attacks import AttackResult
+from ..attacks._bootstrap import wilson
+from ..attacks._inferred import InferredResult, from_references, measured_on
+from ..attacks._rates import (
+    Rate,
+    confidence_for,
+    measure,
+    part_of,
+    row_of_each_record,
+    shared_caveats,
+)
+from ..attacks._result import pooled_point
+from ..metrics._roc import few_members, few_non_members, operating_point
 
 
 def leakage_by_group(
@@ -33,7 +40,8 @@ def leakage_by_group(
         The class, or any other column, in the order of the audited records.
         Missing values form a group. A unit counts in each group that it has a row in.
     fpr : float, default=0.01
-        The false-positive rate. Each group has its own threshold.
+        The false-positive rate. Each group has its own threshold. One that is too
+        small for that gets the stricter of its own and the whole result's.
 
     Returns
     -------
@@ -69,84 +77,6 @@ def leakage_by_group(
     return table
 
 
-def most_exposed(
-    outputs: ModelOutputs, *, shares: Sequence[float] = (0.01, 0.1), fpr: float = 0.01
-) -> pd.DataFrame:
-    """Give the TPR among the most exposed records, free of selection bias.
-
-    For a recipe, they are chosen on the first half of the models and measured on
-    the second. For a trained model, they are chosen on its references.
-
-    Parameters
-    ----------
-    outputs : ModelOutputs
-        With 12 models or more, or 6 and a target.
-    shares : sequence of float, default=(0.01, 0.1)
-        How many of the records count as the most exposed.
-    fpr : float, default=0.01
-        The false-positive rate, among those records.
-
-    Returns
-    -------
-    DataFrame
-        A row per share, with the columns of `leakage_by_group`.
-
-    See Also
-    --------
-    privacy_risk_scores : For each single record.
-
-    Notes
-    -----
-    Read more in the :doc:`guide </guide/decide>`.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import make_classification
-    >>> from sklearn.neighbors import KNeighborsClassifier
-    >>> from skmia import ShadowModels
-    >>> X, y = make_classification(400, flip_y=0.3, random_state=0)
-    >>> shadows = ShadowModels(KNeighborsClassifier(), n_models=16, random_state=0)
-    >>> outputs = shadows.fit_transform(X, y)
-    >>> table = most_exposed(outputs, shares=[0.5, 1], fpr=0.05)
-    >>> bool(table["tpr"].is_monotonic_decreasing)
-    True
-    """
-    outputs = check_outputs(outputs, most_exposed)
-    with unannounced():
-        table = exposure_table(outputs, StackedAttack().evaluate(outputs), shares, fpr)
-    announce(table.attrs["caveats"])
-    return table
-
-
-def exposure_table(
-    outputs: ModelOutputs, result: AttackResult, shares: Sequence[float], fpr: float
-) -> pd.DataFrame:
-    choosers = outputs.references
-    if outputs.target is None:
-        if outputs.shape[1] < MIN_MODELS_TO_HALVE:
-            raise ValueError(
-                "Choosing records on one half of the models needs at least "
-                f"{MIN_MODELS_TO_HALVE} models; got {outputs.shape[1]}."
-            )
-        half = outputs.shape[1] // 4 * 2
-        if result.scores.shape[1] < outputs.shape[1]:  # it attacked only the first
-            choosers = some_models(outputs, np.s_[half:])
-            result = part_of(result, np.s_[:, :half])
-        else:
-            choosers = outputs.first_models(half)
-            result = part_of(result, np.s_[:, half:])
-    # Extras would cost a second learner, and hardly change who comes first.
-    order = np.argsort(
-        -mean_posterior(StackedAttack().evaluate(replaced(choosers, extras={})))
-    )
-    sizes = [math.ceil(check_fraction(s, "shares") * len(order) - 1e-9) for s in shares]
-    groups = [
-        measure_group(result, s, order[:n], fpr)
-        for s, n in zip(shares, sizes, strict=True)
-    ]
-    return group_table(result, groups, "share")
-
-
 @dataclass(frozen=True, eq=False)
 class Group:
     """Some rows of a result, with the TPR at their own threshold."""
@@ -174,15 +104,57 @@ def measure_groups(result: AttackResult, column: pd.Series, fpr: float) -> list[
 
 
 def measure_group(
-    result: AttackResult, name: Hashable, rows: Array, fpr: float
+    result: AttackResult,
+    name: Hashable,
+    rows: Array,
+    fpr: float,
+    confidence: float = 0.95,
 ) -> Group:
     check_fraction(fpr, "fpr", closed=False)
-    is_member = result.is_member[rows]
-    if is_member.any() and not is_member.all():
-        return Group(name, rows, measure(part_of(result, rows), fpr))
-    one_sided = either_way("It needs both members and non-members.")
-    caveats = joined(shared_caveats(result), one_sided)
-    return Group(name, rows, Rate(np.nan, np.nan, np.nan, np.nan, caveats))
+    is_member = measured_on(result).is_member[rows]
+    if not is_member.any():
+        one_sided = either_way("It needs both members and non-members.")
+        caveats = joined(shared_caveats(result), one_sided)
+        return Group(name, rows, Rate(np.nan, np.nan, np.nan, np.nan, caveats))
+    if not is_small(result, rows, fpr):
+        return Group(name, rows, measure(part_of(result, rows), fpr, confidence))
+    tpr, realized = group_point(result, rows, fpr)
+    # A record's scores in different models are far from independent: count it once.
+    z = stats.norm.ppf((1 + confidence_for(result, confidence)) / 2)
+    low, high = map(float, wilson(tpr, is_member.any(axis=1).sum(), z))
+    if isinstance(result, InferredResult):
+        low = from_references(low, high, fpr, result.growth)[0] * result.is_alike
+    if not is_member.all():
+        high = max(high, measure(part_of(result, rows), fpr, confidence).high)
+    caveats = shared_caveats(result) + too_low(
+        "The group is too small for a threshold of its own, and is measured at the "
+        "stricter of that and the whole audit's. Add records or target models, or "
+        "raise fpr."
+    )
+    return Group(name, rows, Rate(tpr, low, high, realized, caveats))
+
+
+def is_small(result: AttackResult, rows: Array, fpr: float) -> bool:
+    is_member = measured_on(result).is_member[rows]
+    n_members = int(is_member.sum())
+    return bool(
+        few_non_members(fpr, is_member.size - n_members) + few_members(fpr, n_members)
+    )
+
+
+def group_point(result: AttackResult, rows: Array, fpr: float) -> tuple[float, float]:
+    """Return the TPR and the realized FPR of `measure_group`, without the interval."""
+    if not is_small(result, rows, fpr):
+        point = pooled_point(part_of(result, rows), fpr)
+        return point.tpr, point.fpr
+    result = measured_on(result)
+    scores, is_member = result.scores[rows], result.is_member[rows]
+    threshold = pooled_point(result, fpr).threshold
+    if is_member.all():
+        return float(np.mean(scores > threshold)), np.nan
+    threshold = max(threshold, operating_point(is_member, scores, fpr).threshold)
+    is_flagged = scores > threshold
+    return float(is_flagged[is_member].mean()), float(is_flagged[~is_member].mean())
 
 
 def group_table(

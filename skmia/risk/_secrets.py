@@ -11,11 +11,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 
 from .._shadow import Pool
+from .._utils.caveats import Caveats, either_way, too_low
 from .._utils.labels import has_classes
 from .._utils.random import stream
 from .._utils.tables import as_frame, value_codes, with_columns
 from .._utils.typing import Answers, Array, Estimator
-from ..signals._cells import Cells
+from ..signals._cells import Cells, columns_with
 from ..signals._responses import respond, toward_truth
 
 # How much the model's signal may count against the log prior. The first is no model.
@@ -24,6 +25,8 @@ N_BINS, MAX_VALUES = 10, 100
 # A model knows a record's exact number, so each bin is tried at several places.
 TRIES_IN_A_BIN = 3
 PRIOR_FOLDS, PRIOR_COLUMNS = 5, 200
+# The other columns tell the secret if they leave no more of a blind guess's errors.
+GIVEN_AWAY = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,8 @@ class Secret:
     """An inspection. It answers only whether each guess was right, for each weight."""
 
     name: str
-    position: int
+    # A list where several columns spell it, as those of a one-hot encoding do.
+    position: int | list[int]
     values: Array  # of each record, numbered
     examples: Array  # for each value, the rows that it is tried with
     log_prior: Array
@@ -46,13 +50,37 @@ class Secret:
             raise ValueError("Guessing a column needs X to be a table of columns.")
         frame = as_frame(table).infer_objects()
         position = _find_column(frame, attribute)
-        values, examples = _candidates(frame.iloc[:, position], attribute)
-        others = [c for at, (_, c) in enumerate(frame.items()) if at != position]
+        own, column = columns_with(frame, position), frame.iloc[:, position]
+        if len(own) > 1 and column.nunique() == 2:
+            codes = np.column_stack([value_codes(frame.iloc[:, at]) for at in own])
+            column = pd.Series(map(bytes, codes.astype(np.uint8)))
+        values, examples = _candidates(column, attribute)
+        others = [c for at, (_, c) in enumerate(frame.items()) if at not in own]
         known = [pd.Series(pool.y), *others[:PRIOR_COLUMNS]]
         log_prior = _log_prior(known, values, pool.units)
-        return cls(
-            str(attribute), position, values, examples, log_prior, sees_labels_only
-        )
+        where = own if len(own) > 1 else position
+        return cls(str(attribute), where, values, examples, log_prior, sees_labels_only)
+
+    @property
+    def caveats(self) -> Caveats:
+        caveats: Caveats = ()
+        if isinstance(self.position, list):
+            caveats += either_way(
+                f"The secret {self.name!r} is one of {len(self.position)} columns that "
+                "spell one value, so they are hidden and guessed together. To choose "
+                "them yourself, pass one column, and encode it inside the estimator."
+            )
+        missed = np.mean(self.log_prior.argmax(axis=1) != self.values)
+        if missed < GIVEN_AWAY * (
+            1 - np.bincount(self.values).max() / len(self.values)
+        ):
+            caveats += too_low(
+                f"The other columns give the secret {self.name!r} away without any "
+                "model, so an advantage of 0 shows nothing. If the attacker would not "
+                "know them either, pass them as one column, and derive them from it "
+                "inside the estimator."
+            )
+        return caveats
 
     def __call__(self, model: Estimator, pool: Pool, rows: Array) -> Answers:
         signals = self._signals(model, pool)

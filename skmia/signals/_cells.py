@@ -96,6 +96,12 @@ class Cells:
         return self.rows(source)
 
 
+def columns_with(table: Table, position: int) -> list[int]:
+    """Return the positions of all the columns in that one's field."""
+    groups = _find_groups(_columns(table))
+    return np.flatnonzero(groups == groups[position]).tolist()
+
+
 def _columns(table: Table) -> list[pd.Series]:
     return [column for _, column in pd.DataFrame(table).infer_objects().items()]
 

@@ -36,6 +36,8 @@ class CatBoost(Family):
         Lever("depth", 6, (6, 4, 3, 2, 1), ("max_depth",)),
         Lever("l2_leaf_reg", 3, (10, 30, 100, 300, 1000), ("reg_lambda",)),
     )
+    # Only where it is set: without it, CatBoost chooses its own learning rate.
+    against_sums: ClassVar = dict.fromkeys(["l2_leaf_reg", "reg_lambda"])
     hints: ClassVar = {
         r"cat_features|num_feature.*Cannot convert|Bad value for num_feature": (
             "CatBoost must be told which columns are categories. Set cat_features in "

@@ -70,6 +70,13 @@ class LightGBM(Family):
             ("min_data_in_leaf", "min_data", "min_samples_leaf"),
         ),
     )
+    against_sums: ClassVar = dict.fromkeys(
+        [
+            *("min_child_weight", "min_sum_hessian_in_leaf"),
+            *("min_split_gain", "min_gain_to_split", "cat_l2", "cat_smooth"),
+            *("reg_alpha", "lambda_l1", "reg_lambda", "lambda_l2"),
+        ]
+    )
     # It derives these from its seed, unless they are set.
     seed_names = (
         *(

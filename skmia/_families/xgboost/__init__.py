@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ..._utils.typing import Estimator
 from ..base import Family, Lever, Match, Training, is_a
@@ -20,6 +20,9 @@ class XGBoost(Family):
         Lever("max_depth", 6, (6, 4, 3, 2, 1)),
         Lever("min_child_weight", 1, (2, 5, 10, 20, 40, 80)),
     )
+    against_sums: ClassVar = {"min_child_weight": 1, "reg_lambda": 1} | dict.fromkeys(
+        ["reg_alpha", "alpha", "lambda", "gamma", "min_split_loss"]
+    )
     file_mark = (
         rb'\s*\{\s*"(learner|Config)"|\{[LlIiU]\x00*[\x06\x07](learner|Config)|binf'
     )
@@ -28,6 +31,14 @@ class XGBoost(Family):
     def levers_of(self, model: Estimator) -> tuple[Lever, ...]:
         is_linear = getattr(model, "booster", None) == "gblinear"
         return _LINEAR_LEVERS if is_linear else self.levers
+
+    def for_share(self, model: Estimator, share: float) -> dict[str, Any]:
+        if getattr(model, "booster", None) == "gblinear":  # it goes by the mean loss
+            return {}
+        changes = super().for_share(model, share)
+        if "lambda" in changes:
+            del changes["reg_lambda"]
+        return changes
 
     def needs_relabelling(self, model: Estimator, n_classes: int) -> bool:
         if not is_a(model, "XGBClassifier"):

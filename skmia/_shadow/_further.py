@@ -1,0 +1,43 @@
+"""Signs in a model's file that it trained on more rows than the user named."""
+
+from .._outputs import TRAINED_ON_TEST_ROWS
+from .._utils.caveats import Caveats, either_way, too_low
+from .._utils.typing import Array
+from ._holdings import ROWS_TRIED, Holdings
+from ._run import Run
+
+# Beyond chance: the share of the test rows that are in the file, and standard errors.
+MIN_STORED, MIN_ERRORS = 0.05, 4
+
+
+def further_rows(holdings: Array, run: Run, is_member: Array) -> Caveats:
+    """The first shadow model shows what an honest file of this recipe holds."""
+    assert run.job is not None
+    own = Holdings(*holdings)
+    shadow = Holdings(*(0, 0) if run.holdings is None else run.holdings)
+    n_rows, n_members = len(is_member), int(is_member.sum())
+    n_tried = min(ROWS_TRIED, n_rows - n_members)
+    # The model has more rows for a stranger to equal, in a table that repeats them.
+    n_of_shadow = len(run.job.design.training_rows(0))
+    chance = 1 - (1 - shadow.others_found) ** max(1, n_members / n_of_shadow)
+    noise = MIN_ERRORS * (3 * chance * (1 - chance) / max(1, n_tried)) ** 0.5
+    if n_tried and own.others_found > chance + max(MIN_STORED, noise):
+        sign = f"its file holds {own.others_found:.0%} of them"
+        return too_low(TRAINED_ON_TEST_ROWS.format(sign))
+    if shadow.n_counted > n_of_shadow:  # it makes up rows, as a sampler does
+        return ()
+    is_weighed = abs(shadow.weight - n_of_shadow) < 0.01
+    counts = [round(own.n_counted), round(own.weight) if is_weighed else 0]
+    if n_tried and n_rows in counts:
+        sign = f"its file counts {n_rows:,} rows, as many as both sets have"
+        return too_low(TRAINED_ON_TEST_ROWS.format(sign))
+    # With enough test rows, a sample of the training rows is a fair thing to pass.
+    is_sample = counts[0] > n_rows and run.job.design.n_pool - n_members >= ROWS_TRIED
+    if counts[0] <= n_members or is_sample:
+        return ()
+    doubt = either_way if counts[0] > n_rows else too_low
+    return doubt(
+        f"The model's file counts {counts[0]:,} training rows, but {n_members:,} were "
+        "passed. Pass all that it trained on as training rows, and none of them as "
+        "test rows."
+    )

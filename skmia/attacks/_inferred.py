@@ -1,0 +1,161 @@
+"""The result for a model with too few test rows to set a threshold.
+
+References of the model's own shape, attacked in turn, give the threshold and a
+cautious TPR. The model's members and its few test rows raise what they can.
+"""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import stats
+
+from .._utils.caveats import Caveats, joined
+from .._utils.typing import Array, Seed
+from .._utils.validation import check_fraction
+from .._utils.warnings import announce, unannounced
+from ..metrics._roc import OperatingPoint, few_non_members, with_separation
+from ._bootstrap import wilson
+from ._ranks import rank_interval
+from ._result import AttackResult, _Guesses, pooled_point
+
+# These were set on real models (benchmarks/sign_off.py). As a multiple of the
+# references', a model's separation is at least its rows' growth to this power.
+LEAST_POWER = -0.75
+# Models differ a little. And with test rows, redrawn references would gain about as
+# much as the attacker already knows of the other records, up to the second number.
+SCATTER, MOST_REDRAWING_GAIN = 0.03, 0.3
+# What the model's own scores rest on. A file's values name a member whatever the
+# model's size, while answers also change with it. Its sums say nothing here.
+ANSWERS, FILE, SUMS = "answers", "file", "sums"
+# From this chance down, the test rows speak against the references' threshold.
+REFUTED = 0.01
+
+
+class InferredResult(AttackResult):
+    """`growth` is the model's training rows as a multiple of a reference's."""
+
+    def __init__(
+        self,
+        scores: Array,
+        is_member: Array,
+        references: AttackResult,
+        growth: float,
+        *,
+        is_alike: bool = True,
+    ) -> None:
+        if np.isnan(scores).any():
+            raise ValueError("The model's scores hold NaN, which cannot be ranked.")
+        self.scores, self.is_member = scores, is_member
+        self.paired = self.corrected = False
+        self.references, self.growth, self.is_alike = references, growth, is_alike
+        self.source = ANSWERS
+
+    def borrows(self, fpr: float) -> bool:
+        n_members, n_others = self.is_member.sum(), (~self.is_member).sum()
+        is_short = n_members == 0 or n_others == 0 or few_non_members(fpr, n_others)
+        return bool(is_short) or self.source == SUMS
+
+    def own_tpr(self, fpr: float) -> float:
+        """Return the share of the model's members above the references' threshold."""
+        if self.source == SUMS or not self.is_member.any():
+            return 0.0
+        threshold = pooled_point(self.references, fpr).threshold
+        return float(np.mean(self.scores[self.is_member] > threshold))
+
+    def caveats(self, fpr: float = 0.01, rule: str = "pooled") -> Caveats:
+        if rule != "pooled" or not self.borrows(fpr):
+            return super().caveats(fpr, rule)
+        return joined(self._caveats, self.references.caveats(fpr))
+
+    def tpr_interval(
+        self,
+        fpr: float = 0.01,
+        rule: str = "pooled",
+        *,
+        confidence: float = 0.95,
+        random_state: Seed = 0,
+    ) -> tuple[float, float]:
+        options: dict[str, Any] = {
+            "confidence": confidence,
+            "random_state": random_state,
+        }
+        if rule != "pooled" or not self.borrows(fpr):
+            return super().tpr_interval(fpr, rule, **options)
+        announce(self.caveats(fpr))
+        with unannounced():
+            low, high = self.references.tpr_interval(fpr, **options)
+        return self.bracket(low, high, fpr, confidence)
+
+    def bracket(
+        self, low: float, high: float, fpr: float, confidence: float
+    ) -> tuple[float, float]:
+        """Turn an interval for the references into one for the model."""
+        z, own = stats.norm.ppf((1 + confidence) / 2), self.own_tpr(fpr)
+        own_low, own_high = wilson(own, max(1, self.is_member.sum()), z)
+        own_low *= not self._is_refuted(fpr)
+        least, most = from_references(low, high, fpr, self.growth)
+        proven, allowed = self._by_test_rows(fpr, confidence)
+        lows = [proven, own_low] if self.source == FILE else [proven]
+        if self.is_alike:
+            lows += [least, min(own_low, low)]
+        # Where the model is beyond its references, they bound it no longer.
+        highs = [most, own_high * (own > high), allowed * (proven > high)]
+        tpr = pooled_point(self, fpr).tpr
+        return float(min(tpr, max(lows))), float(max(tpr, *highs))
+
+    def _by_test_rows(self, fpr: float, confidence: float) -> tuple[float, float]:
+        if self.is_member.all() or not self.is_member.any() or not 0 < fpr < 1:
+            return 0.0, 1.0
+        return rank_interval(self.scores, self.is_member, fpr, confidence)
+
+    def _is_refuted(self, fpr: float) -> bool:
+        others = self.scores[~self.is_member]
+        n_flagged = (others > pooled_point(self.references, fpr).threshold).sum()
+        return bool(stats.binom.sf(n_flagged - 1, len(others), fpr) < REFUTED)
+
+    def _find_point(self, fpr: float) -> OperatingPoint:
+        if not self.borrows(check_fraction(fpr, "fpr")):
+            return super()._find_point(fpr)
+        point = pooled_point(self.references, fpr)
+        proven = self._by_test_rows(fpr, 0.95)[0]
+        return replace(point, tpr=max(point.tpr, self.own_tpr(fpr), proven))
+
+    def _apply_rule(self, fpr: float, rule: str) -> _Guesses:
+        if rule != "pooled" and self.is_member.all():
+            raise ValueError(
+                f"rule={rule!r} needs test rows. Use the pooled rule, or attack "
+                "outputs.references."
+            )
+        return super()._apply_rule(fpr, rule)
+
+    def _with_both_sides(self) -> AttackResult:
+        return self.references if self.is_member.all() else self
+
+    def _part(self, key: Any) -> Self:
+        part = self.beside(self.references._part(key))
+        part.scores, part.is_member = self.scores[key], self.is_member[key]
+        part._units = None
+        return part
+
+    def beside(self, references: AttackResult, source: str | None = None) -> Self:
+        """Keep the model's scores, and take another result of its references."""
+        other = type(self)(
+            self.scores, self.is_member, references, self.growth, is_alike=self.is_alike
+        )
+        other.source, other._units = source or self.source, self._units
+        return other._like(self)
+
+
+def from_references(
+    low: float, high: float, fpr: float, growth: float
+) -> tuple[float, float]:
+    """Widen references' interval to a model with `growth` times their rows."""
+    by_rows = growth**LEAST_POWER
+    most = max(1, by_rows) * (1 + SCATTER + min(high, MOST_REDRAWING_GAIN))
+    return with_separation(low, fpr, min(1, by_rows)), with_separation(high, fpr, most)
+
+
+def measured_on(result: AttackResult) -> AttackResult:
+    """Return the result whose non-members set the threshold."""
+    return result.references if isinstance(result, InferredResult) else result

@@ -1,0 +1,257 @@
+"""The leakage among the most exposed people, who are not known beforehand."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtr, ndtri
+
+from .._outputs import ModelOutputs, check_outputs, judged_models, some_models
+from .._solver import SOLVED
+from .._utils.caveats import too_low
+from .._utils.random import stream
+from .._utils.sharing import sharing
+from .._utils.typing import Array
+from .._utils.validation import check_fraction
+from .._utils.warnings import announce, unannounced
+from ..attacks import AttackResult, StackedAttack
+from ..attacks._inferred import InferredResult, from_references
+from ..attacks._ranks import rank_interval
+from ..attacks._rates import (
+    Rate,
+    confidence_for,
+    measure,
+    part_of,
+    row_of_each_record,
+    shared_caveats,
+    with_cells,
+    with_headroom,
+)
+from ..attacks._result import pooled_point
+from ..metrics._roc import allowed_count, few_non_members
+from ._groups import Group, group_table
+
+MIN_MODELS_TO_HALVE = 12
+# A larger table is sampled: its hundredth then has scores enough, in a bounded time.
+MAX_RANKED = 20_000
+
+
+def most_exposed(
+    outputs: ModelOutputs, *, shares: Sequence[float] = (0.01, 0.1), fpr: float = 0.01
+) -> pd.DataFrame:
+    """Give the TPR among the most exposed records, free of selection bias.
+
+    They are chosen on each half of the models, and measured on the other. A trained
+    model is measured itself where enough of them are among its test rows, and else by
+    its references. The interval's upper end allows for whom the choice has missed.
+
+    Parameters
+    ----------
+    outputs : ModelOutputs
+        With 12 models or more, or 6 and a target.
+    shares : sequence of float, default=(0.01, 0.1)
+        How many of the records count as the most exposed.
+    fpr : float, default=0.01
+        The false-positive rate, among those records.
+
+    Returns
+    -------
+    DataFrame
+        A row per share, with the columns of `leakage_by_group`.
+
+    See Also
+    --------
+    privacy_risk_scores : For each single record.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/decide>`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skmia import ShadowModels
+    >>> X, y = make_classification(400, flip_y=0.3, random_state=0)
+    >>> shadows = ShadowModels(KNeighborsClassifier(), n_models=16, random_state=0)
+    >>> outputs = shadows.fit_transform(X, y)
+    >>> table = most_exposed(outputs, shares=[0.5, 1], fpr=0.05)
+    >>> bool(table["tpr"].is_monotonic_decreasing)
+    True
+    """
+    outputs = check_outputs(outputs, most_exposed)
+    with unannounced():
+        result = StackedAttack().evaluate(outputs)
+        exposure = Exposure(outputs, result)
+        groups = [exposure.among(share, fpr) for share in shares]
+        table = group_table(result, groups, "share")
+    announce(table.attrs["caveats"])
+    return table
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """An attack's result, with its people ranked by models that it is not read on."""
+
+    outputs: ModelOutputs
+    result: AttackResult
+
+    def among(self, share: float, fpr: float) -> Group:
+        check_fraction(fpr, "fpr", closed=False)
+        n_models, result = self.outputs.shape[1], self.result
+        size = math.ceil(check_fraction(share, "shares") * len(self._sample) - 1e-9)
+        # Only their number is of use, since each half chooses others.
+        rows = np.arange(math.ceil(share * len(result.scores) - 1e-9))
+        if not size:
+            raise ValueError("shares must be above 0.")
+        if self.outputs.target is None:
+            rate = _measure(self._crossed(size), fpr, share, n_models // 2)
+        elif n_models < MIN_MODELS_TO_HALVE or self._has_test_rows(size, fpr):
+            rate = self._of_model(size, fpr, share)
+        else:
+            rate = _measure(self._crossed(size), fpr, share, n_models // 2)
+            low, high = from_references(rate.low, rate.high, fpr, self.growth)
+            is_alike = self.outputs.caveats == self.outputs.references.caveats
+            rate = replace(rate, low=low * is_alike, high=high)
+        return Group(share, rows, rate)
+
+    @property
+    def is_measurable(self) -> bool:
+        if self.outputs.shape[1] >= MIN_MODELS_TO_HALVE:
+            return True
+        is_direct = judged_models(self.outputs) is self.outputs.target
+        return is_direct and self.outputs.shape[1] > 0
+
+    @property
+    def growth(self) -> float:
+        return self.outputs.targets.train_fraction / (self.outputs.train_fraction or 1)
+
+    @cached_property
+    def in_turn(self) -> AttackResult:
+        """The attack on the shadow models themselves, among the sample."""
+        if isinstance(self.result, InferredResult):
+            return part_of(self.result.references, self._sample)
+        if self.outputs.target is None:
+            return part_of(self.result, self._sample)
+        with sharing({}):
+            return StackedAttack(n_folds=2).evaluate(self._shadows)
+
+    @cached_property
+    def _sample(self) -> Array:
+        return np.sort(stream(0).permutation(len(self.result.scores))[:MAX_RANKED])
+
+    @cached_property
+    def _shadows(self) -> ModelOutputs:
+        shadows = self.outputs.references
+        if len(self._sample) == len(self.result.scores):
+            return shadows
+        return shadows[np.isin(row_of_each_record(self.result), self._sample)]
+
+    @cached_property
+    def _halves(self) -> list[tuple[Array, Array]]:
+        """Each half's models, and how exposed they find each person.
+
+        Pairs take turns, since a solver attacks only the first of them.
+        """
+        n_models = self.outputs.shape[1]
+        if n_models < MIN_MODELS_TO_HALVE:
+            raise ValueError(
+                "Choosing records on one half of the models needs at least "
+                f"{MIN_MODELS_TO_HALVE} models; got {n_models}."
+            )
+        halves = (np.flatnonzero(np.arange(n_models) // 2 % 2 == n) for n in (0, 1))
+        return [(half, _exposure(some_models(self._shadows, half))) for half in halves]
+
+    @cached_property
+    def _order(self) -> Array:
+        """The sample, from the most exposed down, by all the shadow models."""
+        if self.outputs.shape[1] < MIN_MODELS_TO_HALVE:
+            return self._sample[_first(_exposure(self._shadows))]
+        (_, first), (_, second) = self._halves
+        return self._sample[_first(first + second)]
+
+    def _has_test_rows(self, size: int, fpr: float) -> bool:
+        n_others = int((~self.result.is_member[self._order[:size]]).sum())
+        is_direct = not isinstance(self.result, InferredResult)
+        return is_direct and not few_non_members(fpr, n_others)
+
+    def _of_model(self, size: int, fpr: float, share: float) -> Rate:
+        rows = self._order[:size]
+        is_member = self.result.is_member[rows]
+        if is_member.any() and not is_member.all():
+            part = with_cells(self.result, self.result.scores[rows], is_member)
+            return _measure(part, fpr, share, self.outputs.shape[1])
+        doubt = too_low("They are all members, or none is. Train more models.")
+        return Rate(np.nan, 0.0, 1.0, np.nan, shared_caveats(self.result) + doubt)
+
+    def _crossed(self, size: int) -> AttackResult:
+        """Give each half's models the people whom the other half chose."""
+        first, second = (_first(found)[:size] for _, found in self._halves)
+        both, result = np.intersect1d(first, second), self.in_turn
+        rows = np.empty((size, self.outputs.shape[1]), dtype=int)
+        for (models, _), chosen in zip(self._halves, (second, first), strict=True):
+            # Whom both chose keeps one row, and is resampled as one person.
+            rows[:, models] = np.r_[both, np.setdiff1d(chosen, both)][:, None]
+        cells = rows[:, : result.scores.shape[1]], np.arange(result.scores.shape[1])
+        crossed = result.scores[cells], result.is_member[cells]
+        return with_cells(self.result, *crossed, paired=result.paired)
+
+
+def _first(exposure: Array) -> Array:
+    return np.argsort(-exposure, kind="stable")
+
+
+def _exposure(models: ModelOutputs) -> Array:
+    """Return how much training on each person raises the belief in their membership."""
+    with sharing({}):
+        result = StackedAttack(n_folds=2).evaluate(models)
+
+    def gain(scores: Array) -> Array:
+        is_member = result.is_member[:, : scores.shape[1]]
+        inside, outside = (
+            (expit(scores) * side).sum(axis=1) / np.maximum(side.sum(axis=1), 1)
+            for side in (is_member, ~is_member)
+        )
+        return inside - outside
+
+    if SOLVED not in models.extras or not models.extras[SOLVED].any():
+        return gain(result.scores)
+    evidence = models.extras[SOLVED][models.result_rows]
+    evidence = evidence[:, : np.count_nonzero(evidence[0])]
+    return gain(result.scores) + gain(evidence + result.scores[:, : evidence.shape[1]])
+
+
+def _measure(chosen: AttackResult, fpr: float, share: float, n_choosers: int) -> Rate:
+    point, rate = pooled_point(chosen, fpr), measure(chosen, fpr)
+    tpr, low, high = rate.tpr, rate.low, rate.high
+    n_others, caveats = int((~chosen.is_member).sum()), shared_caveats(chosen)
+    if few_non_members(fpr, n_others):
+        confidence = confidence_for(chosen, 0.95)
+        ends = rank_interval(chosen.scores, chosen.is_member, fpr, confidence)
+        low, high = min(low, ends[0]), max(high, with_headroom(chosen, ends[1], fpr))
+        # A threshold among few scores has this FPR on average, and not the one asked.
+        real = (allowed_count(fpr, n_others) + 1) / (n_others + 1)
+        tpr = float(np.clip(ndtr(ndtri(tpr) - ndtri(real) + ndtri(fpr)), low, high))
+    if point.beyond_ties is not None:
+        high = max(high, point.beyond_ties[1])
+    return Rate(
+        tpr, low, _with_the_missed(high, fpr, share, n_choosers), point.fpr, caveats
+    )
+
+
+def _with_the_missed(tpr: float, fpr: float, share: float, n_models: int) -> float:
+    """Return the TPR of the truly most exposed, if a choice by n models finds `tpr`.
+
+    At worst they alone are exposed, so that each mistake adds someone who is not.
+    """
+    if not fpr < tpr < 1 or share == 1:
+        return tpr
+    caught = np.linspace(share, 1, 1000)[:-1]
+    cut = -ndtri(share * (1 - caught) / (1 - share))
+    separation = (cut + ndtri(caught)) * 2 / math.sqrt(n_models)
+    theirs = ndtr(ndtri(fpr) + separation)
+    found = caught * theirs + (1 - caught) * fpr
+    return max(tpr, float(np.interp(tpr, found, theirs, right=tpr)))
