@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from decisions import JUST_UNDER, N_RECORDS, Leaky
 from joblib import Parallel, delayed
 from lightgbm import LGBMClassifier
 from scipy.special import ndtr, ndtri
@@ -28,9 +29,9 @@ import skmia
 from skmia import AuditReport, ModelOutputs
 
 from common import adult, credit, ordinal
-from decisions import JUST_UNDER, N_RECORDS, Leaky
 
-N_SEEDS, N_FEW, N_SIMULATIONS = 5, 150, 40
+# The margins of an audit without test rows were set on other seeds than these.
+SEEDS, N_FEW, N_SIMULATIONS = range(5, 10), 150, 40
 ACCUSATION = "trained on the test rows"
 
 
@@ -89,7 +90,7 @@ def truths(each, options):
             "accused": is_accused(report),
         }
 
-    runs = pd.DataFrame(each(run, MODELS, range(N_SEEDS)))
+    runs = pd.DataFrame(each(run, MODELS, SEEDS))
     print(f"Accused, with equal sets: {runs['accused'].sum()} of {len(runs)}")
     return runs.groupby("model")["true"].mean()
 
@@ -122,7 +123,7 @@ def few_rows(each, options):
             "accused": is_accused(report),
         }
 
-    runs = each(run, MODELS, (0, N_FEW), range(N_SEEDS))
+    runs = each(run, MODELS, (0, N_FEW), SEEDS)
     show(runs, ["model", "test rows"])
     show(runs, "test rows")
 
@@ -146,7 +147,7 @@ def refits(each, options):
             "named": is_accused(report),
         }
 
-    runs = each(run, MODELS, (0.5, 0.15), range(N_SEEDS))
+    runs = each(run, MODELS, (0.5, 0.15), SEEDS)
     show(runs, ["model", "share"])
     show(runs, "share")
 
@@ -219,7 +220,7 @@ def stopping(each, options):
             each(simulated, [limit], range(100)), whole, strict=True
         )
     ]
-    show(runs + each(real, MODELS, range(N_SEEDS)), "case")
+    show(runs + each(real, MODELS, SEEDS), "case")
 
 
 def timed(work, *arguments, **options):

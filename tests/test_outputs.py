@@ -1,11 +1,18 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from skmia import FPCCorrector, ModelOutputs
-from skmia._outputs import replaced, with_caveats, with_provenance
+from skmia._outputs import (
+    replaced,
+    stored_groups,
+    with_caveats,
+    with_groups,
+    with_provenance,
+)
 from skmia._utils.caveats import too_low
 from tests.recipes import FIXTURES
 from tests.simulate import gaussian_outputs
@@ -80,7 +87,7 @@ def test_mistakes_that_would_give_a_plausible_number():
 
 
 def assert_same(found, expected):
-    for name in ModelOutputs.__annotations__.keys() - {"target", "redrawn"}:
+    for name in ModelOutputs.__annotations__.keys() - {"target", "redrawn", "_groups"}:
         assert_equal(getattr(found, name), getattr(expected, name), err_msg=name)
     for part in ("target", "redrawn"):
         assert (getattr(found, part) is None) == (getattr(expected, part) is None)
@@ -155,6 +162,21 @@ def test_format_version_2_opens(tmp_path):
         assert_same(found, rich_outputs())
         assert found.caveats[0].direction == "too low"
         assert found[2:].redrawn.extras["a/é"].shape == (2, 4)
+
+
+GROUPS = pd.DataFrame({"town": ["Köln", None, "1", "Köln"], "band": [2, 1, 1, 2]})
+
+
+def test_format_version_3_opens_with_its_groups(tmp_path):
+    with_groups(rich_outputs(), GROUPS).save(tmp_path / "run.npz")
+    for path in (tmp_path / "run.npz", FIXTURES / "outputs-v3.npz"):
+        found = ModelOutputs.load(path)
+        assert_same(found, rich_outputs())
+        groups = stored_groups(found[1:]).astype(object).fillna("none")
+        assert groups.to_dict("list") == {
+            "town": ["none", "1", "Köln"],
+            "band": [1, 1, 2],
+        }
 
 
 def test_any_flipped_bit_is_noticed_or_harmless(tmp_path):

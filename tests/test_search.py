@@ -4,7 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.datasets import make_classification
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -15,7 +21,10 @@ from sklearn.tree import DecisionTreeRegressor
 
 from skmia import LeakageSearchCV, TemperatureScaler
 from skmia._selection._candidates import list_candidates
+from skmia._selection._tournament import Candidate
+from skmia._shadow import Pool
 from skmia._shadow._design import Design
+from skmia.attacks._rates import Rate
 from skmia.plotting import TradeOffDisplay
 from tests.recipes import encoded
 
@@ -52,8 +61,8 @@ def search(leaks, **options):
 
 
 def test_the_most_useful_that_passes_wins_and_the_hopeless_cost_little():
-    # The best TPRs at an FPR of 5% are 0.05, 0.13, 0.64 and 0.91.
-    found = search([0, 0.5, 2, 3]).fit(X, y)
+    # The best TPRs at an FPR of 5% are 0.09, 0.13, 0.64 and 0.91.
+    found = search([0.3, 0.5, 2, 3]).fit(X, y)
     assert found.best_params_ == {"leak": 0.5}
     assert found.best_score_ == pytest.approx(0.69, abs=0.04)
     assert list(found.cv_results_["status"]) == [
@@ -68,6 +77,50 @@ def test_the_most_useful_that_passes_wins_and_the_hopeless_cost_little():
     assert_array_equal(found.predict(X), Dial(0.5, 0).fit(X, y).predict(X))
     legend = TradeOffDisplay.from_search(found).ax_.get_legend().get_texts()
     assert {"limit", "leak=0.5 (winner)"} <= {text.get_text() for text in legend}
+
+
+def test_the_very_model_that_is_handed_back_was_audited_and_can_split():
+    X, y = make_classification(600, 6, flip_y=0.1, random_state=0)
+    recipe = HistGradientBoostingClassifier(max_iter=5, max_leaf_nodes=2)
+    grid = {"min_samples_leaf": [160, 320]}
+    options = {"scoring": "roc_auc", "n_models": 8, "random_state": 0}
+    found = LeakageSearchCV(recipe, grid, max_tpr=0.1, **options).fit(X, y)
+    assert list(found.cv_results_["status"]) == ["pass", "no better than guessing"]
+    assert found.best_score_ > 0.8
+    assert_array_equal(found.report_.outputs.target.proba[:, 0], found.predict_proba(X))
+    with pytest.raises(ValueError, match="none scores better than guessing"):
+        found.set_params(param_grid={"min_samples_leaf": [320]}).fit(X, y)
+
+
+def test_a_scorer_that_ignores_the_labels_still_has_a_winner():
+    found = search([0.3, 0.5], scoring=lambda model, X, y: -model.leak).fit(X, y)
+    assert found.best_params_ == {"leak": 0.3}
+
+
+def test_a_candidate_whose_interval_is_within_the_limit_is_audited():
+    tournament = search([])._tournament(Pool.of(X, y))
+    tournament.max_tpr, tournament._bar, tournament._gains = 0.05, 0.03, [4.0]
+    assert tournament._has_hope(Candidate({}, None, rate=Rate(0.0175, 0, 0.037, 0, ())))
+    assert not tournament._has_hope(
+        Candidate({}, None, rate=Rate(0.04, 0, 0.07, 0, ()))
+    )
+
+
+@pytest.mark.parametrize("ensemble", [StackingClassifier, VotingClassifier])
+def test_auto_limits_all_members_of_an_ensemble_at_once(ensemble):
+    members = [
+        ("trees", encoded(RandomForestClassifier())),
+        ("near", KNeighborsClassifier()),
+        ("bayes", GaussianNB()),
+        ("unused", "drop"),
+    ]
+    recipe = TemperatureScaler(ensemble(members))
+    candidates = list_candidates(recipe, "auto")
+    assert all(settings.keys() <= recipe.get_params().keys() for settings in candidates)
+    assert {
+        "estimator__trees__randomforestclassifier__min_samples_leaf": 320,
+        "estimator__near__n_neighbors": 160,
+    } in candidates
 
 
 def test_if_none_passes_it_says_so_and_keeps_no_model():
@@ -88,16 +141,19 @@ def test_an_unreliable_audit_has_no_winner(table):
 
 def test_units_params_and_group_limits_count():
     weights = (X[:, 0] < 40).astype(float)
-    assert search([3]).fit(X, y, params={"sample_weight": weights}).best_params_
+    mild = search([3], max_tpr=0.3)
+    assert mild.fit(X, y, params={"sample_weight": weights}).best_params_
     with pytest.raises(ValueError, match="No candidate"):
-        search([3], max_group_tpr=0.5).fit(X, y, groups=weights, sample_weight=weights)
+        mild.set_params(max_group_tpr=0.5).fit(
+            X, y, groups=weights, sample_weight=weights
+        )
     with pytest.raises(ValueError, match="No candidate"):
         search([0.6]).fit(X, y, units=X[:, 0] // 5)
 
 
 def test_a_candidate_that_cannot_train_is_named():
     with pytest.warns(UserWarning, match="leak=-1.*negative"):
-        assert search([-1, 0]).fit(X, y).best_params_ == {"leak": 0}
+        assert search([-1, 0.5]).fit(X, y).best_params_ == {"leak": 0.5}
 
 
 def test_it_resumes_from_the_cache_also_without_a_seed(table, tmp_path, monkeypatch):

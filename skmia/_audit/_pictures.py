@@ -11,9 +11,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from .. import plotting
-from .._outputs import ModelOutputs
+from .._outputs import ModelOutputs, sample_people
 from .._utils.memory import release
 from ..attacks import AttackResult, LiRAAttack
+from ..attacks._rates import part_of
+
+# More people than this change no picture, and their intervals are thinner than a line.
+MAX_DRAWN, MAX_CURVE_TARGETS = 20_000, 16
 
 
 def draw_pictures(
@@ -22,9 +26,16 @@ def draw_pictures(
     risk: pd.DataFrame,
     fpr: float,
 ) -> dict[str, str]:
+    is_large = len(risk) > MAX_DRAWN
+    _, outputs = sample_people(outputs, MAX_DRAWN)
+
     def roc(ax: Any) -> None:
         for name, result in curves.items():
-            plotting.AttackROCDisplay.from_result(result, name=name, ax=ax)
+            if is_large and result.scores.shape[1] > MAX_CURVE_TARGETS:
+                result = part_of(result, np.s_[:, :MAX_CURVE_TARGETS])
+            plotting.AttackROCDisplay.from_result(
+                result, name=name, band=not is_large, ax=ax
+            )
             release(result.scores)
 
     drawings: dict[str, Callable[[Any], object]] = {"roc": roc}
@@ -36,7 +47,7 @@ def draw_pictures(
         drawings["models"] = lambda ax: plotting.ModelCountDisplay.from_outputs(
             outputs, LiRAAttack(statistic="ratio", fpr=fpr), name="lira", ax=ax
         )
-    if outputs.targets.proba is not None and not outputs.targets.membership.all():
+    if outputs.targets.proba is not None and 0 < outputs.targets.membership.mean() < 1:
         drawings["entropy"] = lambda ax: (
             plotting.MembershipHistogramDisplay.from_outputs(outputs, ax=ax)
         )

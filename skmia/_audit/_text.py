@@ -28,10 +28,9 @@ def render_text(summary: Summary) -> str:
     paragraphs = [
         f"Audit of {subject}: {summary.counts}",
         fill(_headline(summary)),
-        fill(str(summary.evidence)),
-        *map(fill, _tail(summary)),
         *map(fill, [*describe_lacking(summary.lacking), *summary.faults]),
-        *map(fill, _worst(summary)),
+        *map(fill, [*_worst(summary), *_tail(summary)]),
+        fill(str(summary.evidence)),
         fill(str(summary.attacker)),
         *_contents(summary.contents),
         _table(table[columns].rename_axis(None)),

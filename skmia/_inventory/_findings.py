@@ -1,5 +1,6 @@
 """What a match between a part and the candidates says about each of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -86,28 +87,25 @@ class Finding:
         is_named = column.total(is_kept & (n_holders == 1)) > 0
         return cls(part, extra, column.name, evidence, is_named, entries)
 
+    def trust(self, is_member: Array) -> float:
+        """Return how far it names members and not others."""
+        members, others = (self.is_named[s].mean() for s in (is_member, ~is_member))
+        return 1 - others / members if members > others else 0.0
 
-def count_explained(findings: list[Finding], is_member: Array | None = None) -> int:
-    """Count one part's entries that findings account for.
 
-    Given the truth, a finding counts only as far as it names members and not others.
-    """
+def count_explained(
+    findings: list[Finding], trust_in: Callable[[Finding], float] | None = None
+) -> int:
+    """Count one part's entries that findings account for, as far as each is trusted."""
     totals = {ROWS: 0.0, VALUES: 0.0}
     trusts: dict[int, float] = {}
     for finding in findings:
-        trust = _trust(finding, is_member)
+        trust = float(finding.extra != CROWDED)
+        if trust_in is not None and finding.is_named.any():
+            trust = trust_in(finding)
         if isinstance(finding.entries, int):
             totals[finding.extra] += trust * finding.entries
         else:
             for entry in finding.entries.tolist():
                 trusts[entry] = max(trust, trusts.get(entry, 0))
     return int(max(*totals.values(), sum(trusts.values())))
-
-
-def _trust(finding: Finding, is_member: Array | None) -> float:
-    if is_member is None or not finding.is_named.any():
-        return float(finding.extra != CROWDED)
-    members, others = (
-        finding.is_named[side].mean() for side in (is_member, ~is_member)
-    )
-    return 1 - others / members if members > others else 0.0

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from .._utils.caveats import Caveats, joined
+from .._utils.random import stream
 from .._utils.sharing import once
 from .._utils.typing import Array
-from .._utils.units import mean_by_unit
+from .._utils.units import mean_by_unit, number_units
 from ._container import PER_MODEL, ModelOutputs
 from ._target import target_caveats
 
@@ -76,6 +77,17 @@ def as_lone_target(model: ModelOutputs) -> ModelOutputs:
 
 def some_models(outputs: ModelOutputs, models: slice | Array) -> ModelOutputs:
     return outputs._replace(**outputs._select(PER_MODEL, np.s_[:, models]))
+
+
+def sample_people(outputs: ModelOutputs, most: int) -> tuple[Array, ModelOutputs]:
+    """Return at most so many rows of a result, and the outputs of those people."""
+    n_people = len(outputs.result_rows)
+    if n_people <= most:
+        return np.arange(n_people), outputs
+    chosen = np.sort(stream(0).permutation(n_people)[:most])
+    if outputs.units is None:
+        return chosen, outputs[chosen]
+    return chosen, outputs[np.isin(number_units(outputs.units), chosen)]
 
 
 def rests_on_references(outputs: ModelOutputs) -> bool:

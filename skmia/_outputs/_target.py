@@ -34,13 +34,19 @@ SIDES: tuple[Any, ...] = ("left", "right")
 MAX_REFERENCES, MIN_REFERENCES = 32, 4
 # Twice the rows halve what one of them does to a smooth model, so an honest split shows
 # this share of the references' gap. A model must stay so many standard errors under it.
-REFIT_SHARE, REFIT_ERRORS, MIN_TO_COMPARE = 0.5, 2.5, 20
+REFIT_SHARE, REFIT_ERRORS = 0.5, 2.5
+# Below this AUC of the references, their gap is too small to compare with.
+LEAKS_ENOUGH = 0.55
 # For a model that trained on twice the rows of references with its shape.
 LEAST_SLOPE, MOST_SLOPE, MAX_SHAPE_DISTANCE = 0.4, 1.2, 2.0
 GIVE_THE_RECIPE = (
     "Pass the recipe that trained it as shadow_estimator (--shadow-model), with "
     "its number of trees or epochs, and its weights as params (--weight). "
     "FunctionClassifier takes a whole script."
+)
+OR_REFITTED = (
+    "If the recipe is right, the model may have been refitted with the test rows: pass "
+    "all rows as training rows then, and no test rows."
 )
 TRAINED_ON_TEST_ROWS = (
     "The model seems to have been trained on the test rows too: {}. They then count "
@@ -76,47 +82,61 @@ def target_caveats(outputs: Any) -> Caveats:
     variance = (np.nan_to_num(references.deviations()) ** 2).mean(1, keepdims=True)
     variance += float(np.median(variance) or variance.mean() or 1.0)
     auc, usual = (_auc(outputs, models, variance) for models in (target, references))
-    gaps = [_evidence_gap(outputs, m, variance) for m in (target, references)]
     too_little = _leaks_too_little(outputs, auc, usual)
-    too_little += _saw_test_rows(*gaps[0], gaps[1][0] - REFIT_ERRORS * gaps[1][1])
-    if "has_own_shape" in outputs.provenance:
-        return too_little or _shape_caveats(outputs)
-    # After a shift or with copies no references are alike, and no recipe would help.
-    if too_little or outputs.references.caveats:
+    has_seen = usual > LEAKS_ENOUGH and _has_seen_test_rows(
+        outputs, target, references, variance
+    )
+    if too_little and not has_seen:
         return too_little
+    unlike = _unlike_caveats(outputs, target, references, usual)
+    if not has_seen:
+        return unlike
+    if unlike:  # references that leak more than the model leave the same sign
+        return too_little + too_low(f"{unlike[0]} {OR_REFITTED}")
+    sign = "it tells them from the training rows far less than its references do"
+    return too_low(TRAINED_ON_TEST_ROWS.format(sign)) + too_little
+
+
+def _unlike_caveats(
+    outputs: Any, target: _Expected, references: _Expected, usual_auc: float
+) -> Caveats:
+    if "has_own_shape" in outputs.provenance:
+        return _shape_caveats(outputs)
+    # After a shift or with copies no references are alike, and no recipe would help.
+    if outputs.references.caveats:
+        return ()
     unlike = _is_unlike(outputs, target, references)
     # References from other data have no share of the pool, and no known size.
     growth = outputs.target.train_fraction / (outputs.train_fraction or math.inf)
-    if unlike and growth > 1.1 and usual < HARDLY_LEAKS:
+    if unlike and growth > 1.1 and usual_auc < HARDLY_LEAKS:
         target = _as_sure_as_references(target, growth)
         return _is_unlike(outputs, target, references) and unlike
     return unlike
 
 
-def _evidence_gap(
+def _has_seen_test_rows(
+    outputs: Any, target: _Expected, references: _Expected, variance: Array
+) -> bool:
+    (gap,), (error,) = _evidence_gaps(outputs, target, variance)
+    usual, _ = _evidence_gaps(outputs, references, variance)
+    # A model of few parameters has a gap of its own, however many rows measure it.
+    error = max(error, float(usual.std(ddof=1)))
+    most = REFIT_SHARE * usual.mean() - REFIT_ERRORS * error
+    return bool(-BEYOND_DOUBT * error < gap < most)
+
+
+def _evidence_gaps(
     outputs: Any, models: _Expected, variance: Array
-) -> tuple[float, float]:
-    """Return how much more the members look like members, and its standard error."""
+) -> tuple[Array, Array]:
+    """Return how much more each one's members look like members, with its error."""
     evidence = np.arcsinh(models.evidence(variance))
     if outputs.units is not None:
         evidence = mean_by_unit(evidence, outputs.units)
     is_member = models.is_member[outputs.result_rows]
-    sides = evidence[is_member], evidence[~is_member]
-    if min(map(len, sides)) < MIN_TO_COMPARE:
-        return 0.0, math.inf
-    error = math.sqrt(sum(evidence.var() / len(side) for side in sides))
-    return float(sides[0].mean() - sides[1].mean()), error
-
-
-def _saw_test_rows(gap: float, error: float, usual: float) -> Caveats:
-    if not -BEYOND_DOUBT * error < gap < REFIT_SHARE * usual - REFIT_ERRORS * error:
-        return ()
-    return too_low(
-        TRAINED_ON_TEST_ROWS.format(
-            "its answers tell them from the training rows far less than its "
-            "references' do"
-        )
-    )
+    sides = is_member, ~is_member
+    sizes = np.maximum([side.sum(axis=0) for side in sides], 1e-9)
+    inside, outside = [(evidence * side).sum(axis=0) for side in sides] / sizes
+    return inside - outside, np.sqrt(evidence.var(axis=0) * (1 / sizes).sum(axis=0))
 
 
 def _shape_caveats(outputs: Any) -> Caveats:

@@ -199,6 +199,8 @@ def _record(candidate: Candidate, report: AuditReport) -> None:
 
 def nearest(candidates: list[Candidate]) -> Candidate:
     """Return the one with the lowest TPR, among those looked at most closely."""
-    candidates = [c for c in candidates if c.status != GUESSES] or candidates
-    audited = [c for c in candidates if c.n_models > QUICK_MODELS]
-    return min(audited or candidates, key=lambda c: np.nan_to_num(c.rate.high, nan=2))
+    useful = [c for c in candidates if c.status not in (GUESSES, "error")]
+    audited = [c for c in useful if c.n_models > QUICK_MODELS]
+    return min(
+        audited or useful or candidates, key=lambda c: np.nan_to_num(c.rate.high, nan=2)
+    )

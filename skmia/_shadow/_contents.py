@@ -4,8 +4,9 @@ import hashlib
 import inspect
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import joblib
@@ -30,6 +31,8 @@ MIN_GIVEN = 20
 # A library's own list of its settings has fewer.
 MAX_SETTINGS = 500
 MAX_COLUMNS_NAMED = 3
+# Fewer non-members cannot show how often a part names one by chance.
+MIN_STRANGERS = 100
 # They count by their members, since each could name all of its own.
 SMALL_SUMS = "(sums over few candidates)"
 Identity: TypeAlias = tuple[str, str, str | None]
@@ -68,8 +71,12 @@ def list_contents(
     )
     (reader,) = (probe for probe in job.query.probes if isinstance(probe, FileReader))
     shadow = twins[0].check if is_solved else None
+    lent = None
+    if target and (~target.is_member).sum() < MIN_STRANGERS:
+        _, findings, _ = reader.read(twins[0].model)
+        lent = {_kind(f): f.trust(twins[0].is_member) for f in findings}
     listings = [
-        _list(reader, fitted, fixed, shadow, reads_trees)
+        _list(reader, fitted, fixed, shadow, reads_trees, lent)
         for fitted in ([target] if target else twins)
     ]
     worst = max(listings, key=lambda entries: sum(e.n_unread for e in entries))
@@ -103,16 +110,25 @@ def _list(
     fixed: set[Identity],
     shadow: Check | None,
     reads_trees: bool,
+    lent: dict[Identity, float] | None,
 ) -> list[Entry]:
+    """`lent` is the trust in a twin's findings, for a model with few non-members."""
+
+    def trust(finding: Finding, unknown: float = 0) -> float:
+        if lent is None:
+            return finding.trust(is_member)
+        return lent.get(_kind(finding), unknown)
+
     parts, findings, traces = reader.read(fitted.model)
     people, is_member = reader.scanner.people, fitted.is_member
+    larger_side = is_member if is_member.mean() > 0.55 else ~is_member
     found, by_path = defaultdict(list), defaultdict(list)
     for finding in findings:
         found[finding.part].append(finding)
     for part in parts:
         path = _without_values(part, reader.scanner.raw.glossary.places)
         if _identity(part) not in fixed and not _is_setting(part):
-            n_read = count_explained(found[part], is_member)
+            n_read = count_explained(found[part], trust)
             if reads_trees:
                 n_read = max(n_read, traces.n_explained.get(part, 0))
             if shadow is not None:
@@ -122,17 +138,24 @@ def _list(
             continue
         # What is the same in every model may still have been made from the rows, before
         # the recipe was. No attack can measure that, whoever it names.
-        n_unread = _count_named(found[part], ~is_member, people)
+        n_unread = _count_named(found[part], larger_side, people)
         n_named = _count_named(found[part], is_member, people)
         if part.size >= MIN_GIVEN and not _is_setting(part) and _is_given(part):
             n_known = count_explained(found[part]) + _count_column_names(part, reader.X)
-            is_rare = np.any([f.evidence > 0 for f in found[part]], axis=0) & ~is_member
+            is_rare = (
+                np.any([f.evidence > 0 for f in found[part]], axis=0) & larger_side
+            )
             n_unread = int(is_rare.sum()) + max(0, part.size - n_known)
         if max(n_unread, n_named) >= MIN_NAMED_BY_FIXED or part.fault:
             by_path[path].append((part, n_unread))
     entries = (
         _entry(
-            path, counted, [f for p, _ in counted for f in found[p]], is_member, people
+            path,
+            counted,
+            [f for p, _ in counted for f in found[p]],
+            is_member,
+            people,
+            partial(trust, unknown=1),
         )
         for path, counted in by_path.items()
     )
@@ -159,11 +182,11 @@ def _entry(
     findings: list[Finding],
     is_member: Array,
     people: Array,
+    trust: Callable[[Finding], float],
 ) -> Entry:
     def excess(finding: Finding) -> float:
-        return (
-            finding.is_named[is_member].mean() - 2 * finding.is_named[~is_member].mean()
-        )
+        """Its share of the members, less twice that of the others."""
+        return finding.is_named[is_member].mean() * (2 * trust(finding) - 1)
 
     naming = sorted((f for f in findings if excess(f) > 0), key=excess, reverse=True)
     columns = dict.fromkeys(
@@ -188,6 +211,11 @@ def _count_named(
         if with_crowded or finding.extra != CROWDED:
             is_named |= finding.is_named
     return len(np.unique(people[is_named & among]))
+
+
+def _kind(finding: Finding) -> Identity:
+    part = finding.part
+    return f"{type(part.owner).__name__}.{part.name}", finding.extra, finding.column
 
 
 def _identity(part: Part) -> Identity:

@@ -21,10 +21,12 @@ from ._result import AttackResult, _Guesses, pooled_point
 
 # These were set on real models (benchmarks/sign_off.py). As a multiple of the
 # references', a model's separation is at least its rows' growth to this power.
-LEAST_POWER = -0.75
-# Models differ a little. And with test rows, redrawn references would gain about as
-# much as the attacker already knows of the other records, up to the second number.
-SCATTER, MOST_REDRAWING_GAIN = 0.03, 0.3
+LEAST_POWER = -0.55
+# Solving gains more from few candidates than any other attack does.
+LEAST_POWER_OF_SUMS = -1.25
+# Models differ a little. And with test rows, redrawn references would gain the more,
+# the more the attacker already finds of the other records.
+SCATTER, REDRAWING_GAIN = 0.03, 0.5
 # What the model's own scores rest on. A file's values name a member whatever the
 # model's size, while answers also change with it. Its sums say nothing here.
 ANSWERS, FILE, SUMS = "answers", "file", "sums"
@@ -94,7 +96,8 @@ class InferredResult(AttackResult):
         z, own = stats.norm.ppf((1 + confidence) / 2), self.own_tpr(fpr)
         own_low, own_high = wilson(own, max(1, self.is_member.sum()), z)
         own_low *= not self._is_refuted(fpr)
-        least, most = from_references(low, high, fpr, self.growth)
+        power = LEAST_POWER_OF_SUMS if self.source == SUMS else LEAST_POWER
+        least, most = from_references(low, high, fpr, self.growth, power)
         proven, allowed = self._by_test_rows(fpr, confidence)
         lows = [proven, own_low] if self.source == FILE else [proven]
         if self.is_alike:
@@ -148,11 +151,11 @@ class InferredResult(AttackResult):
 
 
 def from_references(
-    low: float, high: float, fpr: float, growth: float
+    low: float, high: float, fpr: float, growth: float, power: float = LEAST_POWER
 ) -> tuple[float, float]:
     """Widen references' interval to a model with `growth` times their rows."""
-    by_rows = growth**LEAST_POWER
-    most = max(1, by_rows) * (1 + SCATTER + min(high, MOST_REDRAWING_GAIN))
+    by_rows = growth**power
+    most = max(1, by_rows) * (1 + SCATTER + REDRAWING_GAIN * min(high, 0.5))
     return with_separation(low, fpr, min(1, by_rows)), with_separation(high, fpr, most)
 
 

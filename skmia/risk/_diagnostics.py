@@ -1,13 +1,15 @@
 """Signs of overfitting. Each gap is positive when members are treated better."""
 
+import math
+
 import numpy as np
 
 from .._outputs import ModelOutputs
 from ..metrics import confidence_gap, entropy_gap, expected_calibration_error
 from ..metrics._confidence import member_gap
 
-# Means over this many targets are as good as over all.
-MAX_TARGETS = 64
+# Means over this many targets, or answers, are as good as over all.
+MAX_TARGETS, MAX_ANSWERS = 64, 1_000_000
 NAMES = ("accuracy", "ece", "accuracy_gap", "ece_gap", "confidence_gap", "entropy_gap")
 
 
@@ -16,8 +18,9 @@ def diagnose(outputs: ModelOutputs) -> dict[str, float]:
     targets = outputs.targets
     if targets.proba is None or targets.labels is None or targets.membership.all():
         return dict.fromkeys(NAMES, np.nan)
-    proba, labels = targets.proba[:, :MAX_TARGETS], targets.labels
-    is_member = targets.membership[:, :MAX_TARGETS]
+    n_targets = min(MAX_TARGETS, 2 * math.ceil(MAX_ANSWERS / len(targets) / 2))
+    proba, labels = targets.proba[:, :n_targets], targets.labels
+    is_member = targets.membership[:, :n_targets]
     is_right = proba.argmax(axis=2) == labels[:, None]
 
     def mean_ece(side: np.ndarray) -> float:

@@ -9,10 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtr, ndtri
 
-from .._outputs import ModelOutputs, check_outputs, judged_models, some_models
+from .._outputs import (
+    ModelOutputs,
+    check_outputs,
+    judged_models,
+    sample_people,
+    some_models,
+)
 from .._solver import SOLVED
 from .._utils.caveats import too_low
-from .._utils.random import stream
 from .._utils.sharing import sharing
 from .._utils.typing import Array
 from .._utils.validation import check_fraction
@@ -25,7 +30,6 @@ from ..attacks._rates import (
     confidence_for,
     measure,
     part_of,
-    row_of_each_record,
     shared_caveats,
     with_cells,
     with_headroom,
@@ -140,15 +144,16 @@ class Exposure:
             return StackedAttack(n_folds=2).evaluate(self._shadows)
 
     @cached_property
-    def _sample(self) -> Array:
-        return np.sort(stream(0).permutation(len(self.result.scores))[:MAX_RANKED])
+    def _sampled(self) -> tuple[Array, ModelOutputs]:
+        return sample_people(self.outputs.references, MAX_RANKED)
 
-    @cached_property
+    @property
+    def _sample(self) -> Array:
+        return self._sampled[0]
+
+    @property
     def _shadows(self) -> ModelOutputs:
-        shadows = self.outputs.references
-        if len(self._sample) == len(self.result.scores):
-            return shadows
-        return shadows[np.isin(row_of_each_record(self.result), self._sample)]
+        return self._sampled[1]
 
     @cached_property
     def _halves(self) -> list[tuple[Array, Array]]:

@@ -73,8 +73,10 @@ def test_rules_refuse_what_they_do_not_fit():
     outputs = gaussian_outputs()
     with pytest.raises(ValueError, match="standardized"):
         LiRAAttack(statistic="ratio").evaluate(outputs).tpr(0.01, "t")
-    uneven = outputs.with_target(outputs.proba[:, 0], np.arange(600) < 480)
-    with pytest.raises(ValueError, match="80% and 50%"):
+    uneven = outputs.with_target(
+        outputs.proba[:, 0], outputs.membership[:, 0] | (np.arange(600) < 361)
+    )
+    with pytest.raises(ValueError, match="81% and 50%"):
         LiRAAttack().evaluate(uneven).tpr(0.05, "normal")
     with pytest.raises(ValueError, match="many target models"):
         LiRAAttack().evaluate(uneven).tpr(0.05, "record")

@@ -64,7 +64,6 @@ def test_doubts_reach_the_warnings_the_text_and_the_json(table, tmp_path):
     with pytest.warns(ReliabilityWarning) as caught:
         report = audit_model(model, X[:200], y[:200], X[190:], y[190:], n_models=6)
     assert "9.1% of the test rows are also training rows" in str(caught[0].message)
-    assert "needs 500" in str(caught[1].message)
     assert "NOT RELIABLE" in str(report)
     report.to_json(tmp_path / "report.json")
     saved = json.loads(

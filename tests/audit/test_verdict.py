@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,29 @@ def test_the_whole_interval_decides(report):
     assert "not anonymity" in report.verdict(high).reasons[-1]
     with pytest.raises(ValueError, match="0.01 means 1%"):
         report.verdict(5)
+
+
+def test_only_a_pass_is_true(report):
+    limits = 0.001, report.headline.tpr, 0.9
+    assert [bool(report.verdict(limit)) for limit in limits] == [False, False, True]
+
+
+@pytest.mark.parametrize("method", ["to_html", "to_json"])
+def test_only_its_own_verdict_is_filed_with_the_date_and_names(
+    report, method, tmp_path
+):
+    write, path = getattr(report, method), tmp_path / "filed"
+    other = AuditReport(gaussian_outputs(500, 8, effect=0))
+    for limit in (0.04, 0.9):  # the second passes in both
+        with pytest.raises(ValueError, match="another report's"):
+            write(path, verdict=other.verdict(limit))
+    assert not path.exists()
+    write(path, verdict=report.verdict(0.001), project="Hip <b>", reviewer="Data desk")
+    text = path.read_text()
+    assert all(part in text for part in ("is above the limit", "Data desk"))
+    if method == "to_html":
+        assert "Hip &lt;b&gt;" in text
+        assert date.today().isoformat() in text
 
 
 @pytest.mark.parametrize(

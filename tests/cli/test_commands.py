@@ -188,7 +188,7 @@ def test_a_saved_model_sees_its_rows_as_in_training(skmia, split, recipe):
     run = skmia(TRAINED + " --trust --out a")
     assert run.status == 0, run.err
     assert "differ in distribution" not in run.out
-    expected = audit_model(recipe, *split, n_models=6, random_state=0).outputs
+    expected = audit_model(recipe, *split, n_models=6, fpr=0.1, random_state=0).outputs
     found = ModelOutputs.load("a/outputs.npz")
     assert_allclose(found.target.proba, expected.target.proba)
     assert_allclose(found.proba, expected.proba)

@@ -12,8 +12,10 @@ from pathlib import Path
 import joblib
 import pandas as pd
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
 from skmia import AuditReport
+from skmia._cli import main
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 RECIPES = """
@@ -62,6 +64,7 @@ def test_audit_fail_protect_compare_pass(skmia):
     assert "The second leaks less" in " ".join(
         skmia("compare before after").out.split()
     )
+    assert filed["subject"] == "trained model"
     tpr = filed["headline"]["tpr"]
     statuses = [
         skmia(f"score after --fpr 0.1 --limit {t}").status for t in (0.25, tpr, 0.01)
@@ -69,9 +72,68 @@ def test_audit_fail_protect_compare_pass(skmia):
     assert statuses == [0, 3, 1]
     assert skmia("score after --fpr 0.1 --group-limit 0.01").status == 1
     assert skmia("score after --fpr 0.1 --limit 0.25 --fail-above 0.01").status == 1
+    model = Path("after/model.joblib").read_bytes()
+    assert skmia(f"audit {line} --out after").status == 1
+    assert not Path("after/model.joblib").exists()
+    assert [p.read_bytes() for p in Path("after").glob("*/model.joblib")] == [model]
     nothing = skmia(f"protect {line} --limit 0.01 --out none")
     assert (nothing.status, os.listdir("none")) == (1, [])
     assert "The nearest is" in " ".join(nothing.out.split())
+
+
+def test_a_limit_stops_early_unless_the_models_are_counted(capsys):
+    line = f"audit {DATA} --drop who weight --model own_recipes:tree --n-jobs 1"
+    line += " --probes none --fpr 0.05 --limit 0.06 --project Hips --out out"
+    for more, n_models in (("", 6), (" --n-models 64", 64)):
+        assert main((line + more).split()) == 1
+        filed = json.loads(Path("out/report.json").read_text())
+        assert (filed["n_models"], filed["project"]) == (n_models, "Hips")
+
+
+def test_a_saved_model_needs_no_test_file(skmia):
+    frame = pd.read_csv("data.csv")
+    joblib.dump(GaussianNB().fit(frame.filter(like="x"), frame["y"]), "model.joblib")
+    line = "audit-model model.joblib --trust --train data.csv --target y --limit 0.3"
+    done = skmia(line)
+    assert (done.status, "There are no test rows" in done.out) == (0, True)
+    assert skmia(f"{line} --tail-limit 0.5").status == 3
+
+
+def test_score_gives_the_audit_s_verdict_on_its_groups(skmia):
+    frame = pd.read_csv("data.csv")
+    frame["town"] = ["Small"] * 2 + [None] * 98 + ["Large"] * 200
+    frame.to_csv("data.csv", index=False)
+    limits = "--limit 0.5 --group-limit 0.5"
+    line = f"audit {DATA} --model logistic --drop who town --group-by town weight"
+    done, scored = (
+        skmia(f"{line} {limits} --out a"),
+        skmia(f"score a --fpr 0.1 {limits}"),
+    )
+    assert (done.status, scored.status) == (3, 3)
+    assert done.out == scored.out
+
+
+def test_protect_takes_the_number_of_models_that_its_help_offers(skmia, monkeypatch):
+    monkeypatch.setattr("skmia._shadow._auto.MAX_MODELS", 16)
+    line = f"protect {DATA} --drop who weight --model logistic --n-jobs 1 --fpr 0.1"
+    assert skmia(f"{line} --limit 0.5 --n-models auto").status == 0
+
+
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs nameless files")
+def test_a_kill_while_writing_leaves_no_hidden_copy(skmia):
+    line = f"audit {DATA} --model logistic --n-models 6 --n-jobs 1 --out out"
+    script = (
+        "import os, sys, skmia; from skmia._cli import main; "
+        "skmia.AuditReport.to_html = lambda *_, **__: os.kill(os.getpid(), 9); "
+        "main(sys.argv[1:])"
+    )
+    killed = subprocess.run(
+        [sys.executable, "-c", script, *line.split()], capture_output=True
+    )
+    assert (killed.returncode, os.listdir("out")) == (-9, [])
+    Path("out/.abcd_123.partial").mkdir()  # as an earlier release leaves it
+    skmia(line)
+    assert not list(Path("out").glob(".*"))
 
 
 def test_units_weights_seeds_and_secrets_reach_the_audit(skmia):

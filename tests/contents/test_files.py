@@ -323,7 +323,8 @@ def test_the_search_hands_back_no_booster_whose_bin_edges_name_members():
 
 def test_the_search_says_when_unread_numbers_are_the_obstacle():
     X, y = people(1000, n_numbers=60)
-    X, recipe = X.select_dtypes("number"), SGDClassifier(alpha=10)
+    X, recipe = X.select_dtypes("number"), SGDClassifier(alpha=0.3)
+    X = X + np.outer(y, np.ones(X.shape[1])) / 4  # something to learn
     search = skmia.LeakageSearchCV(recipe, {}, max_tpr=0.1, access="model", n_models=6)
     with pytest.raises(ValueError, match="unread numbers.*coef_"):
         search.fit(X, y)

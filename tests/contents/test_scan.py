@@ -137,7 +137,7 @@ def test_numbers_that_owe_nothing_to_the_rows_are_hardly_ever_explained(decimals
             np.random.default_rng(seed).normal(0, 300, (2, 1000, 5)).round(decimals)
         )
         n_explained += count_explained(
-            findings_in(other[:200], own), np.arange(1000) < 500
+            findings_in(other[:200], own), lambda f: f.trust(np.arange(1000) < 500)
         )
     assert n_explained < 0.01 * 10 * 1000
 

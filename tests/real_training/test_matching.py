@@ -22,6 +22,7 @@ from skmia._audit import summary_of
 from skmia._estimators.matching import find_match, matching_recipe
 from skmia._estimators.native import as_estimator
 from skmia._estimators.recipes import clone, parts
+from skmia._shadow import Pool, Settings, Split, run_around
 from tests.real_training import boosters
 from tests.real_training.boosters import TEST, TRAIN, VALIDATION, X, y
 
@@ -230,5 +231,10 @@ def test_wider_margins_from_more_rows_are_no_mismatch():
     model = LogisticRegression(max_iter=500).fit(X_train, y_train)
     options = OPTIONS | {"n_models": 16}
     outputs = audit_model(model, X_train, y_train, X_test, y_test, **options).outputs
+    assert not outputs.caveats
+    # The same with references that keep its penalty, as with test rows enough.
+    X, y = np.r_[X_train, X_test], np.r_[y_train, y_test]
+    split = Split(Pool.of(X, y), np.arange(150) < 135)
+    outputs = run_around(model, split, Settings(n_models=16, random_state=0)).outputs
     assert outputs.provenance["reference_distance"] > 2
     assert not outputs.caveats

@@ -46,10 +46,13 @@ def test_every_call_that_bound_still_binds_and_means_the_same(release):
     for name, parameters in release.promised["signatures"].items():
         if parameters is None:
             continue
+        # One that was required may have gained a default.
+        required = {p[0] for p in parameters if p[2] is None}
+        now = [[n, kind, None if n in required else d] for n, kind, d in today[name]]
         positional = [p for p in parameters if p[1].startswith("POSITIONAL")]
-        assert today[name][: len(positional)] == positional, name
-        assert all(p in today[name] for p in parameters), name
-        added = [p for p in today[name] if p not in parameters]
+        assert now[: len(positional)] == positional, name
+        assert all(p in now for p in parameters), name
+        added = [p for p in now if p not in parameters]
         assert all(default or "VAR" in kind for _, kind, default in added), name
 
 
@@ -57,7 +60,9 @@ def test_every_flag_keeps_its_default_and_its_choices(release):
     today = surface.flags()
     for name, flag in release.promised["flags"].items():
         assert set(flag["choices"] or []) <= set(today[name]["choices"] or []), name
-        assert today[name] | {"choices": 0} == flag | {"choices": 0}, name
+        assert flag["required"] or not today[name]["required"], name
+        loose = {"choices": None, "required": None}
+        assert today[name] | loose == flag | loose, name
     commands = {name.split()[0] for name in release.promised["flags"]}
     added = today.keys() - release.promised["flags"].keys()
     assert not [n for n in added if today[n]["required"] and n.split()[0] in commands]

@@ -6,9 +6,10 @@ import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import skmia
+from skmia.exceptions import ReliabilityWarning
 from skmia.risk import attribute_inference
 from tests.recipes import encoded
 
@@ -102,3 +103,32 @@ def test_bad_secrets_are_named(people):
     ]:
         with pytest.raises(ValueError, match=message):
             attribute_inference(Memorizer(), X.assign(name=X.index.map(str)), y, column)
+
+
+@pytest.mark.parametrize("drop_first", [False, True])
+def test_a_one_hot_secret_is_guessed_as_its_column_would_be(drop_first):
+    rng = np.random.default_rng(0)
+    X, y = (
+        pd.DataFrame(rng.integers(4, size=(300, 5))).add_prefix("x"),
+        rng.integers(2, size=300),
+    )
+    options = {"n_models": 12, "random_state": 0}
+    plain = attribute_inference(DecisionTreeClassifier(), X, y, "x0", **options)
+    hot = pd.get_dummies(X, columns=["x0"], drop_first=drop_first)
+    with pytest.warns(ReliabilityWarning, match="guessed together"):
+        found = attribute_inference(DecisionTreeClassifier(), hot, y, "x0_2", **options)
+    assert found.loc["advantage", "low"] > 0.05
+    assert found.loc["advantage", "rate"] == pytest.approx(
+        plain.loc["advantage", "rate"], abs=0.06
+    )
+
+
+def test_a_secret_that_other_columns_give_away_says_so():
+    rng = np.random.default_rng(0)
+    X = rng.integers(6, size=(600, 3))
+    X, y = np.c_[X[:, 1] // 3, X], rng.integers(2, size=600)
+    with pytest.warns(ReliabilityWarning, match="give the secret '0' away"):
+        report = skmia.audit(
+            DecisionTreeClassifier(), X, y, attributes=[0], n_models=6, probes=()
+        )
+    assert "an advantage of 0 shows nothing" in report.caveats[-1]

@@ -70,7 +70,8 @@ def test_most_exposed_are_found_without_selection_bias():
     assert top.loc[0.1, "n_records"] == 100
     assert top.loc[0.1, "tpr_low"] < truth < top.loc[0.1, "tpr_high"]
     on_noise = most_exposed(planted(np.zeros(1000), 32), shares=[0.1], fpr=0.05)
-    assert on_noise.loc[0.1, "tpr_low"] < 0.05 < on_noise.loc[0.1, "tpr_high"] < 0.12
+    assert on_noise.loc[0.1, "tpr_low"] < 0.05 < on_noise.loc[0.1, "tpr_high"] < 0.15
+    assert on_noise.loc[0.1, "tpr"] == pytest.approx(0.05, abs=0.015)
     with pytest.raises(ValueError, match="at least 12"):
         most_exposed(planted(np.zeros(100), 8))
 

@@ -104,7 +104,7 @@ def test_the_attack_never_reads_the_target_s_membership(access):
     for label in (0, 1):
         own = np.flatnonzero(y == label)
         order[own] = np.random.default_rng(0).permutation(own)
-    settings = Settings(**FEW, access=access, probes=())
+    settings = Settings(**FEW, access=access, probes=(), fpr=0.02)
     for members in (FIRST, FIRST[order]):
         report = audit_trained(model, Split(Pool.of(rows, y), members), settings, None)
         found.append(report.results["solved"].scores[:, 0])
@@ -200,7 +200,7 @@ def test_a_linear_model_is_solved_whatever_its_references_and_no_other_is():
     model = clone(linear).fit(WIDE[FIRST], y[FIRST])
     assert around(model, WIDE, y, **FEW, shadow_estimator=stand_in).headline.tpr > 0.8
     trees = clone(BOOSTER).set_params(max_iter=2).fit(WIDE[FIRST], y[FIRST])
-    report = around(trees, WIDE, y, **FEW, shadow_estimator=linear)
+    report = around(trees, WIDE, y, **FEW, fpr=0.02, shadow_estimator=linear)
     assert report.summary().loc["solved", "tpr"] < 0.2
 
 

@@ -1,0 +1,89 @@
+"""The most exposed hundredth, and the groups that a pass must not hide."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from skmia import AuditReport, ModelOutputs
+from skmia.risk._tail import _with_the_missed
+from tests.simulate import draw_membership, from_log_odds
+
+
+def planted(effects, n_models, seed=0, **options):
+    rng = np.random.default_rng(seed)
+    membership = draw_membership(rng, len(effects), n_models)
+    signals = rng.normal(size=membership.shape) + effects[:, None] * membership
+    return ModelOutputs.from_signals(signals, membership, paired=True, **options)
+
+
+def tpr_at(effect):
+    return stats.norm.sf(stats.norm.isf(0.01) - effect)
+
+
+def test_a_hundredth_that_the_average_hides_fails_its_own_limit(tmp_path):
+    report = AuditReport(planted(np.repeat([3, 0], [20, 1980]), 64))
+    tail = report.tail
+    assert tail.n_records == 20
+    assert 0.4 < tail.tpr_low < tpr_at(3) < tail.tpr_high
+    assert report.most_exposed.loc[0.01, "tpr"] == tail.tpr
+    statuses = [
+        report.verdict(0.05, max_tail_tpr=t).status for t in (0.3, tail.tpr, 0.99)
+    ]
+    assert statuses == ["fail", "inconclusive", "pass"]
+    report.to_json(tmp_path / "json")
+    assert json.loads((tmp_path / "json").read_text())["tail"]["tpr"] == tail.tpr
+
+
+@pytest.mark.parametrize("effect", [0, 1.5])
+def test_the_interval_covers_and_noise_reads_as_chance(effect):
+    effects = np.repeat([effect, 0], [6, 594])
+    tails = [AuditReport(planted(effects, 24, seed)).tail for seed in range(5)]
+    assert all(tail.tpr_low <= tpr_at(effect) <= tail.tpr_high for tail in tails)
+    assert effect or np.mean([tail.tpr for tail in tails]) < 0.03
+
+
+def test_the_allowance_for_a_noisy_choice_equals_a_simulation():
+    rng, effects = np.random.default_rng(0), np.repeat([1.5, 0], [4000, 396_000])
+    chosen = np.argsort(-effects - rng.normal(size=len(effects)) * 2 / 16**0.5)[:4000]
+    found = tpr_at(effects[chosen]).mean()
+    assert _with_the_missed(found, 0.01, 0.01, 16) == pytest.approx(
+        tpr_at(1.5), rel=0.05
+    )
+
+
+def test_people_whom_only_a_probe_finds_are_in_the_tail():
+    outputs = planted(np.zeros(1000), 32)
+    stored = outputs.membership * (np.arange(1000) < 10)[:, None]
+    assert (
+        AuditReport(planted(np.zeros(1000), 32, extras={"kept": stored})).tail.tpr > 0.9
+    )
+
+
+def test_a_trained_model_borrows_its_references_tail_and_few_models_give_none():
+    outputs = planted(np.repeat([4, 0], [12, 1188]), 34)
+    last = outputs.signals[:, -1], outputs.membership[:, -1]
+    report = AuditReport(outputs.first_models(32).with_target(*last))
+    assert report.verdict(0.1, max_tail_tpr=0.2).status == "fail"
+    short = AuditReport(outputs.first_models(6))
+    assert short.tail is None
+    assert "at least 12 models" in str(short.verdict(0.5, max_tail_tpr=0.5))
+
+
+@pytest.mark.parametrize("n_models", [16, 64])
+def test_a_pass_names_a_rare_class_and_gives_it_one_figure(n_models):
+    rng, labels = np.random.default_rng(0), (np.arange(2000) < 20).astype(int)
+    membership = draw_membership(rng, 2000, n_models)
+    signals = rng.normal(size=membership.shape) + 2 * labels[:, None] * membership
+    report = AuditReport(from_log_odds(signals, membership, labels=labels))
+    verdict, worst, row = (
+        report.verdict(0.05),
+        report.worst_group,
+        report.by_class.loc[1],
+    )
+    assert verdict
+    assert f'class "1", with {worst.tpr:.1%}' in str(verdict)
+    assert f"a rare class ({worst.tpr:.1%} found" in " ".join(str(report).split())
+    assert worst.tpr == row["tpr"]
+    assert worst.tpr_low < row["tpr_low"] < row["tpr_high"] < worst.tpr_high
