@@ -29,7 +29,8 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
 import skmia
-from skmia._audit import _conduct, summary_of
+from skmia._audit import summary_of
+from skmia._audit._looking import Inspector
 from tests.contents.cases import tpr
 from tests.solver import answers
 
@@ -91,7 +92,7 @@ def files(seed):
 @contextmanager
 def solving_time():
     """Count the checks and the refits too."""
-    spent, original = [], _conduct.look_inside
+    spent, original = [], Inspector.look_inside
 
     def timed(*arguments):
         start = time.process_time()
@@ -99,9 +100,9 @@ def solving_time():
         spent.append(time.process_time() - start)
         return run
 
-    _conduct.look_inside = timed
+    Inspector.look_inside = timed
     yield spent
-    _conduct.look_inside = original
+    Inspector.look_inside = original
 
 
 def timed_audit(work, *arguments, **options):
