@@ -37,6 +37,8 @@ MAX_REFERENCES, MIN_REFERENCES = 32, 4
 REFIT_SHARE, REFIT_ERRORS = 0.5, 2.5
 # Below this AUC of the references, their gap is too small to compare with.
 LEAKS_ENOUGH = 0.55
+# A record's variance among fewer references flatters those that it came from.
+MIN_FOR_OWN_VARIANCES = 12
 # For a model that trained on twice the rows of references with its shape.
 LEAST_SLOPE, MOST_SLOPE, MAX_SHAPE_DISTANCE = 0.4, 1.2, 2.0
 GIVE_THE_RECIPE = (
@@ -45,8 +47,8 @@ GIVE_THE_RECIPE = (
     "FunctionClassifier takes a whole script."
 )
 OR_REFITTED = (
-    "If the recipe is right, the model may have been refitted with the test rows: pass "
-    "all rows as training rows then, and no test rows."
+    "If the recipe is right, the model may have been refitted with the test rows: "
+    "{}. Pass all rows as training rows then, and no test rows."
 )
 TRAINED_ON_TEST_ROWS = (
     "The model seems to have been trained on the test rows too: {}. They then count "
@@ -91,9 +93,9 @@ def target_caveats(outputs: Any) -> Caveats:
     unlike = _unlike_caveats(outputs, target, references, usual)
     if not has_seen:
         return unlike
-    if unlike:  # references that leak more than the model leave the same sign
-        return too_little + too_low(f"{unlike[0]} {OR_REFITTED}")
     sign = "it tells them from the training rows far less than its references do"
+    if unlike:  # references that leak more than the model leave the same sign
+        return too_low(f"{unlike[0]} {OR_REFITTED.format(sign)}")
     return too_low(TRAINED_ON_TEST_ROWS.format(sign)) + too_little
 
 
@@ -117,6 +119,8 @@ def _unlike_caveats(
 def _has_seen_test_rows(
     outputs: Any, target: _Expected, references: _Expected, variance: Array
 ) -> bool:
+    if outputs.shape[1] < MIN_FOR_OWN_VARIANCES:
+        variance = np.full_like(variance, np.median(variance))
     (gap,), (error,) = _evidence_gaps(outputs, target, variance)
     usual, _ = _evidence_gaps(outputs, references, variance)
     # A model of few parameters has a gap of its own, however many rows measure it.

@@ -271,3 +271,14 @@ def test_a_recipe_that_cannot_split_half_of_the_rows_says_so():
 
     assert "another kind of model" in " ".join(audited(160).headline.caveats)
     assert audited(10).headline.reliable
+
+
+@pytest.mark.parametrize("n_models", [4, 6, 8])
+def test_few_references_do_not_accuse_a_model_that_leaks_nothing(n_models):
+    rng = np.random.default_rng(0)
+    membership = rng.random((5000, n_models)) < 0.5
+    membership[:, 1::2] = ~membership[:, 0::2]
+    signals = rng.standard_t(3, size=(5000, n_models + 1))
+    outputs = skmia.ModelOutputs.from_signals(signals[:, 1:], membership, paired=True)
+    outputs = outputs.with_target(signals[:, 0], np.arange(5000) < 2500)
+    assert "test rows" not in " ".join(outputs.caveats)
