@@ -7,7 +7,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ._estimators.output import FixedOutputMixin
-from ._outputs import ModelOutputs, check_outputs, merge_units, replaced, with_caveats
+from ._outputs import (
+    ModelOutputs,
+    check_outputs,
+    merge_units,
+    replaced,
+    with_caveats,
+    with_non_members,
+)
 from ._utils.blocks import blocks
 from ._utils.caveats import Caveats, either_way, too_high
 from ._utils.memory import allocate, release
@@ -131,7 +138,7 @@ class FPCCorrector(FixedOutputMixin, TransformerMixin, BaseEstimator):
         return with_caveats(outputs, caveats)
 
     def _check(self, X: Any) -> ModelOutputs:
-        outputs = check_outputs(X, self)
+        outputs = with_non_members(check_outputs(X, self))
         check_option(self.method, "method", ("paper", "pairs"))
         if self.method == "pairs" and not outputs.paired:
             raise ValueError(

@@ -2,6 +2,7 @@
 
 from ._compare import compare
 from ._conduct import audit_recipe, audit_trained, with_attacker
+from ._limits import against_references
 from ._predictions import audit_answers, audit_predictions
 from ._records import write_records
 from ._report import AuditReport, summary_of
@@ -12,6 +13,7 @@ from ._verdict import Verdict, describe_unread
 __all__ = [
     "AuditReport",
     "Verdict",
+    "against_references",
     "audit",
     "audit_answers",
     "audit_model",

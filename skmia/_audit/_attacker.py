@@ -13,10 +13,11 @@ from .._solver import SOLVED
 from .._utils.tables import with_columns
 from .._utils.typing import Estimator, Probe, Signal
 from .._utils.validation import check_option
+from ..attacks._rates import Rate
 from ..signals import Neighbours, RobustnessRadius, TreeSplits
 from ..signals._file import FileScan
 from ..signals._questions import ASKED, BEND, KERNEL, LABEL, MARGIN, SWAP, Questions
-from ._words import percent, printable
+from ._words import per_thousand, percent, printable
 
 ACCESSES = ("probabilities", "labels", "model")
 MAX_COLUMNS = 500
@@ -232,3 +233,15 @@ def list_notes(
             "members, which lowers the average: drop them to measure the others."
         )
     return notes
+
+
+def describe_lacking(rates: dict[float, Rate]) -> list[str]:
+    found = [
+        f"{per_thousand(rate.tpr)} in 1,000 without {share:.0%} of them"
+        for share, rate in rates.items()
+    ]
+    text = (
+        "To solve the model, this attacker holds every member's row among the "
+        f"candidates. Among those that they hold, they find {', and '.join(found)}."
+    )
+    return [text] if found else []

@@ -53,9 +53,13 @@ def _of_references(result: InferredResult, fpr: float, counted: str) -> list[str
         pooled_point(result.references, fpr),
         result.scores[~result.is_member],
     )
+    needed = MIN_FALSE_POSITIVES / fpr
+    why = f"a threshold needs {needed:,.0f}"
+    if len(others) >= needed:
+        why = "the model was not solved among so few"
     sentences = [
-        f"There are {len(others) or 'no'} {counted}, and a threshold needs "
-        f"{MIN_FALSE_POSITIVES / fpr:,.0f}. So the figure rests on references with the "
+        f"There are {len(others) or 'no'} {counted}, and {why}. "
+        "So the figure rests on references with the "
         f"model's shape, in which the attack finds {percent(point.tpr)}. With fewer "
         "rows they tend to leak more than it does, so the figure is cautious, and the "
         "interval reaches down to what it may really be."

@@ -34,7 +34,7 @@ from ..attacks import (
 from ..attacks._inferred import FILE, InferredResult
 from ..attacks._rates import measure
 from ..attacks._result import pooled_point
-from ._solved import solved_result
+from ..attacks._solved import solved_result
 
 STACKED, POST_PROCESSED, CORRECTED = "stacked", "lira_standardized", "lira_corrected"
 STORED_VALUES = "stored_values"

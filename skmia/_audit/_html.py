@@ -7,9 +7,9 @@ import pandas as pd
 
 from ..metrics._roc import MIN_FALSE_POSITIVES
 from . import _words
+from ._attacker import describe_lacking
 from ._figures import CORRECTED, POST_PROCESSED
 from ._records import with_values
-from ._solved import describe_lacking
 from ._summary import Summary
 from ._verdict import Verdict
 

@@ -1,4 +1,4 @@
-"""The part of a verdict that concerns classes, groups and the most exposed people."""
+"""What a verdict weighs beside the headline: groups, the tail and the references."""
 
 import numpy as np
 
@@ -14,6 +14,26 @@ LOST_GROUPS = (
     "The audit had groups, which outputs of its release do not keep. Pass them again, "
     "or run it again with --group-by."
 )
+
+
+def against_references(
+    summary: Summary, limit: float, group: Group | None = None
+) -> str:
+    """Test rows that were trained on read as chance, and may leave no other trace."""
+    tpr, low, rows = summary.headline.tpr, summary.headline.tpr_low, None
+    if group is not None:
+        tpr, low, rows = group.rate.tpr, group.rate.low, group.rows
+    theirs = summary.of_references(rows) if limit < 1 else None
+    if theirs is None or not theirs.tpr > limit:
+        return ""
+    if low > summary.fpr and tpr >= theirs.low:
+        return ""
+    return (
+        f"But models of its recipe give away {percent(theirs.tpr)}, and this one reads "
+        "so much lower that some test rows may have been trained on. If so, pass all "
+        "that it trained on as training rows; test rows are optional. If not, more "
+        "test rows would settle it."
+    )
 
 
 def judge_tail(summary: Summary, limit: float) -> tuple[str, str]:
@@ -94,6 +114,11 @@ def judge_groups(summary: Summary, limit: float) -> list[tuple[str, str]]:
         and (group.rate.caveats or _at_most(summary, group) > limit)
     ]
     if not unsettled:
+        for column, groups in summary.groups.items():
+            for group in groups:
+                if doubt := against_references(summary, limit, group):
+                    name = group_name(column, group.name)
+                    return [(INCONCLUSIVE, f"For {name}, {bound} holds. {doubt}")]
         columns = ", ".join(map(printable, summary.groups))
         return [(PASS, f"Every group by {columns} is within {bound}.")]
     unsettled.sort(key=lambda pair: -np.nan_to_num(pair[1].rate.tpr))

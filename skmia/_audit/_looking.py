@@ -66,7 +66,7 @@ class Inspector:
         target = self.trained and Fitted(job.pool, *self.trained)
         if settings.access == "model":
             return self._with_file_read(run, job, target)
-        if target and is_linear(target.model) and not is_linear(job.recipe):
+        if target and self._is_other_recipe(run):
             job = replace(job, recipe=clone(target.model))
         sees_scores = settings.access != "labels"
         is_custom = sees_scores and settings.signal not in (None, "residual")
@@ -88,6 +88,12 @@ class Inspector:
             run, outputs=with_evidence(with_caveats(run.outputs, caveats), found)
         )
 
+    def _is_other_recipe(self, run: Run) -> bool:
+        """A linear model's answers are solved, whatever its references are."""
+        if self.trained is None or run.job is None:
+            return False
+        return is_linear(self.trained[0]) and not is_linear(run.job.recipe)
+
     def _once(self, name: str, run: Run, compute: Callable[[], Value]) -> Value:
         if (key := (name, run.seed)) not in self._store:
             self._store[key] = compute()
@@ -103,7 +109,8 @@ class Inspector:
             asked = target and replace(target, model=replica(target.model))
             return self._once("solving", run, solving).solve(run.outputs, asked)
 
-        if target or run.cache is None:
+        # The cache knows the references' recipe, and no other.
+        if target or run.cache is None or self._is_other_recipe(run):
             return solve()
         name = f"solved-{SOLVER_VERSION}-{self.settings.access}-{run.outputs.shape[1]}"
         return run.cache.remember(name, solve)

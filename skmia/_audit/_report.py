@@ -12,6 +12,7 @@ from .._utils.tables import as_frame
 from .._utils.typing import Estimator, FilePath, Table
 from .._utils.validation import check_fraction
 from ..attacks import AttackResult
+from ..attacks._inferred import measured_on
 from ._figures import Figure, check_attacks
 from ._html import render_html
 from ._json import render_json
@@ -96,7 +97,7 @@ class AuditReport:
         }
         return state | {
             "_groups": self._summary.group_columns,
-            "_results": self.results,
+            "_results": self._summary.results,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -109,8 +110,14 @@ class AuditReport:
 
     @property
     def results(self) -> dict[str, AttackResult]:
-        """Each attack's whole result, by its name."""
-        return self._summary.results
+        """Each attack's whole result, by its name.
+
+        A search keeps no non-members, so its report has those on the references.
+        """
+        results = self._summary.results
+        if "is_of_search" in self.outputs.provenance:
+            return {name: measured_on(result) for name, result in results.items()}
+        return results
 
     @property
     def headline(self) -> Figure:

@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any, Self
@@ -20,8 +20,9 @@ from .._utils.typing import Array, Estimator
 from .._utils.warnings import unannounced
 from .._version import __version__
 from ..attacks import AttackResult
-from ..attacks._inferred import InferredResult, from_references, measured_on
-from ..attacks._rates import Rate, measure, theory_rates
+from ..attacks._inferred import InferredResult, measured_on
+from ..attacks._rates import Rate, theory_rates
+from ..attacks._solved import rates_when_lacking
 from ..risk._diagnostics import diagnose
 from ..risk._groups import Group, group_table, measure_groups
 from ..risk._records import risk_table
@@ -29,7 +30,7 @@ from ..risk._tail import Exposure
 from ._attacker import Attacker, list_notes, name_faults
 from ._causes import Cause, advise, find_causes
 from ._contents import Contents
-from ._evidence import Evidence
+from ._evidence import TEST_ROWS, Evidence
 from ._figures import (
     POST_PROCESSED,
     STACKED,
@@ -38,8 +39,7 @@ from ._figures import (
     figure_of,
     run_attacks,
 )
-from ._solved import rates_when_lacking
-from ._worst import Tail, WorstGroup, find_tail, find_worst
+from ._worst import Tail, WorstGroup, as_tail, find_worst
 
 TAIL = 0.01
 
@@ -200,7 +200,10 @@ class Summary:
 
     @cached_property
     def _exposure(self) -> Exposure:
-        return Exposure(self.outputs, self.result)
+        names = dict.fromkeys([self.headline.attack, SOLVED])
+        return Exposure(
+            self.outputs, [self.results[name] for name in names if name in self.results]
+        )
 
     @cached_property
     def tail(self) -> Tail | None:
@@ -224,23 +227,20 @@ class Summary:
         named = 0.0
         if self.contents and not self.is_recipe:
             named = self.contents.share_named / share
+        figure = self.headline
+        overall = Rate(figure.tpr, figure.tpr_low, figure.tpr_high, self.fpr, ())
         with self._computing():
-            return find_tail(
-                self._exposure.among(share, self.fpr), self.headline, named
-            )
+            return as_tail(self._exposure.among(share, self.fpr, overall), named)
 
-    @cached_property
-    def of_references(self) -> Rate | None:
+    def of_references(self, rows: Array | None = None) -> Rate | None:
         """What references leak themselves, where test rows give the model's figure."""
-        is_direct = not self.is_recipe and not rests_on_references(self.outputs)
-        if not is_direct or self.outputs.shape[1] < MIN_AUDIT_MODELS:
+        n_models = self.outputs.shape[1]
+        if self.evidence.source != TEST_ROWS or n_models < MIN_AUDIT_MODELS:
             return None
         if self.outputs.membership.any(axis=1).mean() < 0.9:  # they had other rows
             return None
         with self._computing():
-            rate = measure(self._exposure.in_turn, self.fpr)
-        low, _ = from_references(rate.low, rate.high, self.fpr, self._exposure.growth)
-        return replace(rate, low=low)
+            return self._exposure.of_shadows(self.fpr, rows)
 
     @cached_property
     def _classes(self) -> list[Group] | None:

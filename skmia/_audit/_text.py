@@ -5,8 +5,8 @@ import textwrap
 
 import pandas as pd
 
+from ._attacker import describe_lacking
 from ._contents import Contents
-from ._solved import describe_lacking
 from ._summary import Summary
 from ._words import (
     KIND_MEANINGS,

@@ -8,7 +8,7 @@ from .._solver import SOLVED
 from .._utils.validation import check_fraction
 from ..attacks._ranks import rank_interval
 from ..attacks._rates import Rate, confidence_for, shared_caveats
-from ._limits import judge_groups, judge_tail, name_groups_above
+from ._limits import against_references, judge_groups, judge_tail, name_groups_above
 from ._remedy import remedy
 from ._summary import Summary
 from ._words import FAIL, INCONCLUSIVE, PASS, percent, span
@@ -74,24 +74,9 @@ def check_own(summary: Summary, verdict: Verdict | None) -> Verdict | None:
 
 def _overall(summary: Summary, limit: float) -> tuple[str, str]:
     status, reason = _by_headline(summary, limit)
-    if status == PASS and (doubt := _against_references(summary, limit)):
+    if status == PASS and (doubt := against_references(summary, limit)):
         return INCONCLUSIVE, f"{reason} {doubt}"
     return status, reason
-
-
-def _against_references(summary: Summary, limit: float) -> str:
-    """Test rows that were trained on read as chance, and may leave no other trace."""
-    figure = summary.headline
-    if limit == 1 or (theirs := summary.of_references) is None or theirs.tpr <= limit:
-        return ""
-    if figure.tpr_low > summary.fpr and figure.tpr >= theirs.low:
-        return ""
-    return (
-        f"But models of its recipe give away {percent(theirs.tpr)}, and this one reads "
-        "so much lower that some test rows may have been trained on. If so, pass all "
-        "that it trained on as training rows; test rows are optional. If not, more "
-        "test rows would settle it."
-    )
 
 
 def _by_headline(summary: Summary, limit: float) -> tuple[str, str]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from .._utils.caveats import Caveats
 from ..attacks import AttackResult
 from ..risk._groups import Group, measure_group
-from ._figures import Figure
 
 
 @dataclass(frozen=True)
@@ -76,13 +75,9 @@ def find_worst(
     return worst
 
 
-def find_tail(top: Group, headline: Figure, share_named: float) -> Tail:
-    """Their figure may be the shadow models'. The audit's own ones bound it below.
-
-    `share_named` is how many of them the model's file could single out.
-    """
-    tpr, low, high = top.rate.tpr, top.rate.low, top.rate.high
-    if not tpr >= headline.tpr_low:
-        tpr, low = headline.tpr, max(low, headline.tpr_low)
-    high = min(1.0, max(high, headline.tpr_high, share_named))
-    return Tail(len(top.rows), tpr, low, high, top.rate.realized_fpr, top.rate.caveats)
+def as_tail(top: Group, share_named: float) -> Tail:
+    """`share_named` is how many of them the model's file could single out."""
+    rate, high = top.rate, min(1.0, max(top.rate.high, share_named))
+    return Tail(
+        len(top.rows), rate.tpr, rate.low, high, rate.realized_fpr, rate.caveats
+    )

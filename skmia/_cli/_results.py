@@ -11,6 +11,7 @@ import pandas as pd
 from .._audit import (
     AuditReport,
     Verdict,
+    against_references,
     describe_unread,
     fill,
     summary_of,
@@ -145,6 +146,9 @@ def _passes_gate(report: AuditReport, limit: float) -> bool:
     summary = summary_of(report)
     if summary.evidence.is_early and figure.tpr_high > limit:
         say("\n" + fill(f"Gate FAILED: {summary.evidence}"))
+        return False
+    if doubt := against_references(summary, limit):
+        say("\n" + fill(f"Gate FAILED: the TPR is within it. {doubt}"))
         return False
     if min(1, figure.tpr + summary.unread_share()) > limit:
         say("\n" + fill(f"Gate FAILED: {describe_unread(summary)}"))

@@ -95,6 +95,12 @@ def rests_on_references(outputs: ModelOutputs) -> bool:
     return outputs.target is not None and "has_own_shape" in outputs.provenance
 
 
+def with_non_members(outputs: ModelOutputs) -> ModelOutputs:
+    """Drop a target that trained on everyone, for which its references stand in."""
+    is_bare = rests_on_references(outputs) and outputs.targets.membership.all()
+    return outputs.references if is_bare else outputs
+
+
 def judged_models(outputs: ModelOutputs) -> ModelOutputs:
     """Return the models whose non-members set an attack's threshold."""
     return outputs.references if rests_on_references(outputs) else outputs.targets

@@ -157,10 +157,8 @@ class Tournament:
             return None
         rng = stream(self.settings.random_state, self._n_full_audits)
         expected = self._expected_high(candidate.rate)
-        pool, settings = (
-            self.pool,
-            replace(self.settings, random_state=resolve_seed(rng)),
-        )
+        pool, facts = self.pool, {**self.settings.facts, "is_of_search": True}
+        settings = replace(self.settings, random_state=resolve_seed(rng), facts=facts)
         model = fit_rows(clone(candidate.recipe), pool.X, pool.y, pool.params)
         report = audit_trained(model, Split.of_members(pool), settings, None)
         _record(candidate, report)

@@ -2,8 +2,8 @@
 
 from .._outputs import TRAINED_ON_TEST_ROWS
 from .._utils.caveats import Caveats, either_way, too_low
-from .._utils.typing import Array
-from ._holdings import ROWS_TRIED, Holdings
+from .._utils.typing import Answers, Array
+from ._holdings import HOLDINGS, ROWS_TRIED, Holdings, read_holdings
 from ._run import Run
 
 # Beyond chance: the share of the test rows that are in the file, and standard errors.
@@ -14,7 +14,7 @@ def further_rows(holdings: Array, run: Run, is_member: Array) -> Caveats:
     """The first shadow model shows what an honest file of this recipe holds."""
     assert run.job is not None
     own = Holdings(*holdings)
-    shadow = Holdings(*(0, 0) if run.holdings is None else run.holdings)
+    shadow = _of_first_shadow(run)
     n_rows, n_members = len(is_member), int(is_member.sum())
     n_tried = min(ROWS_TRIED, n_rows - n_members)
     # The model has more rows for a stranger to equal, in a table that repeats them.
@@ -41,3 +41,19 @@ def further_rows(holdings: Array, run: Run, is_member: Array) -> Caveats:
         "passed. Pass all that it trained on as training rows, and none of them as "
         "test rows."
     )
+
+
+def _of_first_shadow(run: Run) -> Holdings:
+    """Caches of earlier releases hold less, so that model is trained again."""
+    if run.holdings is not None and len(run.holdings) == len(Holdings._fields):
+        return Holdings(*run.holdings)
+
+    def read() -> Answers:
+        job = run.job
+        assert job is not None
+        rows = job.design.training_rows(0)
+        model = job.fit(job.design.untrained(job.recipe, 0), rows)
+        return {HOLDINGS: read_holdings(model, job.pool, rows)}
+
+    found = read() if run.cache is None else run.cache.remember(HOLDINGS, read)
+    return Holdings(*found[HOLDINGS])

@@ -25,6 +25,7 @@ from .._utils.labels import has_classes
 from .._utils.memory import allocate
 from .._utils.random import stream
 from .._utils.typing import Answers, Array, Estimator
+from ..metrics._roc import operating_point
 from ._job import Job
 from ._pool import Pool
 
@@ -34,6 +35,9 @@ ENOUGH_SCORES, MIN_TARGETS, MAX_TARGETS = 12_000, 4, 16
 # then stay unread, at little cost.
 WORTH_IN_FILE, WORTH_IN_ANSWERS = 0.0025, 0.02
 N_EQUATIONS, N_WITHIN_REACH = "equations", "within reach"
+OF_REFERENCES = "references"
+# From this TPR up, a target's own evidence needs no references to speak for it.
+PLAINLY_SOLVED = 0.25
 # A pair of models that no run reaches, and a stream that `Design` does not use.
 _TWINS, _WHO_IS_HELD = (2**31, 2**31 + 1), 5
 
@@ -84,8 +88,8 @@ class Solving:
     read: Callable[[Fitted], System]
     check: Check
     is_worthwhile: bool
-    # The evidence on each model so far, which an audit's later looks need again.
-    _solved: dict[int, Answers] = field(default_factory=dict)
+    # The evidence so far, which an audit's later looks need again. None is the target.
+    _solved: dict[int | None, Answers] = field(default_factory=dict)
 
     @classmethod
     def of_files(cls, job: Job, shadow: Fitted) -> Self:
@@ -115,14 +119,26 @@ class Solving:
         }
         if not self.is_worthwhile:
             return found
-        n_targets = 1 if target else _how_many(pool.n_units, outputs.shape[1])
-        # The lesser attackers' figures need not be as sharp.
-        n_lacking = ENOUGH_SCORES / 3 / pool.n_units
-        for number in range(len(self._solved), n_targets):
-            fitted = target or self._refit(number)
-            self._solved[number] = self._solve(fitted, number < n_lacking)
-        solved = [self._solved[number] for number in range(n_targets)]
-        return found | {
+        if target is None:
+            n_targets = _how_many(pool.n_units, outputs.shape[1])
+            # The lesser attackers' figures need not be as sharp.
+            return found | self._first(n_targets, ENOUGH_SCORES / 3 / pool.n_units)
+        if None not in self._solved:
+            self._solved[None] = self._solve(target, with_lacking=True)
+        found |= {name: own[:, None] for name, own in self._solved[None].items()}
+        # References show the tail, and what test rows that were trained on would hide.
+        tpr = operating_point(target.is_member, found[SOLVED][:, 0], 0.01).tpr
+        if tpr < PLAINLY_SOLVED:
+            found[OF_REFERENCES] = self._first(MIN_TARGETS, 0)[SOLVED]
+        return found
+
+    def _first(self, n_models: int, n_lacking: float) -> Answers:
+        for number in range(n_models):
+            if number not in self._solved:
+                fitted = self._refit(number)
+                self._solved[number] = self._solve(fitted, number < n_lacking)
+        solved = [self._solved[number] for number in range(n_models)]
+        return {
             name: np.column_stack([one[name] for one in solved if name in one])
             for name in solved[0]
         }
@@ -153,15 +169,21 @@ class Solving:
 
 def with_evidence(outputs: ModelOutputs, found: Answers) -> ModelOutputs:
     """Add it to the extras of the models that were solved."""
-    targets = judged_models(outputs)
-    extras = dict(targets.extras)
-    for name in (name for name in (SOLVED, *LACKING.values()) if name in found):
-        extras[name] = allocate(targets.shape, "F")
+    own = {name: found[name] for name in (SOLVED, *LACKING.values()) if name in found}
+    if judged_models(outputs) is not outputs.target:
+        return _with_extras(outputs, own)
+    if OF_REFERENCES in found:
+        outputs = _with_extras(outputs, {SOLVED: found[OF_REFERENCES]})
+    return replaced(outputs, target=_with_extras(outputs.targets, own))
+
+
+def _with_extras(models: ModelOutputs, of_first: Answers) -> ModelOutputs:
+    extras = dict(models.extras)
+    for name, values in of_first.items():
+        extras[name] = allocate(models.shape, "F")
         extras[name][:] = 0
-        extras[name][:, : found[name].shape[1]] = found[name]
-    if targets is outputs.target:
-        return replaced(outputs, target=replaced(targets, extras=extras))
-    return replaced(outputs, extras=extras)
+        extras[name][:, : values.shape[1]] = values
+    return replaced(models, extras=extras)
 
 
 def _how_many(n_people: int, n_models: int) -> int:

@@ -17,6 +17,8 @@ from ._subsets import affordable, find_small
 MAX_ERROR = 3
 # Errors beyond this many times an equation's own variance leave nothing to learn.
 USELESS = 50
+# Half of the most exposed hundredth, and the share of an equation that falls to each.
+FEW_PEOPLE, MANY_EQUATIONS = 0.005, 0.25
 
 # The path of a model within the whole, and the name of some of its equations.
 Key: TypeAlias = tuple[str, str]
@@ -50,6 +52,8 @@ class Check:
     # The members in sums whose subsets are too many to try here, but not for everyone.
     n_within_reach: int
     has_small_sums: bool
+    # Whether some equations bear on so few people that they may pin those down.
+    is_focused: bool
 
     @classmethod
     def of(cls, sets: Mapping[Key, Equations], is_member: Array) -> Self:
@@ -64,7 +68,10 @@ class Check:
         for marked, value in ((small, True), (affordable(as_trusted), False)):
             for one in marked:
                 is_left[one.records] = value
-        return cls(trials, int((is_left & is_member).sum()), bool(small))
+        useful = (sets[k] for k, t in trials.items() if t.noise.per_term < USELESS)
+        load = sum(map(_equations_each, useful), np.zeros(len(is_member)))
+        is_focused = bool(np.quantile(load, 1 - FEW_PEOPLE) > MANY_EQUATIONS)
+        return cls(trials, int((is_left & is_member).sum()), bool(small), is_focused)
 
     def like(self, key: Key) -> Trial | None:
         """A model that came out of a search or a file has other paths."""
@@ -75,7 +82,7 @@ class Check:
         return Noise() if (trial := self.like(key)) is None else trial.noise
 
     def may_tell(self, least: float) -> bool:
-        return self.n_useful > least or self.has_small_sums
+        return self.n_useful > least or self.has_small_sums or self.is_focused
 
     @property
     def n_useful(self) -> int:
@@ -97,6 +104,11 @@ class Check:
             if fnmatchcase(path, glob.escape(f"{key[0]}.".lstrip(".")) + pattern)
         ]
         return min(shares, default=0)
+
+
+def _equations_each(one: Equations) -> Array:
+    """Share each equation out among the people, by their terms' squares."""
+    return (one.terms * one.terms).T @ (1 / np.maximum(row_squares(one.terms), 1e-300))
 
 
 def _try(one: Equations, truth: Array) -> Trial:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .._estimators.probabilities import predict_probabilities
-from .._outputs import ModelOutputs, check_outputs
+from .._outputs import ModelOutputs, check_outputs, with_non_members
 from .._utils.typing import Array, Estimator, Table
 from .._utils.validation import check_option, check_probabilities
 from ..metrics import prediction_entropy, reliability_curve
@@ -152,7 +152,7 @@ class MembershipHistogramDisplay(Display):
         cls, outputs: ModelOutputs, *, metric: str = "entropy", ax: Any = None
     ) -> Self:
         """Plot the predictions of the named target, or of the first 64 models."""
-        targets = check_outputs(outputs, cls).targets
+        targets = with_non_members(check_outputs(outputs, cls)).targets
         if targets.proba is None:
             raise ValueError("These outputs hold no probabilities to plot.")
         return cls.from_predictions(

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._outputs import ModelOutputs
+from .._outputs import ModelOutputs, with_non_members
 from ..metrics import confidence_gap, entropy_gap, expected_calibration_error
 from ..metrics._confidence import member_gap
 
@@ -15,7 +15,7 @@ NAMES = ("accuracy", "ece", "accuracy_gap", "ece_gap", "confidence_gap", "entrop
 
 def diagnose(outputs: ModelOutputs) -> dict[str, float]:
     """Return accuracy and ECE on non-members, and the gaps, or else NaN."""
-    targets = outputs.targets
+    targets = with_non_members(outputs).targets
     if targets.proba is None or targets.labels is None or targets.membership.all():
         return dict.fromkeys(NAMES, np.nan)
     n_targets = min(MAX_TARGETS, 2 * math.ceil(MAX_ANSWERS / len(targets) / 2))

@@ -15,6 +15,7 @@ from .._utils.warnings import announce
 from ..attacks import AttackResult
 from ..attacks._bootstrap import wilson
 from ..attacks._inferred import InferredResult, from_references, measured_on
+from ..attacks._ranks import rank_interval
 from ..attacks._rates import (
     Rate,
     confidence_for,
@@ -122,6 +123,10 @@ def measure_group(
     # A record's scores in different models are far from independent: count it once.
     z = stats.norm.ppf((1 + confidence_for(result, confidence)) / 2)
     low, high = map(float, wilson(tpr, is_member.any(axis=1).sum(), z))
+    if not is_member.all():  # the highest of a few non-members is a lax threshold
+        scores = measured_on(result).scores[rows]
+        level = confidence_for(result, confidence)
+        low = min(low, rank_interval(scores, is_member, fpr, level)[0])
     if isinstance(result, InferredResult):
         low = from_references(low, high, fpr, result.growth)[0] * result.is_alike
     if not is_member.all():
@@ -134,7 +139,7 @@ def measure_group(
     return Group(name, rows, Rate(tpr, low, high, realized, caveats))
 
 
-def is_small(result: AttackResult, rows: Array, fpr: float) -> bool:
+def is_small(result: AttackResult, rows: Array | slice, fpr: float) -> bool:
     is_member = measured_on(result).is_member[rows]
     n_members = int(is_member.sum())
     return bool(

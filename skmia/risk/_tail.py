@@ -23,7 +23,7 @@ from .._utils.typing import Array
 from .._utils.validation import check_fraction
 from .._utils.warnings import announce, unannounced
 from ..attacks import AttackResult, StackedAttack
-from ..attacks._inferred import InferredResult, from_references
+from ..attacks._inferred import InferredResult, from_references, measured_on
 from ..attacks._ranks import rank_interval
 from ..attacks._rates import (
     Rate,
@@ -35,8 +35,9 @@ from ..attacks._rates import (
     with_headroom,
 )
 from ..attacks._result import pooled_point
+from ..attacks._solved import solved_result
 from ..metrics._roc import allowed_count, few_non_members
-from ._groups import Group, group_table
+from ._groups import Group, group_table, is_small
 
 MIN_MODELS_TO_HALVE = 12
 # A larger table is sampled: its hundredth then has scores enough, in a bounded time.
@@ -89,8 +90,10 @@ def most_exposed(
     outputs = check_outputs(outputs, most_exposed)
     with unannounced():
         result = StackedAttack().evaluate(outputs)
-        exposure = Exposure(outputs, result)
-        groups = [exposure.among(share, fpr) for share in shares]
+        exposure = Exposure(outputs, _with_solved(outputs, result))
+        check_fraction(fpr, "fpr", closed=False)
+        overall = _strongest([measure(own, fpr) for own in exposure.results])
+        groups = [exposure.among(share, fpr, overall) for share in shares]
         table = group_table(result, groups, "share")
     announce(table.attrs["caveats"])
     return table
@@ -98,29 +101,58 @@ def most_exposed(
 
 @dataclass(frozen=True, eq=False)
 class Exposure:
-    """An attack's result, with its people ranked by models that it is not read on."""
+    """Attacks' results, with their people ranked by models that they are not read on.
+
+    The first one counts, unless another is stronger beyond doubt.
+    """
 
     outputs: ModelOutputs
-    result: AttackResult
+    results: Sequence[AttackResult]
 
-    def among(self, share: float, fpr: float) -> Group:
-        check_fraction(fpr, "fpr", closed=False)
-        n_models, result = self.outputs.shape[1], self.result
+    def among(self, share: float, fpr: float, overall: Rate) -> Group:
+        """Their figure may be the shadow models'. `overall` bounds it below."""
         size = math.ceil(check_fraction(share, "shares") * len(self._sample) - 1e-9)
-        # Only their number is of use, since each half chooses others.
-        rows = np.arange(math.ceil(share * len(result.scores) - 1e-9))
         if not size:
             raise ValueError("shares must be above 0.")
-        if self.outputs.target is None:
-            rate = _measure(self._crossed(size), fpr, share, n_models // 2)
-        elif n_models < MIN_MODELS_TO_HALVE or self._has_test_rows(size, fpr):
-            rate = self._of_model(size, fpr, share)
+        rate = self._among(size, share, fpr)
+        if not rate.tpr >= overall.low:
+            rate = replace(rate, tpr=overall.tpr, low=max(rate.low, overall.low))
+        # Only their number is of use, since each half chooses others.
+        rows = np.arange(math.ceil(share * len(self.result.scores) - 1e-9))
+        return Group(share, rows, replace(rate, high=max(rate.high, overall.high)))
+
+    def of_shadows(self, fpr: float, rows: Array | None = None) -> Rate:
+        """Return what a trained model's references leak of these people."""
+        own = np.s_[:] if rows is None else np.isin(self._sample, rows)
+        enough = [r for r in self._in_turn if not is_small(r, own, fpr)]
+        if not enough:
+            return Rate(np.nan, 0.0, 1.0, np.nan, ())
+        rate = _strongest([measure(part_of(result, own), fpr) for result in enough])
+        low, _ = from_references(rate.low, rate.high, fpr, self._growth)
+        return replace(rate, low=low)
+
+    def _among(self, size: int, share: float, fpr: float) -> Rate:
+        outputs, n_models = self.outputs, self.outputs.shape[1]
+        has_target = outputs.target is not None
+        if has_target and (
+            n_models < MIN_MODELS_TO_HALVE or self._has_test_rows(size, fpr)
+        ):
+            rates = [self._of_model(own, size, fpr, share) for own in self.results]
+            rate = _strongest(rates)
         else:
-            rate = _measure(self._crossed(size), fpr, share, n_models // 2)
-            low, high = from_references(rate.low, rate.high, fpr, self.growth)
-            is_alike = self.outputs.caveats == self.outputs.references.caveats
-            rate = replace(rate, low=low * is_alike, high=high)
-        return Group(share, rows, rate)
+            crossed = (self._crossed(own, size) for own in self._in_turn)
+            rate = _strongest([_measure(c, fpr, share, n_models // 2) for c in crossed])
+            if has_target:
+                low, high = from_references(rate.low, rate.high, fpr, self._growth)
+                is_alike = outputs.caveats == outputs.references.caveats
+                rate = replace(rate, low=low * is_alike, high=high)
+        # Unsolved references cannot tell whom the solver finds.
+        is_blind = SOLVED in outputs.targets.extras and SOLVED not in outputs.extras
+        return replace(rate, high=1.0) if is_blind else rate
+
+    @property
+    def result(self) -> AttackResult:
+        return self.results[0]
 
     @property
     def is_measurable(self) -> bool:
@@ -130,18 +162,17 @@ class Exposure:
         return is_direct and self.outputs.shape[1] > 0
 
     @property
-    def growth(self) -> float:
+    def _growth(self) -> float:
         return self.outputs.targets.train_fraction / (self.outputs.train_fraction or 1)
 
     @cached_property
-    def in_turn(self) -> AttackResult:
-        """The attack on the shadow models themselves, among the sample."""
-        if isinstance(self.result, InferredResult):
-            return part_of(self.result.references, self._sample)
-        if self.outputs.target is None:
-            return part_of(self.result, self._sample)
+    def _in_turn(self) -> list[AttackResult]:
+        """The attacks on the shadow models themselves, among the sample."""
+        if self.outputs.target is None or isinstance(self.result, InferredResult):
+            return [part_of(measured_on(own), self._sample) for own in self.results]
         with sharing({}):
-            return StackedAttack(n_folds=2).evaluate(self._shadows)
+            stacked = StackedAttack(n_folds=2).evaluate(self._shadows)
+        return _with_solved(self._shadows, stacked)
 
     @cached_property
     def _sampled(self) -> tuple[Array, ModelOutputs]:
@@ -183,19 +214,21 @@ class Exposure:
         is_direct = not isinstance(self.result, InferredResult)
         return is_direct and not few_non_members(fpr, n_others)
 
-    def _of_model(self, size: int, fpr: float, share: float) -> Rate:
+    def _of_model(
+        self, result: AttackResult, size: int, fpr: float, share: float
+    ) -> Rate:
         rows = self._order[:size]
-        is_member = self.result.is_member[rows]
+        is_member = result.is_member[rows]
         if is_member.any() and not is_member.all():
-            part = with_cells(self.result, self.result.scores[rows], is_member)
+            part = with_cells(result, result.scores[rows], is_member)
             return _measure(part, fpr, share, self.outputs.shape[1])
         doubt = too_low("They are all members, or none is. Train more models.")
         return Rate(np.nan, 0.0, 1.0, np.nan, shared_caveats(self.result) + doubt)
 
-    def _crossed(self, size: int) -> AttackResult:
+    def _crossed(self, result: AttackResult, size: int) -> AttackResult:
         """Give each half's models the people whom the other half chose."""
         first, second = (_first(found)[:size] for _, found in self._halves)
-        both, result = np.intersect1d(first, second), self.in_turn
+        both = np.intersect1d(first, second)
         rows = np.empty((size, self.outputs.shape[1]), dtype=int)
         for (models, _), chosen in zip(self._halves, (second, first), strict=True):
             # Whom both chose keeps one row, and is resampled as one person.
@@ -203,6 +236,19 @@ class Exposure:
         cells = rows[:, : result.scores.shape[1]], np.arange(result.scores.shape[1])
         crossed = result.scores[cells], result.is_member[cells]
         return with_cells(self.result, *crossed, paired=result.paired)
+
+
+def _with_solved(outputs: ModelOutputs, stacked: AttackResult) -> list[AttackResult]:
+    if not np.any(judged_models(outputs).extras.get(SOLVED, 0)):
+        return [stacked]
+    return [stacked, solved_result(outputs, stacked)]
+
+
+def _strongest(rates: list[Rate]) -> Rate:
+    """The largest of several TPRs would be partly luck."""
+    usual = rates[0]
+    stronger = [r for r in rates if r.tpr > usual.high or r.low > usual.tpr]
+    return max(stronger, key=lambda rate: rate.tpr, default=usual)
 
 
 def _first(exposure: Array) -> Array:
@@ -222,11 +268,7 @@ def _exposure(models: ModelOutputs) -> Array:
         )
         return inside - outside
 
-    if SOLVED not in models.extras or not models.extras[SOLVED].any():
-        return gain(result.scores)
-    evidence = models.extras[SOLVED][models.result_rows]
-    evidence = evidence[:, : np.count_nonzero(evidence[0])]
-    return gain(result.scores) + gain(evidence + result.scores[:, : evidence.shape[1]])
+    return np.sum([gain(own.scores) for own in _with_solved(models, result)], axis=0)
 
 
 def _measure(chosen: AttackResult, fpr: float, share: float, n_choosers: int) -> Rate:

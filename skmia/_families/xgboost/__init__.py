@@ -37,7 +37,7 @@ class XGBoost(Family):
             return {}
         changes = super().for_share(model, share)
         if "lambda" in changes:
-            del changes["reg_lambda"]
+            changes.pop("reg_lambda", None)
         return changes
 
     def needs_relabelling(self, model: Estimator, n_classes: int) -> bool:

@@ -4,10 +4,9 @@ import numpy as np
 
 from .._outputs import ModelOutputs
 from .._solver import LACKING, SOLVED
-from ..attacks import AttackResult
-from ..attacks._inferred import SUMS, InferredResult
-from ..attacks._rates import Rate, measure, part_of, with_scores
-from ._words import per_thousand
+from ._inferred import SUMS, InferredResult
+from ._rates import Rate, measure, part_of, with_scores
+from ._result import AttackResult
 
 
 def solved_result(outputs: ModelOutputs, stacked: AttackResult) -> AttackResult:
@@ -37,15 +36,3 @@ def rates_when_lacking(
                 result = part_of(with_scores(stacked, scores), is_held)
                 rates[share] = measure(result, fpr)
     return rates
-
-
-def describe_lacking(rates: dict[float, Rate]) -> list[str]:
-    found = [
-        f"{per_thousand(rate.tpr)} in 1,000 without {share:.0%} of them"
-        for share, rate in rates.items()
-    ]
-    text = (
-        "To solve the model, this attacker holds every member's row among the "
-        f"candidates. Among those that they hold, they find {', and '.join(found)}."
-    )
-    return [text] if found else []
