@@ -19,13 +19,13 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
-from skmia import LeakageSearchCV, TemperatureScaler
+from skmia import FPCCorrector, LeakageSearchCV, TemperatureScaler
 from skmia._selection._candidates import list_candidates
 from skmia._selection._tournament import Candidate
 from skmia._shadow import Pool
 from skmia._shadow._design import Design
 from skmia.attacks._rates import Rate
-from skmia.plotting import TradeOffDisplay
+from skmia.plotting import MembershipHistogramDisplay, TradeOffDisplay
 from tests.recipes import encoded
 
 X = np.arange(300)[:, None]
@@ -189,3 +189,18 @@ def test_auto_only_goes_further_and_asks_for_a_grid_otherwise():
     assert min(values) > 40
     with pytest.raises(ValueError, match="GaussianNB. Pass a grid"):
         list_candidates(GaussianNB(), "auto")
+
+
+@pytest.mark.filterwarnings("ignore::skmia.exceptions.ReliabilityWarning")
+def test_programs_that_read_the_winner_s_report_as_a_recipe_s_keep_working():
+    rows, labels = make_classification(400, 6, flip_y=0.2, random_state=0)
+    search = LeakageSearchCV(GaussianNB(), {}, max_tpr=0.2, n_models=8, random_state=0)
+    report = search.fit(rows, labels).report_
+    result = report.results["lira_standardized"]
+    assert result.is_member.shape == (400, 8)
+    assert result.tpr(0.01, rule="normal") < 0.2
+    assert report.summary()["accuracy"].iloc[0] == pytest.approx(
+        search.best_score_, 0.05
+    )
+    assert FPCCorrector().fit_transform(report.outputs).corrected
+    assert MembershipHistogramDisplay.from_outputs(report.outputs).ax_.has_data()

@@ -1,5 +1,7 @@
 """Signs in a model's file that it trained on more rows than the user named."""
 
+import numpy as np
+
 from .._outputs import TRAINED_ON_TEST_ROWS
 from .._utils.caveats import Caveats, either_way, too_low
 from .._utils.typing import Answers, Array
@@ -45,7 +47,7 @@ def further_rows(holdings: Array, run: Run, is_member: Array) -> Caveats:
 
 def _of_first_shadow(run: Run) -> Holdings:
     """Caches of earlier releases hold less, so that model is trained again."""
-    if run.holdings is not None and len(run.holdings) == len(Holdings._fields):
+    if run.holdings is not None and not np.isnan(Holdings(*run.holdings).weight):
         return Holdings(*run.holdings)
 
     def read() -> Answers:

@@ -17,7 +17,7 @@ from .._outputs import (
     with_provenance,
     with_target_signals,
 )
-from .._solver import is_linear
+from .._solver import is_linear, linear_parts
 from .._utils.caveats import Caveats, too_low
 from .._utils.random import stream
 from .._utils.typing import Answers, Array, Estimator
@@ -31,6 +31,8 @@ SLOPES, NOTICEABLE, UNLIKE = (0.4, 2.5), 1.4, 2.0
 # A refit may lie as far from a model as other seeds do, times the first number. The
 # second is a share of the references' distance, as for rows held out to stop early.
 SEEDS_SLACK, ROWS_SLACK = 1.2, 0.55
+# A linear model's caveat goes by its number of weights, as a multiple of theirs.
+WIDER = 1.25
 _WHOLE = 6  # a stream that `Design` does not use
 
 
@@ -54,6 +56,8 @@ class Refits:
     recipe: Estimator
     is_member: Array
     answers: Callable[[int], Answers]
+    # Whether a linear model is wider than on halves, as when rare values are merged.
+    gains_weights: Callable[[], bool]
 
     @classmethod
     def of(cls, run: Run, recipe: Estimator, is_member: Array) -> "Refits":
@@ -71,7 +75,15 @@ class Refits:
                 return train(number)
             return run.cache.remember(f"whole-{number}", lambda: train(number))
 
-        return cls(recipe, is_member, cache(answers))
+        def n_weights(own: Array) -> int:
+            leave_no_trace(model := seeded_clone(recipe, stream(job.design.seed)))
+            nodes = linear_parts(job.fit(model, own), None)
+            return sum(np.size(node.value.coef_) for node in nodes)
+
+        def gains_weights() -> bool:
+            return n_weights(rows) > WIDER * n_weights(job.design.training_rows(0))
+
+        return cls(recipe, is_member, cache(answers), cache(gains_weights))
 
     def as_target(self, outputs: ModelOutputs, number: int) -> ModelOutputs:
         return attach(outputs, self.answers(number), self.is_member)
@@ -110,10 +122,12 @@ class Refits:
             "model may leak more: train it, and pass it to audit_model (skmia "
             "audit-model), which needs no test rows."
         )
-        # A penalty weighs less on more rows, but a linear model gains no weights.
-        if distance > UNLIKE and not is_linear(self.recipe):
+        if distance <= NOTICEABLE:
+            return outputs
+        # A penalty weighs less on more rows, which alone does a linear model no harm.
+        if self.gains_weights() if is_linear(self.recipe) else distance > UNLIKE:
             return with_caveats(outputs, too_low(text))
-        return _with_note(outputs, text) if distance > NOTICEABLE else outputs
+        return _with_note(outputs, text)
 
 
 def _with_note(outputs: ModelOutputs, note: str) -> ModelOutputs:

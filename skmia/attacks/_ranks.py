@@ -1,6 +1,7 @@
-"""An interval for a TPR that holds however few the non-members are."""
+"""Bounds on a TPR for which there are few non-members."""
 
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from .._utils.random import stream
 from .._utils.typing import Array
@@ -27,3 +28,18 @@ def rank_interval(
     lows *= np.where(n_above > 0, 1, fpr / fpr_at_highest)
     level = (1 - confidence) / 2
     return float(np.quantile(lows, level)), float(np.quantile(highs, 1 - level))
+
+
+def least_tpr(
+    tpr: float, n_members: int, n_others: int, fpr: float, confidence: float
+) -> float:
+    """Bound the TPR at `fpr`, from that above the highest of a few non-members.
+
+    That threshold's real FPR is unknown, and mostly higher. Normal scores of one
+    spread carry the TPR from there to `fpr`.
+    """
+    rng, n_found = stream(0), tpr * n_members
+    tprs = rng.beta(n_found + 1e-9, n_members - n_found + 1, N_DRAWS)
+    fprs = np.maximum(fpr, rng.beta(1, n_others, N_DRAWS))
+    carried = ndtr(ndtri(tprs) - ndtri(fprs) + ndtri(fpr))
+    return float(np.quantile(carried, (1 - confidence) / 2))

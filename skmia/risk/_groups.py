@@ -15,7 +15,7 @@ from .._utils.warnings import announce
 from ..attacks import AttackResult
 from ..attacks._bootstrap import wilson
 from ..attacks._inferred import InferredResult, from_references, measured_on
-from ..attacks._ranks import rank_interval
+from ..attacks._ranks import least_tpr
 from ..attacks._rates import (
     Rate,
     confidence_for,
@@ -121,12 +121,10 @@ def measure_group(
         return Group(name, rows, measure(part_of(result, rows), fpr, confidence))
     tpr, realized = group_point(result, rows, fpr)
     # A record's scores in different models are far from independent: count it once.
-    z = stats.norm.ppf((1 + confidence_for(result, confidence)) / 2)
-    low, high = map(float, wilson(tpr, is_member.any(axis=1).sum(), z))
-    if not is_member.all():  # the highest of a few non-members is a lax threshold
-        scores = measured_on(result).scores[rows]
-        level = confidence_for(result, confidence)
-        low = min(low, rank_interval(scores, is_member, fpr, level)[0])
+    level, n_people = confidence_for(result, confidence), is_member.any(axis=1).sum()
+    low, high = map(float, wilson(tpr, n_people, stats.norm.ppf((1 + level) / 2)))
+    if n_others := int((~is_member).sum()):
+        low = min(low, least_tpr(tpr, n_people, n_others, fpr, level))
     if isinstance(result, InferredResult):
         low = from_references(low, high, fpr, result.growth)[0] * result.is_alike
     if not is_member.all():

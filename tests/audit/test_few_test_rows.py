@@ -22,12 +22,15 @@ from sklearn.tree import DecisionTreeClassifier
 
 import skmia
 from skmia import AuditReport, ModelOutputs
+from skmia._cli import main
 from skmia._estimators.recipes import for_share
+from skmia._shadow import _job
+from skmia._shadow._holdings import read_holdings
 from skmia.attacks import FunctionAttack
 from skmia.attacks._ranks import rank_interval
 from skmia.metrics._roc import with_separation
 from tests.recipes import Shifted, encoded
-from tests.simulate import gaussian_outputs
+from tests.simulate import draw_membership, gaussian_outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::skmia.exceptions.ReliabilityWarning")
 QUICK = {"n_models": 8, "probes": (), "random_state": 0}
@@ -282,3 +285,49 @@ def test_few_references_do_not_accuse_a_model_that_leaks_nothing(n_models):
     outputs = skmia.ModelOutputs.from_signals(signals[:, 1:], membership, paired=True)
     outputs = outputs.with_target(signals[:, 0], np.arange(5000) < 2500)
     assert "test rows" not in " ".join(outputs.caveats)
+
+
+def test_a_linear_recipe_that_gains_columns_on_all_rows_says_so():
+    rng = np.random.default_rng(0)
+    codes = np.column_stack([rng.permutation(600) // 20 for _ in range(10)])
+    encoder = OneHotEncoder(min_frequency=20, handle_unknown="infrequent_if_exist")
+    recipe = make_pipeline(encoder, LogisticRegression())
+    report = skmia.audit(recipe, codes, y[:600], **QUICK)
+    assert "another kind of model" in " ".join(report.headline.caveats)
+
+
+def test_a_refit_cannot_hide_what_only_the_solver_finds():
+    rng = np.random.default_rng(0)
+    wide = np.c_[X, 0.01 * rng.normal(size=(1200, 350))]
+    recipe = LogisticRegression(C=0.1, tol=1e-10, max_iter=5000)
+    refit = trained(recipe, 700, 500, rows=(wide, y), n_fitted=1200)
+    assert refit.headline.tpr_high < 0.07
+    assert "may have been trained on" in str(refit.verdict(0.07))
+
+
+def test_a_refit_cannot_pass_a_group_limit_or_the_lax_gate(tmp_path, capsys):
+    rng, is_exposed = np.random.default_rng(0), np.arange(15_000) % 12 == 0
+    membership = draw_membership(rng, 15_000, 8)
+    signals = rng.normal(size=(15_000, 8)) + 1.5 * membership * is_exposed[:, None]
+    outputs = ModelOutputs.from_signals(signals, membership, paired=True)
+    refit = rng.normal(size=15_000) + 1.5 * is_exposed
+    outputs = outputs.with_target(refit, np.arange(15_000) < 7500)
+    report = AuditReport(outputs, groups=is_exposed)
+    assert report.verdict(0.08)
+    assert "may have been trained on" in str(report.verdict(1, max_group_tpr=0.08))
+    outputs.save(path := tmp_path / "outputs.npz")
+    assert main(["score", str(path), "--fail-above", "0.016"]) == 1
+    assert "models of its recipe" in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_cache_of_an_earlier_release_hides_no_refit(tmp_path, monkeypatch):
+    def audited():
+        return trained(Keeper(), 1100, 100, n_fitted=1200, cache_dir=tmp_path)
+
+    def two_for_a_shadow(model, pool, rows):
+        return read_holdings(model, pool, rows)[: 2 if len(rows) == 600 else None]
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr(_job, "read_holdings", two_for_a_shadow)
+        audited()
+    assert "holds 100% of them" in " ".join(audited().headline.caveats)

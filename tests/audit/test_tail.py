@@ -5,8 +5,10 @@ import json
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.linear_model import LogisticRegression
 
-from skmia import AuditReport, ModelOutputs
+from skmia import AttackResult, AuditReport, ModelOutputs, audit, audit_model
+from skmia.risk import leakage_by_group
 from skmia.risk._tail import _with_the_missed
 from tests.simulate import draw_membership, from_log_odds
 
@@ -87,3 +89,31 @@ def test_a_pass_names_a_rare_class_and_gives_it_one_figure(n_models):
     assert f"a rare class ({worst.tpr:.1%} found" in " ".join(str(report).split())
     assert worst.tpr == row["tpr"]
     assert worst.tpr_low < row["tpr_low"] < row["tpr_high"] < worst.tpr_high
+
+
+@pytest.mark.filterwarnings("ignore::skmia.exceptions.ReliabilityWarning")
+@pytest.mark.parametrize("is_trained", [False, True])
+def test_a_hundredth_that_only_the_solver_finds_cannot_pass(is_trained):
+    rng, has_own_columns = np.random.default_rng(0), np.arange(6000) % 100 == 0
+    own = 0.03 * rng.normal(size=(6000, 70)) * has_own_columns[:, None]
+    X = np.c_[rng.normal(size=(6000, 3)), own]
+    y = X[:, 0] + 1.5 * rng.logistic(size=6000) > 0
+    model = LogisticRegression(C=0.1, tol=1e-10, max_iter=5000).fit(X[:3000], y[:3000])
+    options = {"n_models": 12, "random_state": 0}
+    if is_trained:
+        report = audit_model(model, X[:3000], y[:3000], X[3000:], y[3000:], **options)
+    else:
+        report = audit(model, X, y, **options)
+    assert report.headline.tpr < 0.05
+    assert report.tail.tpr > 0.9
+
+
+@pytest.mark.filterwarnings("ignore::skmia.exceptions.ReliabilityWarning")
+def test_a_small_group_s_interval_allows_for_its_lax_threshold():
+    is_member, n_missed = np.arange(2000) < 1000, 0
+    is_rare = np.isin(np.arange(2000), np.r_[:60, 1000:1008])
+    for seed in range(20):
+        scores = np.random.default_rng(seed).normal(size=2000) + 5 * is_rare + is_member
+        table = leakage_by_group(AttackResult(scores, is_member), is_rare)
+        n_missed += table.loc[True, "tpr_low"] > tpr_at(1)
+    assert n_missed <= 1
