@@ -21,9 +21,7 @@ from .._shadow import (
     stages,
 )
 from .._utils.typing import Estimator
-from .._utils.warnings import announce, unannounced
-from ..attacks import LiRAAttack
-from ..attacks._rates import tpr_through_ties
+from .._utils.warnings import announce
 from ..risk._attributes import guess_rates
 from ..risk._secrets import Secret
 from ._attacker import choose_probes, choose_signal
@@ -32,9 +30,6 @@ from ._looking import Inspector
 from ._report import AuditReport, check_groups, summary_of
 from ._verdict import judge
 from ._words import FAIL, PASS
-
-# Of the stacked attack's TPR, where there are no extras.
-LIRAS_SHARE = 0.75
 
 
 def audit_recipe(estimator: Estimator, pool: Pool, settings: Settings) -> AuditReport:
@@ -80,8 +75,6 @@ def first_settled(
 ) -> AuditReport:
     """Report on the first run whose verdict is a pass or a fail, or on the last."""
     for run in runs:
-        if not run.may_pass and not _may_fail(run, settings):
-            continue
         report = _make_report(run, settings, call(run))
         if run.is_early and settings.limits is not None:
             status = judge(summary_of(report), **settings.limits).status
@@ -89,16 +82,6 @@ def first_settled(
                 break
     announce(report.caveats)
     return report
-
-
-def _may_fail(run: Run, settings: Settings) -> bool:
-    """One cheap attack tells whether a look that cannot pass is worth a report."""
-    limits = [limit for limit in (settings.limits or {}).values() if limit is not None]
-    if len(limits) > 1 or run.outputs.extras:
-        return True
-    with unannounced():
-        result = LiRAAttack(statistic="ratio").evaluate(run.outputs)
-    return tpr_through_ties(result, settings.fpr) > LIRAS_SHARE * limits[0]
 
 
 def as_limits(max_tpr: float | None) -> dict[str, float] | None:
