@@ -172,7 +172,8 @@ def test_format_version_3_opens_with_its_groups(tmp_path):
     for path in (tmp_path / "run.npz", FIXTURES / "outputs-v3.npz"):
         found = ModelOutputs.load(path)
         assert_same(found, rich_outputs())
-        groups = stored_groups(found[1:]).astype(object).fillna("none")
+        groups = stored_groups(found[1:]).astype(object)
+        groups = groups.map(lambda value: "none" if pd.isna(value) else value)
         assert groups.to_dict("list") == {
             "town": ["none", "1", "Köln"],
             "band": [1, 1, 2],
