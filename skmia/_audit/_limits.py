@@ -20,10 +20,10 @@ def against_references(
     summary: Summary, limit: float, group: Group | None = None
 ) -> str:
     """Test rows that were trained on read as chance, and may leave no other trace."""
-    tpr, low, rows = summary.headline.tpr, summary.headline.tpr_low, None
+    tpr, low = summary.headline.tpr, summary.headline.tpr_low
     if group is not None:
-        tpr, low, rows = group.rate.tpr, group.rate.low, group.rows
-    theirs = summary.of_references(rows) if limit < 1 else None
+        tpr, low = group.rate.tpr, group.rate.low
+    theirs = summary.of_references(group) if limit < 1 else None
     if theirs is None or not theirs.tpr > limit:
         return ""
     if low > summary.fpr and tpr >= theirs.low:

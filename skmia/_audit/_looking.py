@@ -66,7 +66,7 @@ class Inspector:
         target = self.trained and Fitted(job.pool, *self.trained)
         if settings.access == "model":
             return self._with_file_read(run, job, target)
-        if target and self._is_other_recipe(run):
+        if target and is_linear(target.model) and not is_linear(job.recipe):
             job = replace(job, recipe=clone(target.model))
         sees_scores = settings.access != "labels"
         is_custom = sees_scores and settings.signal not in (None, "residual")
@@ -76,7 +76,7 @@ class Inspector:
         if is_custom or finds_all or not is_linear(job.recipe):
             return run
         solving = partial(Solving.of_answers, job, sees_scores=sees_scores)
-        found = self._solved(run, solving, target)
+        found = self._solved(run, job, solving, target)
         n_weights, n_people = int(found[N_EQUATIONS]), job.pool.n_units
         share = int(found[N_WITHIN_REACH]) / (len(job.pool) / 2)
         caveats: Caveats = ()
@@ -88,19 +88,13 @@ class Inspector:
             run, outputs=with_evidence(with_caveats(run.outputs, caveats), found)
         )
 
-    def _is_other_recipe(self, run: Run) -> bool:
-        """A linear model's answers are solved, whatever its references are."""
-        if self.trained is None or run.job is None:
-            return False
-        return is_linear(self.trained[0]) and not is_linear(run.job.recipe)
-
     def _once(self, name: str, run: Run, compute: Callable[[], Value]) -> Value:
         if (key := (name, run.seed)) not in self._store:
             self._store[key] = compute()
         return self._store[key]
 
     def _solved(
-        self, run: Run, solving: Callable[[], Solving], target: Fitted | None
+        self, run: Run, job: Job, solving: Callable[[], Solving], target: Fitted | None
     ) -> Answers:
         # Among candidates who are nearly all members, there is nothing to solve.
         target = None if rests_on_references(run.outputs) else target
@@ -110,14 +104,15 @@ class Inspector:
             return self._once("solving", run, solving).solve(run.outputs, asked)
 
         # The cache knows the references' recipe, and no other.
-        if target or run.cache is None or self._is_other_recipe(run):
+        if target or run.cache is None or job is not run.job:
             return solve()
         name = f"solved-{SOLVER_VERSION}-{self.settings.access}-{run.outputs.shape[1]}"
         return run.cache.remember(name, solve)
 
     def _with_file_read(self, run: Run, job: Job, target: Fitted | None) -> Run:
         twins = self._once("twins", run, partial(fit_twins, job))
-        found = self._solved(run, partial(Solving.of_files, job, twins[0]), target)
+        solving = partial(Solving.of_files, job, twins[0])
+        found = self._solved(run, job, solving, target)
         outputs = with_evidence(run.outputs, found)
         attacker = Attacker.of(outputs)
         # A trace counts only if every model gave it: the attack learns from them all.

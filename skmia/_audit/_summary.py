@@ -54,6 +54,8 @@ class Summary:
     results: dict[str, AttackResult]
     figures: dict[str, Figure]
     _store: Store = field(default_factory=dict)
+    # Each verdict asks for these again, and each takes a bootstrap.
+    _of_references: dict[Group | None, Rate] = field(default_factory=dict)
 
     @classmethod
     def compute(
@@ -232,15 +234,18 @@ class Summary:
         with self._computing():
             return as_tail(self._exposure.among(share, self.fpr, overall), named)
 
-    def of_references(self, rows: Array | None = None) -> Rate | None:
+    def of_references(self, group: Group | None = None) -> Rate | None:
         """What references leak themselves, where test rows give the model's figure."""
         n_models = self.outputs.shape[1]
         if self.evidence.source != TEST_ROWS or n_models < MIN_AUDIT_MODELS:
             return None
         if self.outputs.membership.any(axis=1).mean() < 0.9:  # they had other rows
             return None
-        with self._computing():
-            return self._exposure.of_shadows(self.fpr, rows)
+        if group not in self._of_references:
+            with self._computing():
+                rows = None if group is None else group.rows
+                self._of_references[group] = self._exposure.of_shadows(self.fpr, rows)
+        return self._of_references[group]
 
     @cached_property
     def _classes(self) -> list[Group] | None:

@@ -51,11 +51,9 @@ def _of_first_shadow(run: Run) -> Holdings:
         return Holdings(*run.holdings)
 
     def read() -> Answers:
-        job = run.job
-        assert job is not None
-        rows = job.design.training_rows(0)
-        model = job.fit(job.design.untrained(job.recipe, 0), rows)
-        return {HOLDINGS: read_holdings(model, job.pool, rows)}
+        assert run.job is not None
+        model, rows = run.job.refit(0)
+        return {HOLDINGS: read_holdings(model, run.job.pool, rows)}
 
     found = read() if run.cache is None else run.cache.remember(HOLDINGS, read)
     return Holdings(*found[HOLDINGS])

@@ -71,6 +71,11 @@ class Job:
             raise blame(error, [0], self.recipe, self.pool, rows) from error
         return model
 
+    def refit(self, number: int) -> tuple[Estimator, Array]:
+        """Return a shadow model and its rows. Its seeds give the same model again."""
+        rows = self.design.training_rows(number)
+        return self.fit(self.design.untrained(self.recipe, number), rows), rows
+
     def _answers(self, models: Sequence[int]) -> list[Answers]:
         try:
             return self.engine.answer(list(map(self._shadow, models)))

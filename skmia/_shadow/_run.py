@@ -75,9 +75,7 @@ class Trainer:
         at = next((i for i, p in enumerate(probes) if isinstance(p, Questions)), None)
         if at is None:
             return self
-        design = replace(job.design, seed=0)
-        rows = design.training_rows(0)
-        model = job.fit(design.untrained(job.recipe, 0), rows)
+        model, rows = replace(job, design=replace(job.design, seed=0)).refit(0)
         choice = choose_questions(model, job.pool, rows, probes[at].sees_labels_only)
         query, prepared = job.query, list(job.query.probes)
         probes[at], prepared[at] = choice.probe, choice.probe.prepare(query.X, query.y)

@@ -135,7 +135,7 @@ class Solving:
     def _first(self, n_models: int, n_lacking: float) -> Answers:
         for number in range(n_models):
             if number not in self._solved:
-                fitted = self._refit(number)
+                fitted = Fitted(self.job.pool, *self.job.refit(number))
                 self._solved[number] = self._solve(fitted, number < n_lacking)
         solved = [self._solved[number] for number in range(n_models)]
         return {
@@ -159,12 +159,6 @@ class Solving:
             marked[is_held] = np.where(evidence, 20 * np.arcsinh(evidence / 20), 1e-12)
             solved[name] = marked[people]
         return solved
-
-    def _refit(self, number: int) -> Fitted:
-        """A run keeps only answers, and its seeds give the same model again."""
-        job, rows = self.job, self.job.design.training_rows(number)
-        model = job.fit(job.design.untrained(job.recipe, number), rows)
-        return Fitted(job.pool, model, rows)
 
 
 def with_evidence(outputs: ModelOutputs, found: Answers) -> ModelOutputs:

@@ -88,10 +88,10 @@ def most_exposed(
     True
     """
     outputs = check_outputs(outputs, most_exposed)
+    check_fraction(fpr, "fpr", closed=False)
     with unannounced():
         result = StackedAttack().evaluate(outputs)
         exposure = Exposure(outputs, _with_solved(outputs, result))
-        check_fraction(fpr, "fpr", closed=False)
         overall = _strongest([measure(own, fpr) for own in exposure.results])
         groups = [exposure.among(share, fpr, overall) for share in shares]
         table = group_table(result, groups, "share")
