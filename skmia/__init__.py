@@ -14,6 +14,7 @@ from ._selection import (
     make_leakage_scorer,
 )
 from ._shadow import ShadowModels
+from ._stripping import strip
 from ._temperature import TemperatureScaler
 from ._version import __version__
 from .attacks import (
@@ -53,4 +54,5 @@ __all__ = [
     "metrics",
     "risk",
     "signals",
+    "strip",
 ]

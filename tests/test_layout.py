@@ -20,6 +20,7 @@ ORDER = [
     "_inventory",
     "_estimators",
     "_function",
+    "_stripping",
     "metrics",
     "_outputs",
     "signals",

@@ -17,7 +17,7 @@ from .probabilities import predict_probabilities
 from .routing import make_router, route_score
 
 
-def _inner_has(method: str) -> Callable[[Any], bool]:
+def inner_has(method: str) -> Callable[[Any], bool]:
     """Make a check for `available_if` that asks the wrapped estimator."""
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
@@ -60,17 +60,17 @@ class DelegatingClassifier(ClassifierMixin, BaseEstimator):
         """Call the fitted estimator's `predict`."""
         return self._fitted().predict(X)
 
-    @available_if(_inner_has("predict_proba"))
+    @available_if(inner_has("predict_proba"))
     def predict_proba(self, X: Table) -> Array:
         """Call the fitted estimator's `predict_proba`."""
         return self._fitted().predict_proba(X)
 
-    @available_if(_inner_has("predict_log_proba"))
+    @available_if(inner_has("predict_log_proba"))
     def predict_log_proba(self, X: Table) -> Array:
         """Call the fitted estimator's `predict_log_proba`."""
         return self._fitted().predict_log_proba(X)
 
-    @available_if(_inner_has("decision_function"))
+    @available_if(inner_has("decision_function"))
     def decision_function(self, X: Table) -> Array:
         """Call the fitted estimator's `decision_function`."""
         return self._fitted().decision_function(X)

@@ -18,6 +18,7 @@ from . import (  # noqa: F401
 )
 from .base import (
     FAMILIES,
+    STRIPPED,
     Family,
     Lever,
     Match,
@@ -31,6 +32,7 @@ from .shapes import Trees, View
 
 __all__ = [
     "FAMILIES",
+    "STRIPPED",
     "Candidates",
     "Equations",
     "Family",

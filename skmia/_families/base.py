@@ -8,13 +8,19 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
+from scipy import sparse
+
 from .._utils.caveats import Caveats
 from .._utils.typing import Array, Estimator, Table
+from .by_products import BY_CLASS
 from .equations import Candidates, Equations
+from .rounding import to_step
 from .shapes import View
 
 LEAF_SIZES = (2, 5, 10, 20, 40, 80, 160, 320)
 FAMILIES: list["Family"] = []
+# The attribute that tells a stripped model, and holds the step of its rounding.
+STRIPPED = "stripped_step_"
 # As whole numbers these count rows, in any library. Each stands with its least value.
 ROW_COUNTS = {
     **dict.fromkeys(("min_samples_leaf", "min_child_samples", "min_data_in_leaf"), 1),
@@ -106,6 +112,10 @@ class Family:
     file_mark: bytes | None = None
     # Patterns for the attributes that predicting does not need, as in "oob_*".
     by_products: ClassVar[tuple[str, ...]] = ()
+    # The attributes that stripping rounds, in units of its raw output.
+    weights: ClassVar[tuple[str, ...]] = ()
+    # What it keeps of its training rows, and cannot answer without.
+    keeps = ""
     # The attributes in which it writes out its settings.
     settings: ClassVar[tuple[str, ...]] = ()
     # Whether asking it changes what it holds, as with a cache.
@@ -210,6 +220,42 @@ class Family:
         leave it unread.
         """
         return None
+
+    def booster_of(self, model: Any) -> Any:
+        """Return the library's native model in a fitted estimator, if it has one."""
+        return None
+
+    def by_products_of(self, model: Any) -> tuple[str, ...]:
+        kinds = (k for k in type(model).__mro__ if k.__module__.startswith("sklearn."))
+        listed = " ".join(BY_CLASS.get(kind.__name__, "") for kind in kinds)
+        return (*self.by_products, *listed.split())
+
+    def kept_by(self, model: Estimator) -> str:
+        return self.keeps
+
+    def needs_whole_parts(self, model: Estimator) -> bool:
+        """Tell that its answers use the by-products of the models in it."""
+        return False
+
+    def strip(self, model: Any, step: float) -> None:
+        """Round it in place, and remove what is no attribute. A step of 0 is exact."""
+        for name in vars(model).keys() & self.weights if step else ():
+            held = getattr(model, name)
+            if isinstance(held, list):
+                held = [to_step(layer, step) for layer in held]
+            elif sparse.issparse(held):
+                held.data = to_step(held.data, step)
+            else:
+                held = to_step(held, step)[()]
+            setattr(model, name, held)
+
+    def stripped_step(self, model: Any) -> float | None:
+        """Return the step to which it was rounded, and None unless it was stripped."""
+        return getattr(model, "__dict__", {}).get(STRIPPED)
+
+    def save(self, model: Any, path: Path, like: bytes) -> None:
+        """Write the kind of file that `load` opens and that starts `like` this."""
+        raise NotImplementedError
 
     def spelling(self, model: Estimator) -> Spelling | None:
         """Tell how it writes the cells that it keeps, if not as they are."""

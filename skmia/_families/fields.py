@@ -37,3 +37,11 @@ def starts(sizes: Array) -> Array:
 def positions_within(sizes: Array) -> Array:
     """Number the entries of consecutive groups, each group from 0."""
     return np.arange(np.sum(sizes)) - np.repeat(starts(sizes), sizes)
+
+
+def without_padding(records: Array, dtype: Any) -> Array:
+    """Copy records field by field. The bytes between fields may hold stale memory."""
+    clean = np.zeros(len(records), dtype)
+    for name in dtype.names:
+        clean[name] = records[name]
+    return clean

@@ -13,7 +13,9 @@ from .._utils.typing import Array, Estimator, Table
 from . import losses
 from .base import LEAF_SIZES, Family, Lever, Match, with_rounds
 from .equations import Candidates, Equations
+from .fields import without_padding
 from .leaves import Boosting
+from .rounding import to_grid, to_step
 from .shapes import Trees
 
 _SPLIT_FIELDS = {
@@ -44,6 +46,21 @@ class HistogramBoosting(Family):
         recipe = clone(model).set_params(max_iter=model.n_iter_, early_stopping=False)
         return with_rounds(model, recipe, model.n_iter_, model.do_early_stopping_)
 
+    def strip(self, model: Estimator, step: float) -> None:
+        predictors = [one for of_round in model._predictors for one in of_round]
+        nodes = np.concatenate([one.nodes for one in predictors])
+        for name in ("count", "gain", "bin_threshold"):
+            nodes[name] = 0
+        nodes["value"] = np.where(nodes["is_leaf"], to_step(nodes["value"], step), 0)
+        if step:
+            is_cut = (nodes["is_leaf"] == 0) & (nodes["is_categorical"] == 0)
+            cuts = nodes["feature_idx"][is_cut], nodes["num_threshold"][is_cut]
+            nodes["num_threshold"][is_cut] = to_grid(*cuts)
+        ends = np.cumsum([len(one.nodes) for one in predictors])
+        for one, own in zip(predictors, np.split(nodes, ends), strict=False):
+            one.nodes = without_padding(own, one.nodes.dtype)
+            one.binned_left_cat_bitsets = one.binned_left_cat_bitsets[:0].copy()
+
     def rows_at_splits(self, model: Estimator, X: Table) -> Table:
         return model._preprocess_X(X, reset=False)
 
@@ -60,11 +77,15 @@ class HistogramBoosting(Family):
             replace(trees, weight=_covers(trees, rate, l2)),
             reached + trees.roots,
             *(loss, target, rows.weights, model._baseline_prediction, rate, l2),
+            rounded_to=self.stripped_step(model) or 0,
+            X=X,
         )
         holds_out = model.do_early_stopping_ and model.validation_fraction is not None
-        used = (
-            min(1, np.asarray(trees.count)[0] / rows.counts.sum()) if holds_out else 1
-        )
+        used, held = 1, model.validation_fraction
+        if holds_out:
+            used = 1 - (held if held < 1 else held / rows.counts.sum())
+        if holds_out and trees.count is not None:
+            used = min(1, trees.count[0] / rows.counts.sum())
         found = boosting.equations(rows.share, "_predictors*.nodes.")
         return (replace(one, used=used) for one in found)
 
@@ -77,12 +98,14 @@ def _reach(model: Estimator, predictor: Any, X: Array) -> Array:
     return numbering.predict(X, *categories, n_threads=1).astype(int)
 
 
-def _covers(trees: Trees, rate: float, l2: float) -> Array:
+def _covers(trees: Trees, rate: float, l2: float) -> Array | None:
     """Return the sums of Hessians, which the file leaves out but implies.
 
     With v a node's step and c its cover plus `l2`, the children's v * c add up to their
     parent's, and the gain is their v**2 * c less their parent's. A root has no step.
     """
+    if trees.gain is None:
+        return None
     step = trees.value / np.where(trees.left < 0, rate, 1)
     cover, gain = np.full(len(step), np.nan), np.asarray(trees.gain)
     with np.errstate(all="ignore"):
@@ -102,7 +125,21 @@ def _covers(trees: Trees, rate: float, l2: float) -> Array:
 
 
 class Bins(Family):
-    library, classes, by_products = "sklearn", ("_BinMapper",), ("bin_thresholds_",)
+    library, classes = "sklearn", ("_BinMapper",)
+    by_products = ("n_bins_non_missing_",)
+
+    def by_products_of(self, model: Any) -> tuple[str, ...]:
+        has_edges = any(map(len, self._edges(model).values()))
+        return self.by_products + ("bin_thresholds_",) * has_edges
+
+    def strip(self, model: Estimator, step: float) -> None:
+        for column in self._edges(model):
+            model.bin_thresholds_[column] = np.empty(0)
+
+    def _edges(self, model: Any) -> dict[int, Array]:
+        """Where a column holds categories, predicting needs its entry."""
+        edges = enumerate(getattr(model, "bin_thresholds_", ()))
+        return {at: own for at, own in edges if not model.is_categorical_[at]}
 
 
 class Predictor(Family):
@@ -122,4 +159,4 @@ class Predictor(Family):
             count=nodes["count"],
             gain=nodes["gain"],
         )
-        return vars(model) | {"nodes": trees}
+        return vars(model) | {"nodes": trees.unless_stripped()}

@@ -12,4 +12,7 @@ class ExplainableBoosting(Family):
     by_products = (
         *("bag*_", "histogram_*_", "bin_weights_", "standard_deviations_"),
         *("feature_bounds_", "unique_val_counts_", "best_iteration_"),
+        *("min_target_", "max_target_"),
     )
+    weights = ("term_scores_", "intercept_")
+    keeps = "the edges of its bins, and each column's categories"

@@ -11,15 +11,17 @@ from .shapes import View
 
 # The others span too few dimensions to tell rows apart.
 _LOCAL = ("rbf", "laplacian")
+ROWS = "training rows, with which it compares each query"
 
 
 class NearestNeighbours(Family):
     library, classes, is_slow_to_ask = "sklearn", ("KNeighborsMixin",), True
-    levers = (Lever("n_neighbors", 5, (3, 5, 10, 20, 40, 80, 160)),)
+    levers, keeps = (Lever("n_neighbors", 5, (3, 5, 10, 20, 40, 80, 160)),), ROWS
 
 
 class Expansions(Family):
     library, classes, marks_rows = "sklearn", ("Nystroem",), True
+    keeps = ROWS
 
     def kernel(self, model: Estimator, view: View) -> Array | None:
         is_fitted = hasattr(model, "n_features_in_")
@@ -44,7 +46,7 @@ class KernelRidges(Expansions):
 
 class Processes(Family):
     library, is_slow_to_ask, marks_rows = "sklearn", True, True
-    classes = ("GaussianProcessRegressor",)
+    classes, keeps = ("GaussianProcessRegressor",), ROWS
 
     def kernel(self, model: Estimator, view: View) -> Array | None:
         if not hasattr(model, "kernel_") or view.rows is None:
@@ -53,8 +55,13 @@ class Processes(Family):
 
 
 class OtherKernels(Family):
-    library, is_slow_to_ask = "sklearn", True
+    library, is_slow_to_ask, keeps = "sklearn", True, ROWS
     classes = (
         *("NeighborsBase", "BaseLabelPropagation", "KNNImputer"),
         "GaussianProcessClassifier",
     )
+
+
+class Embeddings(Family):
+    library, classes, keeps = "sklearn", ("KernelPCA",), ROWS
+    hides_steps = True

@@ -8,10 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from .._utils.typing import Array
+from .._utils.typing import Array, Table
 from .equations import DOUBLE, SINGLE, Equations, how_many_fit
 from .losses import Loss
+from .rounding import ERROR_PER_STEP, misrouted
 from .shapes import Trees
+
+# An attacker might work out where thresholds were. So a leaf counts as unread if its
+# variance from their move is more than so many times that from rounding.
+MAX_ASTRAY = 9
 
 
 class Sum(NamedTuple):
@@ -24,6 +29,8 @@ class Sum(NamedTuple):
     # Each term's error, and each total's.
     term_error: Any = 0.0
     total_error: Any = 0.0
+    # The variance that moved thresholds add to each total.
+    astray: Any = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +86,9 @@ class Leaves:
                 each = np.broadcast_to(spread * share / mean**2, len(self.reached))
                 variance = variance + own.terms.power(2) @ each
             is_known = np.isfinite(own.totals + variance)
-            own = replace(own, variance=variance, share=self.share * is_known.mean())
+            own = replace(
+                own, variance=variance, share=own.share * self.share * is_known.mean()
+            )
             yield own if is_known.all() else own.take(is_known)
 
     def _exact(self, one: Sum, mean: float) -> Equations:
@@ -87,8 +96,10 @@ class Leaves:
         if np.any(one.term_error):  # rounding errs alike for records that are alike
             error = np.hypot(error, self.matrix(one.term_error).sum(axis=1))
         totals = one.totals[self.nodes] / mean
-        numbers = totals, error**2, error**2, np.zeros(len(totals))
-        return Equations(one.name, self.matrix(one.terms), *numbers, one.reads)
+        astray = np.broadcast_to(one.astray, len(one.totals))[self.nodes]
+        numbers = totals, *[error**2 + astray] * 2, np.zeros(len(totals))
+        share = np.mean(astray <= MAX_ASTRAY * error**2)
+        return Equations(one.name, self.matrix(one.terms), *numbers, one.reads, share)
 
 
 def _apart_from(own: Equations, other: Equations) -> Equations:
@@ -133,13 +144,16 @@ class Boosting:
     n_parallel: int = 1
     # The precision of the scores that the gradients come from.
     precision: float = DOUBLE
+    # What stripping has rounded the leaves to, and the rows as the thresholds see them.
+    rounded_to: float = 0.0
+    X: Table = None
 
     def equations(
         self, share: float, path: str, *implied: str, n_sums: int = 3
     ) -> Iterator[Equations]:
         """The trees stand at `path`. Nothing is left to learn from `implied` parts."""
         leaves = Leaves.fitting(self.reached, n_sums)
-        for one in leaves.equations(list(self._sums(leaves)), share, self.draws):
+        for one in leaves.equations(list(self._sums(leaves, share)), share, self.draws):
             one = one.within(path)
             yield replace(one, reads=one.reads + implied)
 
@@ -165,7 +179,7 @@ class Boosting:
         hessians *= self.weights[:, None]
         return gradients, hessians, errors
 
-    def _sums(self, leaves: Leaves) -> Iterator[Sum]:
+    def _sums(self, leaves: Leaves, share: float) -> Iterator[Sum]:
         trees = self.trees
         if trees.count is not None:
             yield Sum("counts", 1.0, trees.count, ("count",))
@@ -183,4 +197,28 @@ class Boosting:
         steps = step[leaves.reached]
         gradients += hessians * steps
         errors *= 1 + np.abs(steps)
-        yield Sum("values", gradients, totals, ("value", "gain"), errors)
+        blur, astray = np.zeros((2, len(step)))
+        if self.rounded_to:
+            rounds = trees.tree // (np.shape(self.start)[-1] * self.n_parallel)
+            blur[leaves.nodes] = (
+                leaves.matrix(hessians).sum(axis=1) * share * self.drawn
+            )
+            blur = rounding_error(self.rounded_to, self.rate, blur, self.l2, rounds)
+            astray = misrouted(trees, leaves.reached, self.X, gradients**2)
+            astray *= share * self.drawn
+        yield Sum("values", gradients, totals, ("value", "gain"), errors, blur, astray)
+
+
+def rounding_error(
+    step: float, rate: Any, cover: Array, l2: Any, n_before: Any
+) -> Array:
+    """Return how far rounded leaves miss their sums of gradients.
+
+    A leaf's own rounding is magnified by the rate. That of each tree before it shifts
+    its rows' scores, of which about a third share a leaf there.
+    """
+    return (
+        step
+        * ERROR_PER_STEP
+        * np.hypot((cover + l2) / rate, cover * (n_before / 3) ** 0.5)
+    )

@@ -48,7 +48,7 @@ class Objective:
 class Stationary(Family):
     """What linear models share. It names no class, so it fits no model itself."""
 
-    n_queries = 0
+    n_queries, weights = 0, ("coef_", "intercept_")
 
     def objective(self, model: Estimator, rows: Candidates) -> Objective | None:
         raise NotImplementedError

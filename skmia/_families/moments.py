@@ -98,12 +98,15 @@ class Standardizing(Family):
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
         if model.mean_ is None:
             return
-        seen = model.n_samples_seen_
+        seen = getattr(model, "n_samples_seen_", rows.counts.sum())
+        variance = getattr(model, "var_", None)
+        if variance is None and model.scale_ is not None:  # a constant's scale is 1
+            variance = np.where(model.scale_ == 1, 0, model.scale_**2)
         # In a Pipeline, it gets weights only if they are routed to it.
         is_weighted = not np.isclose(np.max(seen), rows.counts.sum())
         weights = rows.weights if is_weighted else np.ones(len(rows.y))
         reads = ["mean_"], ["var_", "scale_"]
-        yield from _moments(rows, weights, seen, model.mean_, model.var_, reads)
+        yield from _moments(rows, weights, seen, model.mean_, variance, reads)
         if np.ndim(seen) and not sparse.issparse(rows.X):
             is_known = ~np.isnan(as_numbers(rows.X))
             yield sums("counts", times(is_known, weights), seen, "n_samples_seen_")
@@ -111,10 +114,9 @@ class Standardizing(Family):
 
 class Components(Family):
     library, classes = "sklearn", ("PCA",)
-    by_products = ("singular_values_", "explained_variance_ratio_", "noise_variance_")
 
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
-        n, ones = model.n_samples_, np.ones(len(rows.y))
+        n, ones = getattr(model, "n_samples_", rows.counts.sum()), np.ones(len(rows.y))
         yield from _moments(rows, ones, n, model.mean_, None, [["mean_"]])
         if sparse.issparse(rows.X):
             return
@@ -122,6 +124,8 @@ class Components(Family):
         totals = (n - 1) * variance[:, None] * model.components_
         reads = "components_", "explained_variance_", "singular_values_"
         yield from _along(rows, centred, model.components_, totals, *reads)
+        if not hasattr(model, "explained_variance_ratio_"):
+            return
         spread = (n - 1) * variance[0] / model.explained_variance_ratio_[0]
         implied = "explained_variance_ratio_", "noise_variance_"
         terms = (centred**2).sum(axis=1)
@@ -133,40 +137,60 @@ class Gaussians(Family):
 
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
         weights = times(rows.indicators(model.classes_), rows.weights)
-        yield sums(
-            "counts", weights, model.class_count_, "class_count_", "class_prior_"
-        )
+        sizes = _class_sizes(model, rows)
+        yield sums("counts", weights, sizes, "class_count_", "class_prior_")
         variances, reads = model.var_ - model.epsilon_, (["theta_"], ["var_"])
-        for own in zip(
-            weights.T, model.class_count_, model.theta_, variances, strict=True
-        ):
+        for own in zip(weights.T, sizes, model.theta_, variances, strict=True):
             yield from _moments(rows, *own, reads)
 
 
 class Counting(Family):
     library, classes, n_queries = "sklearn", ("_BaseDiscreteNB",), 0
+    weights = ("feature_log_prob_", "class_log_prior_")
 
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
         weights = times(rows.indicators(model.classes_), rows.weights)
-        yield sums("counts", weights, model.class_count_, "class_*")
-        X, counts = sparse.csr_array(as_numbers(rows.X)), None
-        if hasattr(model, "category_count_"):
+        sizes, X = _class_sizes(model, rows), sparse.csr_array(as_numbers(rows.X))
+        yield sums("counts", weights, sizes, "class_*")
+        if hasattr(model, "n_categories_"):
             columns = zip(X.toarray().T, model.n_categories_, strict=True)
             X = sparse.hstack(
                 [sparse.csr_array(c[:, None] == range(n)) for c, n in columns]
             )
-            counts = np.hstack(model.category_count_)
         elif getattr(model, "binarize", None) is not None:
             X = model.binarize < X
         reads = "feature_count_", "feature_all_", "feature_log_prob_", "category_count_"
-        counts = model.feature_count_ if counts is None else counts
-        for own, totals in zip(weights.T, counts, strict=True):
+        for own, totals in zip(weights.T, _cell_counts(model, sizes), strict=True):
             terms = times(X.astype(float), own)
             yield sums("cells", terms, totals, *reads, precision=_precision(rows))
 
 
+def _class_sizes(model: Estimator, rows: Candidates) -> Array:
+    return getattr(model, "class_count_", rows.among(rows.totals, model.classes_))
+
+
+def _cell_counts(model: Estimator, sizes: Array) -> Array:
+    """A stripped model's smoothed shares give its counts back."""
+    if hasattr(model, "category_count_"):
+        return np.hstack(model.category_count_)
+    if hasattr(model, "feature_count_"):
+        return model.feature_count_
+    alpha, logs = model.alpha, model.feature_log_prob_
+    if hasattr(model, "n_categories_"):
+        totals = (np.exp(one) * (sizes[:, None] + alpha * one.shape[1]) for one in logs)
+        return np.hstack(list(totals)) - alpha
+    if hasattr(model, "binarize"):
+        return np.exp(logs) * (sizes[:, None] + 2 * alpha) - alpha
+    # A vocabulary has a word that the class never uses. Else these fail, and stay unread.
+    is_complement = hasattr(model, "norm")
+    logs = -logs if is_complement else logs
+    counts = alpha * np.expm1(logs - logs.min(axis=1, keepdims=True))
+    return counts.sum(axis=0) / (len(counts) - 1) - counts if is_complement else counts
+
+
 class Discriminant(Family):
     library, classes, n_queries = "sklearn", ("LinearDiscriminantAnalysis",), 0
+    weights = ("coef_", "intercept_")
 
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
         yield from _class_means(model, rows, "means_", "xbar_")

@@ -32,6 +32,7 @@ class Perceptrons(Family):
     levers = LARGER_ALPHA, Lever("max_iter", 200, (200, 100, 50, 25, 12))
     by_products = ("_optimizer", "_best_*", "loss_*", "best_*", "validation_scores_")
     against_sums: ClassVar = {"alpha": None}
+    weights = ("coefs_", "intercepts_")
 
     def for_share(self, model: Estimator, share: float) -> dict[str, Any]:
         """Smaller batches keep the number of steps, and with it how far it gets."""

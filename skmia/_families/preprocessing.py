@@ -1,17 +1,25 @@
 """Steps before the model, which keep the words, extremes or rows that they saw."""
 
+import copy
 from collections.abc import Callable
 from functools import partial
+from numbers import Real
 from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
 
 from .._utils.tables import as_frame, with_columns
 from .._utils.typing import Estimator, Table
 from .base import Family, Spelling
 
+# It stands for all the rare categories of a stripped encoder.
+RARE = "(rare)"
+
 
 class Vectorizers(Family):
     library, classes = "sklearn", ("CountVectorizer",)
-    by_products = ("stop_words_",)
+    by_products, keeps = ("stop_words_",), "its vocabulary"
 
     def spelling(self, model: Estimator) -> Spelling:
         """Its vocabulary may be of stems, of pairs of words or of runs of letters."""
@@ -38,15 +46,90 @@ class Scalers(Family):
 class KeptNumbers(Family):
     library, marks_numbers = "sklearn", True
     classes = (
-        *("_BaseEncoder", "QuantileTransformer", "KBinsDiscretizer"),
+        *("QuantileTransformer", "KBinsDiscretizer"),
         *("SplineTransformer", "IsotonicRegression"),
     )
+    keeps = "the training values at which it bends"
+
+
+class Encoders(Family):
+    library, classes, marks_numbers = "sklearn", ("_BaseEncoder",), True
+    keeps = "each column's categories"
+
+    def strip(self, model: Estimator, step: float) -> None:
+        """Rare texts that are treated as unknown ones need no names."""
+        merges = getattr(model, "handle_unknown", "") == "infrequent_if_exist"
+        if not (merges and model._infrequent_enabled and model.drop is None):
+            return
+        for at, rare in enumerate(model._infrequent_indices):
+            known = model.categories_[at]
+            if rare is not None and known.dtype == object and RARE not in known:
+                frequent = np.delete(known, rare)
+                model.categories_[at] = np.insert(frequent, 0, RARE)
+                model._infrequent_indices[at] = np.zeros(1, int)
+                columns = np.roll(np.arange(len(frequent) + 1), 1)
+                model._default_to_infrequent_mappings[at] = columns
+
+
+class Selectors(Family):
+    """They choose their columns anew at each call, from scores that tell far more."""
+
+    library, hides_steps = "sklearn", True
+    classes = ("_BaseFilter", "VarianceThreshold", "SelectFromModel")
+
+    def needs_whole_parts(self, model: Estimator) -> bool:
+        return self._with_choice_alone(model) is None
+
+    def strip(self, model: Estimator, step: float) -> None:
+        vars(model).update(self._with_choice_alone(model) or {})
+
+    def _with_choice_alone(self, model: Estimator) -> dict[str, Any] | None:
+        """Return scores of two values with which it chooses the same, if it does."""
+        if not vars(model).keys() & {"estimator_", "scores_", "variances_"}:
+            return None
+        is_chosen, limit = model.get_support(), getattr(model, "threshold", None)
+        scores = is_chosen * (1.0 + (abs(limit) if isinstance(limit, Real) else 0))
+        stand_in = BaseEstimator()
+        vars(stand_in).update(feature_importances_=scores, n_features_in_=len(scores))
+        plain = {"scores_": scores, "variances_": scores, "pvalues_": 1.0 - is_chosen}
+        plain = {
+            k: v
+            for k, v in (plain | {"estimator_": stand_in}).items()
+            if vars(model).get(k) is not None
+        }
+        trial = copy.copy(model)
+        vars(trial).update(plain)
+        is_usual = getattr(model, "importance_getter", "auto") == "auto"
+        return plain if is_usual and (trial.get_support() == is_chosen).all() else None
+
+
+class Imputations(Family):
+    library, classes, hides_steps = "sklearn", ("IterativeImputer",), True
+
+    def needs_whole_parts(self, model: Estimator) -> bool:
+        return model.sample_posterior
 
 
 class CachingEncoders(Family):
     library, classes = "skrub", ("MinHashEncoder", "GapEncoder")
-    by_products, remembers_queries = ("hash_dict_",), True
+    by_products, remembers_queries = ("A_", "B_", "_ewa_*"), True
+
+    def by_products_of(self, model: Any) -> tuple[str, ...]:
+        """The cache itself must stay, once it is empty."""
+        is_filled = hasattr(model, "hash_dict_") and len(model.hash_dict_.cache) > 0
+        return self.by_products + ("hash_dict_",) * is_filled
+
+    def kept_by(self, model: Estimator) -> str:
+        return "the texts that it has encoded" if hasattr(model, "H_dict_") else ""
+
+    def strip(self, model: Estimator, step: float) -> None:
+        if hasattr(model, "hash_dict_"):
+            model.hash_dict_.cache.clear()
 
 
 class Samplers(Family):
-    library, classes, by_products = "imblearn", ("SamplerMixin",), ("*_",)
+    library, classes, by_products = (
+        "imblearn",
+        ("SamplerMixin",),
+        ("*_", "in_danger_indices"),
+    )

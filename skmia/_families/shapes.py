@@ -48,6 +48,15 @@ class Trees:
         names = "left right feature threshold value count weight gain"
         return cls(*map(whole, names.split()))
 
+    def unless_stripped(self) -> Self:
+        """Leave out what a stripped file fills with zeros, for want of a blank."""
+        sizes = self.weight if self.count is None else self.count
+        if sizes is None or np.nan_to_num(sizes).any():
+            return self
+        value = self.value.copy()
+        value[self.left >= 0] = np.nan
+        return replace(self, value=value, count=None, weight=None, gain=None)
+
     @cached_property
     def parent(self) -> Array:
         """The position of each node's parent, and -1 at a root."""

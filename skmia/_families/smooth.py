@@ -10,13 +10,14 @@ from .linear import LARGER_ALPHA
 class Descent(Family):
     library, classes = "sklearn", ("BaseSGD",)
     levers, n_queries = (LARGER_ALPHA,), 0
+    weights = ("coef_", "intercept_")
 
 
 class Margins(Family):
     """Their losses have a corner, in which some members end exactly."""
 
     library, classes = "sklearn", ("LinearSVR", "QuantileRegressor")
-    n_queries, marks_rows = 0, True
+    n_queries, marks_rows, weights = 0, True, ("coef_", "intercept_")
 
 
 class Smooth(Family):
@@ -26,3 +27,4 @@ class Smooth(Family):
         *("DummyClassifier", "DummyRegressor"),
     )
     by_products = ("cv_results_", "*_path_", "singular_", "outliers_", "n_iter_")
+    weights = ("coef_", "intercept_")

@@ -11,9 +11,12 @@ from sklearn.base import clone
 from .._utils.blocks import blocks
 from .._utils.typing import Array, Estimator, Table
 from . import losses
-from .base import LEAF_SIZES, Family, Lever, Match, Reading, with_rounds
+from .balances import balance_equations
+from .base import LEAF_SIZES, STRIPPED, Family, Lever, Match, Reading, with_rounds
 from .equations import DOUBLE, Candidates, Equations
+from .fields import without_padding
 from .leaves import Boosting, Leaves, Sum
+from .rounding import shares_to_step, to_grid, to_step
 from .shapes import Trees, View
 
 _LARGER_LEAVES = Lever("min_samples_leaf", 1, LEAF_SIZES)
@@ -31,6 +34,9 @@ class Forests(Family):
     levers = _LARGER_LEAVES, Lever("max_depth", None, (12, 8, 6, 4, 3))
     by_products = ("oob_*", "_sample_weight")
 
+    def strip(self, model: Estimator, step: float) -> None:
+        _strip_trees(getattr(model, "estimators_", [model]), step)
+
     def read(self, model: Estimator, view: View) -> Iterator[Reading]:
         for name in ("oob_prediction_", "oob_decision_function_"):
             if (stored := getattr(model, name, None)) is not None:
@@ -47,7 +53,11 @@ class Forests(Family):
         rows = rows.weighted(getattr(model, "class_weight", None))
         reached = model.apply(rows.X).reshape(len(rows.y), -1) + trees.roots
         leaves = Leaves.fitting(reached, 1 + max(2, trees.value.shape[1]))
-        counts = Sum("counts", 1.0, np.asarray(trees.count), ("count",))
+        if trees.count is None:
+            step = self.stripped_step(model) or 0
+            yield from balance_equations(model, trees, leaves, rows, step)
+            return
+        counts = Sum("counts", 1.0, trees.count, ("count",))
         if not getattr(model, "bootstrap", False):
             sums = _sums(model, trees, rows, rows.weights)
             yield from leaves.equations([counts, *sums], rows.share)
@@ -69,6 +79,9 @@ class GradientBoosting(Family):
     library, classes = "sklearn", ("BaseGradientBoosting",)
     levers = _LARGER_LEAVES, Lever("max_depth", 3, (6, 4, 3, 2, 1))
     by_products = ("oob_*", "train_score_")
+
+    def strip(self, model: Estimator, step: float) -> None:
+        _strip_trees(model.estimators_.ravel(), step, model.learning_rate)
 
     def match(self, model: Estimator) -> Match | None:
         if not hasattr(model, "n_estimators_"):
@@ -96,9 +109,11 @@ class GradientBoosting(Family):
             losses.exponential if model.loss == "exponential" else loss,
             *(target, rows.weights, final.reshape(added.shape) - added, rate),
             drawn=model.subsample,
+            rounded_to=self.stripped_step(model) or 0,
+            X=rows.X,
         )
         found = list(boosting.equations(rows.share, _IN_MEMBERS, n_sums=6))
-        if loss is not None:
+        if loss is not None and trees.count is not None:
             more = _fitted_gradients(boosting, trees, rows, is_squared)
             found += (one.within(_IN_MEMBERS) for one in more)
         used = 1 if model.n_iter_no_change is None else 1 - model.validation_fraction
@@ -121,7 +136,29 @@ class CompiledTree(Family):
             weight=model.weighted_n_node_samples,
             gain=model.impurity,
             route=model.decision_path,
-        )
+        ).unless_stripped()
+
+
+def _strip_trees(models: Any, step: float, rate: float = 1) -> None:
+    """The trees share one grid, and are marked so that none is then rounded alone."""
+    states = [model.tree_.__getstate__() for model in models]
+    nodes = np.concatenate([state["nodes"] for state in states])
+    for name in ("impurity", "n_node_samples", "weighted_n_node_samples"):
+        nodes[name] = 0
+    if step:
+        is_split = nodes["left_child"] >= 0
+        cuts = nodes["feature"][is_split], nodes["threshold"][is_split]
+        nodes["threshold"][is_split] = to_grid(*cuts)
+    ends = np.cumsum([state["node_count"] for state in states])
+    for model, state, own in zip(models, states, np.split(nodes, ends), strict=False):
+        values = state["values"]
+        if step:
+            rounded = shares_to_step if hasattr(model, "classes_") else to_step
+            values = rounded(values, step / rate)
+        values = np.where((own["left_child"] < 0)[:, None, None], values, 0)
+        own = without_padding(own, state["nodes"].dtype)
+        model.tree_.__setstate__(state | {"nodes": own, "values": values})
+        setattr(model, STRIPPED, max(step, vars(model).get(STRIPPED, 0)))
 
 
 def _joined(models: Any) -> Trees:

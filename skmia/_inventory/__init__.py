@@ -5,7 +5,7 @@ from ._parts import Part, take_inventory
 from ._rows import any_stored, find_rows
 from ._scan import Scanner
 from ._texts import WORD
-from ._walk import components, objects, replica, spare, walk
+from ._walk import Node, components, objects, replica, spare, walk
 
 __all__ = [
     "CROWDED",
@@ -14,6 +14,7 @@ __all__ = [
     "VALUES",
     "WORD",
     "Finding",
+    "Node",
     "Part",
     "Scanner",
     "any_stored",

@@ -5,7 +5,7 @@ import copyreg
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time, timedelta
@@ -62,11 +62,18 @@ class Node:
     fault: str = ""
 
 
-def walk(root: object, X: Table = None, *, as_file: bool = True) -> Iterator[Node]:
+def walk(
+    root: object,
+    X: Table = None,
+    *,
+    as_file: bool = True,
+    is_shut: Callable[[Any], bool] | None = None,
+) -> Iterator[Node]:
     """Yield `root` and all that it reaches, each with X as that part would see it.
 
     Without `as_file`, only objects are wanted. It then opens no library's own format,
-    and enters also the functions that a file would merely name.
+    and enters also the functions that a file would merely name. What `is_shut` is
+    yielded, but not entered.
     """
     # The objects are kept, so that the id of a temporary one is not reused.
     seen: dict[int, object] = {}
@@ -90,7 +97,7 @@ def walk(root: object, X: Table = None, *, as_file: bool = True) -> Iterator[Nod
                 nested = family_of(value).inner(value, node.view)
                 inner |= {id(one.estimator): one for one in nested}
             node.is_leaf = _is_leaf(value)
-            held = list(_held_by(node, as_file))
+            held = [] if is_shut and is_shut(value) else list(_held_by(node, as_file))
         except MemoryError:
             raise
         except Exception as error:
@@ -277,9 +284,10 @@ def _child(node: Node, value: Any, step: str = "", is_keys: bool = False) -> Nod
 def _state(node: Node, state: Any) -> Iterator[Node]:
     if _has_attributes(node.value, state):
         family = family_of(node.value)
+        spare = family.by_products_of(node.value)
         for name, held in state.items():
             child = _child(node, held, f".{name}")
-            child.is_needed &= not any(fnmatchcase(name, p) for p in family.by_products)
+            child.is_needed &= not any(fnmatchcase(name, p) for p in spare)
             child.is_setting |= name in family.settings
             yield child
     else:

@@ -19,6 +19,8 @@ from .._outputs import (
     with_provenance,
     with_target_caveats,
 )
+from .._stripping import Stripped, is_wholly_stripped, stripped_step
+from .._utils.caveats import too_low
 from .._utils.labels import has_classes, to_columns
 from .._utils.tables import digest_hashes
 from .._utils.typing import Estimator
@@ -37,6 +39,10 @@ from ._trained_state import trained_state_caveats
 from ._whole import Refits, attach, main_answer
 
 LEAST_SHARE_FOR_HALVES = 0.45
+PARTLY_STRIPPED = (
+    "Only a part of the model is stripped, or it has changed since. The references are "
+    "stripped whole, so the figure may be too low. Pass the whole model to strip."
+)
 
 
 def run_around(
@@ -72,9 +78,15 @@ def runs_around(
         "references": describe(recipe),
         "data_fingerprint": split.fingerprint,
     }
+    step = stripped_step(model)
+    if step is not None and (step or settings.access == "model"):
+        facts |= describe_recipe(check_recipe(recipe)[0])
+        recipe, notes = Stripped(recipe, step), [*notes, _on_stripping(step)]
+        if not is_wholly_stripped(model, step):
+            caveats += too_low(PARTLY_STRIPPED)
     if is_inferred := _lacks_test_rows(split, settings):
         own_recipe, doubts = check_recipe(recipe)
-        caveats, facts = caveats + doubts, facts | describe_recipe(own_recipe)
+        caveats, facts = caveats + doubts, describe_recipe(own_recipe) | facts
         recipe, settings = _shaped(own_recipe, split, settings)
     budget = split_budget(settings.n_models, settings.rounds)
     settings, refits = replace(settings, n_models=budget.n_blind), None
@@ -105,6 +117,11 @@ def runs_around(
                 outputs = redraw(outputs, trainer, run.seed, budget)
             inspected = with_prefix(answers, INSPECTED)
             yield replace(run, outputs=outputs, inspected_target=inspected)
+
+
+def _on_stripping(step: float) -> str:
+    rounded = f" and rounded to {step:g}" if step else ""
+    return f"The model was stripped{rounded}. The attacker knows that, and does the same to the references."
 
 
 def _lacks_test_rows(split: Split, settings: Settings) -> bool:

@@ -108,6 +108,7 @@ def _fitting_subsets(small: Small) -> Array:
     first = order[np.arange(n_pairs) - (np.cumsum(high - low) - high)[second]]
     misses = left[:, first] + right[:, second] - small.totals[:, None]
     codes = (first + (second << half))[(np.abs(misses) <= TOLERANCE).all(axis=0)]
+    codes = codes[codes > 0] if codes.any() else codes  # nobody fits any total of 0
     return codes[:, None] >> np.arange(len(small.records)) & 1 == 1
 
 

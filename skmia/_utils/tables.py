@@ -65,6 +65,16 @@ def column_at(X: Table, position: int) -> pd.Series:
     return pd.Series(cells).infer_objects()
 
 
+def column_cells(X: Table, position: int) -> Array:
+    """Return a column as the numbers that trees split."""
+    if sparse.issparse(X):
+        return X[:, [position]].toarray().ravel()
+    column = column_at(X, position)
+    if column.dtype == "category":  # split as numbers, if they are ordered
+        return column.cat.codes.to_numpy(float)
+    return column.to_numpy(float, na_value=np.nan)
+
+
 def with_column(X: Table, position: int, cells: Any) -> Table:
     """Return a copy of the same kind, whose column holds other cells."""
     if is_polars(X):

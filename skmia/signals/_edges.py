@@ -4,8 +4,9 @@ import numpy as np
 from scipy import sparse
 
 from .._families import Trees, family_of
-from .._inventory import Part
-from .._utils.tables import column_at, n_rows
+from .._families.rounding import cell_widths
+from .._inventory import MAX_HOLDERS, Part
+from .._utils.tables import column_cells, n_rows
 from .._utils.typing import Answers, Array, Table
 
 # In a column with more distinct values than this share of the rows, two values are
@@ -25,7 +26,7 @@ def at_bin_edges(part: Part, X: Table) -> tuple[Answers, int]:
     is_cut = (whole.left >= 0) & np.isfinite(whole.threshold)
     for position in np.unique(whole.feature[is_cut]).tolist():
         cuts = np.unique(whole.threshold[is_cut & (whole.feature == position)])
-        cells = _cells(X, position).astype(cuts.dtype)
+        cells = column_cells(X, position).astype(cuts.dtype)
         known = np.flatnonzero(np.isfinite(cells))
         values, of_record, n_holders = np.unique(
             cells[known], return_inverse=True, return_counts=True
@@ -34,8 +35,12 @@ def at_bin_edges(part: Part, X: Table) -> tuple[Answers, int]:
             continue
         # A fine column's quantile can be a value too, and equals none by chance.
         is_fine = len(values) > FINE_COLUMN * len(cells)
-        low, high = _ends(values, cuts, trees[0].cuts_at_values or is_fine)
-        n_explained += len(low)
+        low, high, is_explained = _ends(
+            values, cuts, trees[0].cuts_at_values or is_fine
+        )
+        if whole.count is None and whole.weight is None:
+            is_explained |= on_coarse_grid(cells, cuts)
+        n_explained += int(is_explained.sum())
         is_end = np.isin(np.arange(len(values)), [low, high])
         (fine if is_fine else coarse)[known] += (is_end / n_holders)[of_record]
         sole[known] += (is_end & (n_holders == 1))[of_record]
@@ -48,19 +53,20 @@ def at_bin_edges(part: Part, X: Table) -> tuple[Answers, int]:
     return dict(zip(NAMES, traces, strict=True)), n_explained
 
 
-def _cells(X: Table, position: int) -> Array:
-    if sparse.issparse(X):
-        return X[:, [position]].toarray().ravel()
-    column = column_at(X, position)
-    if column.dtype == "category":  # split as numbers, if they are ordered
-        return column.cat.codes.to_numpy(float)
-    return column.to_numpy(float, na_value=np.nan)
+def on_coarse_grid(cells: Array, cuts: Array) -> Array:
+    """Tell the stripped thresholds that could stand for any of many values."""
+    cells, reach = np.sort(cells), cell_widths(cuts) / 2
+    n_within = cells.searchsorted(cuts + reach, "right") - cells.searchsorted(
+        cuts - reach
+    )
+    return n_within > MAX_HOLDERS
 
 
-def _ends(values: Array, cuts: Array, may_be_values: bool) -> tuple[Array, Array]:
+def _ends(values: Array, cuts: Array, may_be_values: bool) -> tuple[Array, ...]:
     """Return the positions of the nearest two values that each cut lies midway between.
 
-    Where a cut is itself a value, that stands for both. Cuts without any are left out.
+    Where a cut is itself a value, that stands for both. Cuts without any are left out;
+    the last array tells those with one.
     """
     values, rounding = values.astype(float), 2 * np.finfo(cuts.dtype).eps
     low = values.searchsorted(cuts, "right")[:, None] - 1 - np.arange(MAX_SKIPPED)
@@ -73,4 +79,4 @@ def _ends(values: Array, cuts: Array, may_be_values: bool) -> tuple[Array, Array
     fits = (low >= 0) & (np.abs(values[high] - mirror) <= error)
     fits &= (high > low) | may_be_values
     first = np.flatnonzero(fits.any(axis=1)), fits.argmax(axis=1)[fits.any(axis=1)]
-    return low[first], high[first]
+    return low[first], high[first], fits.any(axis=1)

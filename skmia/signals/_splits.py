@@ -12,8 +12,9 @@ from scipy import sparse
 from .._families import Trees
 from .._inventory import Part, take_inventory
 from .._utils.labels import as_labels
+from .._utils.tables import column_cells
 from .._utils.typing import Answers, Array, Estimator, Table
-from ._edges import FINE_COLUMN, at_bin_edges
+from ._edges import FINE_COLUMN, at_bin_edges, on_coarse_grid
 
 # Classes count as weighted from this ratio on, less so many standard errors.
 MIN_RATIO, MIN_ERRORS = 1.1, 3
@@ -57,7 +58,7 @@ class TreeSplits:
 
 class Traces(NamedTuple):
     extras: Answers
-    # How many of each part's thresholds lie midway between two candidates.
+    # How many of each part's thresholds lie midway between two candidates, or on a grid.
     n_explained: dict[Part, int]
 
 
@@ -74,15 +75,23 @@ def read_trees(model: Estimator, parts: list[Part], y: Array) -> Traces:
         if rows is None:
             continue
         is_fine, n_explained[part] = _share_distinct(rows) > FINE_COLUMN, 0
-        class_weights = _class_weights(part.trees)
+        class_weights, left = _class_weights(part.trees), []
         for tree in part.trees:
             assert tree.route is not None
             paths = tree.route(rows)
-            traces, n_mirrored = _at_splits(tree, paths, rows, is_fine)
+            traces, is_mirrored = _at_splits(tree, paths, rows, is_fine)
             leaves = paths.indices[paths.indptr[1:] - 1]
             traces |= _in_leaves(tree, leaves, classes, class_weights)
             totals |= {k: totals.get(k, 0) + v for k, v in traces.items()}
-            n_explained[part] += n_mirrored
+            is_left = (tree.left >= 0) & ~is_mirrored
+            left.append(np.array([tree.feature, tree.threshold])[:, is_left])
+            n_explained[part] += int(is_mirrored.sum())
+        columns, cuts = np.hstack(left)
+        for column in np.unique(columns) if part.trees[0].count is None else ():
+            cells = column_cells(rows, int(column))
+            n_explained[part] += int(
+                on_coarse_grid(cells, cuts[columns == column]).sum()
+            )
     return Traces(
         {name: np.log1p(total) for name, total in totals.items()}, n_explained
     )
@@ -112,7 +121,8 @@ def _class_weights(trees: list[Trees]) -> Array | None:
     A leaf stores its count of rows, but its classes' shares of their weight. The count
     is the sum of each class's weight over that of one row, which gives the latter.
     """
-    if len({tree.value.shape[1] for tree in trees}) > 1:
+    is_stripped = any(tree.count is None for tree in trees)
+    if is_stripped or len({tree.value.shape[1] for tree in trees}) > 1:
         return None
     leaves = np.concatenate(
         [np.c_[t.count, t.weight, t.value][t.left < 0] for t in trees]
@@ -138,7 +148,7 @@ def _class_weights(trees: list[Trees]) -> Array | None:
 
 def _at_splits(
     tree: Trees, paths: Any, rows: Table, is_fine: Array
-) -> tuple[Answers, int]:
+) -> tuple[Answers, Array]:
     record, node = (
         np.repeat(np.arange(rows.shape[0]), np.diff(paths.indptr)),
         paths.indices,
@@ -174,14 +184,23 @@ def _at_splits(
         "splits_sole": ((total(credit == 1) > 0) & ~is_ruled_out).astype(float),
         "splits_between": is_ruled_out.astype(float),
     }
-    return traces, int(np.isfinite(nearest).sum())
+    return traces, np.isfinite(nearest)
+
+
+def _sizes(tree: Trees, classes: Array) -> Array:
+    """A stripped leaf had at least one row of each class that it gives a share."""
+    if tree.count is not None:
+        return tree.count.astype(float)
+    if classes.max() < 0 or tree.value.shape[1] == 1:
+        return np.ones(len(tree.left))
+    return 1 / np.where(tree.value > 0, tree.value, 1).min(axis=1)
 
 
 def _in_leaves(
     tree: Trees, leaf: Array, classes: Array, class_weights: Array | None
 ) -> Answers:
     """Compare the training rows of a record's leaf and class with the candidates."""
-    shares, n_trained = tree.value, np.asarray(tree.count)[leaf].astype(float)
+    shares, n_trained = tree.value, _sizes(tree, classes)[leaf]
     of_leaf = np.minimum(1, n_trained / np.bincount(leaf)[leaf])
     of_class = of_leaf
     if shares.shape[1] > classes.max() and shares.shape[1] > 1:

@@ -9,6 +9,7 @@ from ..._utils.typing import Estimator
 from ..base import Family, Lever, Match, Spelling, is_a, refuse_objective, with_rounds
 from ..equations import Candidates, Equations
 from .contents import BY_PRODUCTS, open_model, spell
+from .stripping import has_own_features, strip_model, stripped_step
 from .sums import leaf_sums
 
 ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
@@ -79,6 +80,21 @@ class CatBoost(Family):
         with path.open("rb") as file:
             kind = "cbm" if file.read(4) == b"CBM1" else "json"
         return library.CatBoost().load_model(str(path), format=kind)
+
+    def save(self, model: Any, path: Path, like: bytes) -> None:
+        model.save_model(str(path), format="cbm" if like[:4] == b"CBM1" else "json")
+
+    def strip(self, model: Any, step: float) -> None:
+        strip_model(model, step)
+
+    def stripped_step(self, model: Any) -> float | None:
+        return stripped_step(model)
+
+    def kept_by(self, model: Any) -> str:
+        if has_own_features(model):
+            return "its leaves' weights, and what it learned of texts or embeddings"
+        has_tables = model.get_cat_feature_indices()
+        return "its categories' hashes, with their counts" if has_tables else ""
 
     def as_estimator(self, model: Any) -> Estimator:
         is_typed = is_a(model, "CatBoostClassifier", "CatBoostRegressor")

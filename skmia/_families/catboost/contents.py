@@ -30,7 +30,7 @@ def open_model(model: Any) -> dict[str, Any]:
     state = model.__getstate__()
     raw = state.pop("__model")
     try:
-        file = _export(model)
+        file = export(model)
     except CatBoostError:  # with text or embedding features
         return merged({"raw_model": bytes(raw)}, state)
     features = file.pop("features_info")
@@ -52,14 +52,14 @@ def open_model(model: Any) -> dict[str, Any]:
         np.append(thresholds, np.float32("nan"))[split],
         value[:, 0] if value.shape[1] == 1 else value,
         weight=weight,
-    )
+    ).unless_stripped()
     found["ctr_tables"] = [_table(*one) for one in file.pop("ctr_data", {}).items()]
     return merged(
         found, _metadata(file.pop("model_info")), state, file, features, fields
     )
 
 
-def _export(model: Any, pool: Any = None) -> dict[str, Any]:
+def export(model: Any, pool: Any = None) -> dict[str, Any]:
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
         model.save_model(str(path), format="json", pool=pool)
@@ -198,7 +198,7 @@ def _hashes(texts: Iterable[str]) -> dict[str, int]:
     hashes: dict[str, int] = {}
     pending = set(texts)
     while pending:  # of texts that share a hash, it lists one at a time
-        listed = _export(model, pool(pending))["features_info"]["cat_features_hash"]
+        listed = export(model, pool(pending))["features_info"]["cat_features_hash"]
         hashes |= {entry["value"]: entry["hash"] for entry in listed}
         if pending.isdisjoint(hashes):
             raise ValueError("CatBoost does not tell the hashes of some categories.")

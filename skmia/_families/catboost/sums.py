@@ -10,8 +10,10 @@ from ..._utils.typing import Array, Estimator
 from .. import losses
 from ..equations import SINGLE, Candidates, Equations
 from ..fields import starts
-from ..leaves import Leaves, Sum
+from ..leaves import Leaves, Sum, rounding_error
+from ..rounding import misrouted
 from .contents import open_model
+from .stripping import stripped_step
 
 LOSSES = ("Logloss", "MultiClass", "RMSE")
 
@@ -25,12 +27,16 @@ def leaf_sums(model: Estimator, rows: Candidates) -> Iterator[Equations]:
     values = model.get_leaf_values().reshape(sizes.sum(), -1)
     leaves = Leaves.fitting(reached, 1 + values.shape[1])
     weights = rows.weights[:, None]
-    if values.shape[1] == 1:
+    if stripped_step(model) is not None:
+        totals = None
+    elif values.shape[1] == 1:
         totals = model.get_leaf_weights()
     else:  # that call fails for several classes
         trees = open_model(model)["trees"]
         totals = trees.weight[trees.left < 0]
-    sums = [Sum("weights", weights, totals, ("trees.weight",), SINGLE * weights)]
+    sums = []
+    if totals is not None:
+        sums += [Sum("weights", weights, totals, ("trees.weight",), SINGLE * weights)]
     if settings["loss_function"] in LOSSES:
         sums += _value_sums(model, rows, leaves, values, settings)
     return leaves.equations(sums, rows.share)
@@ -66,10 +72,24 @@ def _value_sums(
         raw += values[reached]
     for terms, hessians, step in zip(slopes, curvatures, steps.T, strict=True):
         errors, left = SINGLE * (np.abs(terms) + hessians), np.zeros(len(step))
+        cover = leaves.matrix(hessians).sum(axis=1) * rows.share
         if n_steps > 1:
             # Each step closes all but this share of the gap, by a cautious cover.
-            cover = leaves.matrix(hessians).sum(axis=1) * rows.share
             gap = (l2 / (l2 + cover / 2)) ** n_steps
             left[leaves.nodes] = gap * (1 + cover * np.abs(step[leaves.nodes]))
+        astray = np.zeros(len(step))
+        if rounded_to := stripped_step(model):
+            n_before = (
+                leaves.reached.min(axis=0).searchsorted(leaves.nodes, "right") - 1
+            )
+            blur = rounding_error(
+                rounded_to, settings["learning_rate"], cover, l2, n_before
+            )
+            trees = open_model(model)["trees"]
+            at = np.flatnonzero(trees.left < 0)
+            astray = misrouted(trees, at[leaves.reached], rows.X, terms**2)[at]
+            left[leaves.nodes] = np.hypot(left[leaves.nodes], blur)
         totals = -l2 * step * (n_steps == 1)
-        yield Sum("values", terms, totals, ("trees.value",), errors, left)
+        yield Sum(
+            "values", terms, totals, ("trees.value",), errors, left, rows.share * astray
+        )

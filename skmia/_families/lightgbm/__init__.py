@@ -19,6 +19,7 @@ from ..base import LEAF_SIZES, Family, Lever, Match, is_a, refuse_objective, wit
 from ..equations import Candidates, Equations
 from .adapted import with_own_categories, with_probabilities
 from .contents import BY_PRODUCTS, open_booster
+from .stripping import strip_booster, stripped_step
 from .sums import leaf_sums
 
 CLASSIFIERS = ("binary", "cross_entropy", "multiclass", "multiclassova")
@@ -102,6 +103,23 @@ class LightGBM(Family):
         if "\nend of parameters" not in text:  # LightGBM would end the process
             raise ValueError("it is cut short")
         return library.Booster(model_str=text)
+
+    def save(self, model: Any, path: Path, like: bytes) -> None:
+        path.write_text(model.model_to_string(), encoding="utf-8", newline="")
+
+    def booster_of(self, model: Any) -> Any:
+        return getattr(model, "_Booster", None)
+
+    def strip(self, model: Any, step: float) -> None:
+        if is_a(model, "Booster"):
+            strip_booster(model, step, _categorical_columns(model))
+
+    def stripped_step(self, model: Any) -> float | None:
+        return stripped_step(model) if is_a(model, "Booster") else None
+
+    def kept_by(self, model: Any) -> str:
+        has_names = any(getattr(model, "pandas_categorical", None) or ())
+        return "the categories that its splits name" if has_names else ""
 
     def as_estimator(self, model: Any) -> Estimator:
         if is_a(model, "LGBMClassifier"):

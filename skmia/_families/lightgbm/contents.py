@@ -87,7 +87,7 @@ def _trees(fields: dict[str, list[str]]) -> Trees:
         count=stored("count", int),
         weight=stored("weight"),
         gain=nodes(_numbers(fields.pop("split_gain"))),
-    )
+    ).unless_stripped()
 
 
 def _columns(infos: list[str]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from .. import losses
 from ..equations import Candidates, Equations
 from ..leaves import Boosting
 from .contents import open_booster
+from .stripping import stripped_step
 
 IMPLIED = ("decision_type", "feature_importances")
 
@@ -38,6 +39,8 @@ def leaf_sums(model: Estimator, path: str, rows: Candidates) -> Iterator[Equatio
         *(reached, loss, target, _with_label_weights(rows, settings), start),
         *(rate, l2, settings["lambda_l1"], settings["max_delta_step"]),
         drawn=settings["bagging_fraction"] if settings["bagging_freq"] else 1,
+        rounded_to=stripped_step(booster) or 0,
+        X=rows.X,
     )
     implied = (f"{path}.{name}" for name in IMPLIED)
     found = boosting.equations(rows.share, f"{path}.trees.", *implied)

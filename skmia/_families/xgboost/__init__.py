@@ -8,7 +8,15 @@ from ..._utils.typing import Estimator
 from ..base import Family, Lever, Match, Training, is_a
 from ..equations import Candidates, Equations
 from .contents import BY_PRODUCTS, open_booster
-from .recipe import from_booster, is_loaded, match_fitted, recover, with_own_missing
+from .recipe import (
+    from_booster,
+    is_loaded,
+    match_fitted,
+    recover,
+    settings_shown,
+    with_own_missing,
+)
+from .stripping import read_mark, strip_booster
 from .sums import leaf_sums
 
 _LINEAR_LEVERS = (Lever("reg_lambda", 0, (0.01, 0.1, 1, 10), ("lambda",)),)
@@ -53,6 +61,30 @@ class XGBoost(Family):
     def load(self, library: Any, path: Path) -> Any:
         # By content, since it would go by the suffix.
         return library.Booster(model_file=bytearray(path.read_bytes()))
+
+    def save(self, model: Any, path: Path, like: bytes) -> None:
+        path.write_bytes(model.save_raw("json" if b'"' in like[:8] else "ubj"))
+
+    def booster_of(self, model: Any) -> Any:
+        return getattr(model, "_Booster", None)
+
+    def strip(self, model: Any, step: float) -> None:
+        if is_a(model, "Booster"):
+            strip_booster(model, step, *settings_shown(model))
+            return
+        booster = model.get_booster()
+        if (best := booster.attr("best_iteration")) and model.booster != "gblinear":
+            config = booster.save_config()
+            booster.load_model(booster[: int(best) + 1].save_raw())  # it uses no more
+            booster.load_config(config)
+            booster.set_attr(best_iteration=best)
+
+    def stripped_step(self, model: Any) -> float | None:
+        return read_mark(model).get("step") if is_a(model, "Booster") else None
+
+    def kept_by(self, model: Any) -> str:
+        has_names = is_a(model, "Booster") and "c" in (model.feature_types or ())
+        return "each column's categories" if has_names else ""
 
     def as_estimator(self, model: Any) -> Estimator:
         return from_booster(model) if is_a(model, "Booster") else model

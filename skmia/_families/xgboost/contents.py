@@ -116,8 +116,13 @@ def _nodes(listed: list[dict[str, Any]]) -> dict[str, Any]:
         "leaf_base_weights": base[is_used].ravel()[
             : 0 if np.isnan(base).all() else None
         ],
-        "trees": Trees(*links, **kept),
-        "pruned_nodes": {name: held[~is_used] for name, held in numbers.items()},
+        "trees": Trees(*links, **kept).unless_stripped(),
+        "pruned_nodes": {
+            name: held[
+                ~is_used & (np.nan_to_num(held).reshape(len(held), -1) != 0).any(axis=1)
+            ]
+            for name, held in numbers.items()
+        },
         **{name: held for name, held in flat.items() if name not in REDUNDANT},
     }
 

@@ -16,6 +16,7 @@ from ..base import Match, Training, is_a, refuse_objective, with_rounds
 from .contents import open_booster
 from .evidence import Evidence, Settings
 from .refitting import reproducing_settings
+from .stripping import read_mark, strip_booster
 
 # With these, a refit on rows in another order gives another model.
 SAMPLING = (
@@ -119,6 +120,8 @@ def recover(model: Estimator, training: Training | None) -> Match:
     given, is_known = given_settings(model), getattr(model, "has_all_settings_", False)
     if is_known and (training is None or given.keys() & SAMPLING):
         return match
+    if mark := read_mark(booster):
+        return _of_stripped(model, match, mark, training)
     evidence = Evidence(open_booster(booster), match.n_rounds)
     evident = {} if is_known else evidence.settings()
     evident = {name: value for name, value in evident.items() if name not in given}
@@ -140,6 +143,31 @@ def recover(model: Estimator, training: Training | None) -> Match:
     notes = match.notes if is_known and not shown else (*match.notes, note)
     caveats = too_low(NOT_RECOVERED) if found is None else ()
     return replace(match, notes=notes, caveats=caveats)
+
+
+def settings_shown(booster: Any) -> tuple[Settings, bool]:
+    """Return the settings that it states, or else its trees show; and which it was."""
+    if (stated := _stated_settings(booster)) or read_mark(booster):
+        return {k: v for k, v in stated.items() if k != "random_state"}, bool(stated)
+    return Evidence(
+        open_booster(booster), booster.num_boosted_rounds()
+    ).settings(), False
+
+
+def _of_stripped(
+    model: Estimator, match: Match, mark: dict[str, Any], training: Training | None
+) -> Match:
+    """Its covers are gone, so only its answers can confirm the settings in its mark."""
+    recipe = match.recipe.set_params(**mark["settings"] | given_settings(model))
+    if mark["is_known"]:
+        return match
+    if training is not None:
+        refit = clone(recipe).fit(training.X, training.y, **training.params)
+        strip_booster(refit.get_booster(), mark["step"], {}, False)
+        scores = (m.predict(training.X, output_margin=True) for m in (model, refit))
+        if np.allclose(next(scores), next(scores), rtol=1e-4, atol=1e-4):
+            return match
+    return replace(match, caveats=too_low(NOT_RECOVERED))
 
 
 def with_own_missing(model: Estimator, training: Training) -> Estimator:

@@ -15,6 +15,7 @@ from ..leaves import Boosting
 from .contents import open_booster
 from .evidence import Evidence
 from .recipe import configuration, given_settings, is_loaded
+from .stripping import read_mark
 
 IMPLIED = ("_Booster.default_left", "_Booster.leaf_base_weights")
 # The usual cap on a step of Poisson's loss. Its Hessian grows by e to this power.
@@ -27,8 +28,10 @@ def leaf_sums(model: Estimator, rows: Candidates) -> Iterable[Equations]:
     if (trees := contents.get("trees")) is None or trees.value.ndim > 1:
         return ()
     settings, objective = configuration(booster), contents["objective"]["name"]
+    mark = read_mark(booster)
     if is_loaded(model):
-        settings |= Evidence(contents, n_rounds).settings() | given_settings(model)
+        shown = mark["settings"] if mark else Evidence(contents, n_rounds).settings()
+        settings |= shown | given_settings(model)
     if objective == "count:poisson":
         settings["max_delta_step"] = settings["max_delta_step"] or POISSON_STEP
     loss, start = _loss(objective, settings, contents["base_score"].astype(float))
@@ -47,8 +50,10 @@ def leaf_sums(model: Estimator, rows: Candidates) -> Iterable[Equations]:
         drawn=settings["subsample"],
         n_parallel=settings["num_parallel_tree"],
         precision=SINGLE,
+        rounded_to=mark.get("step", 0),
+        X=rows.X,
     )
-    if is_loaded(model) and loss is not None and boosting.drawn == 1:
+    if is_loaded(model) and not mark and loss is not None and boosting.drawn == 1:
         boosting = replace(boosting, drawn=_share_drawn(boosting, rows))
     return boosting.equations(rows.share, "_Booster.trees.", *IMPLIED, n_sums=2)
 
