@@ -51,6 +51,8 @@ ON_ARRAYS = [
     defenses.DPSGDClassifier(**QUICK),
     defenses.EntropyMonitor(LogisticRegression()),
     defenses.EntropyThresholder(LogisticRegression()),
+    defenses.PrivateBoostingClassifier(),
+    defenses.PrivateBoostingRegressor(),
     defenses.RiskFilter(LogisticRegression(), n_models=6, audit_again=False),
     defenses.SelectiveClassifier(LogisticRegression()),
     neural.NeuralClassifier(**QUICK),

@@ -1,6 +1,7 @@
 """Defences as classifiers, and their comparison against an attacker who knows them."""
 
 from ._adversarial import AdversarialRegularizationClassifier
+from ._boosting import PrivateBoostingClassifier, PrivateBoostingRegressor
 from ._compare import compare_defenses
 from ._conformal import ConformalClassifier
 from ._dpsgd import DPSGDClassifier
@@ -16,6 +17,8 @@ __all__ = [
     "DPSGDClassifier",
     "EntropyMonitor",
     "EntropyThresholder",
+    "PrivateBoostingClassifier",
+    "PrivateBoostingRegressor",
     "RiskFilter",
     "SelectiveClassifier",
     "compare_defenses",

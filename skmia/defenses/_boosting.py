@@ -1,0 +1,396 @@
+"""A differentially private learner for raw tables."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._utils.labels import as_labels, classification_labels
+from .._utils.random import stream
+from .._utils.typing import Array, Seed, Table
+from .._utils.units import number_units
+from .._utils.validation import check_fraction, check_same_length
+from .._utils.warnings import warn
+from ._bins import assign, centre_and_scale, numeric_bins, text_bins
+from ._cells import as_numbers, is_numeric, read_column, split_columns
+from ._descent import Loss, descend
+from ._ledger import Ledger, epsilon_at, mu_for, snap, tpr_at
+from ._losses import LogLoss, SquaredLoss, probabilities
+from ._people import People
+
+P = dict(bins=0.2, bpow=0.4)
+
+
+class BasePrivateBoosting(BaseEstimator, ABC):
+    """An additive model whose every number comes from a `Ledger`'s releases."""
+
+    #: The fitted attributes that the proof covers. The others are public.
+    released: ClassVar[tuple[str, ...]] = ("bins_", "effects_", "intercept_")
+
+    def __init__(
+        self, max_tpr: float = 0.05, fpr: float = 0.01, *, random_state: Seed = None
+    ) -> None:
+        self.max_tpr = max_tpr
+        self.fpr = fpr
+        self.random_state = random_state
+
+    def fit(self, X: Table, y: ArrayLike, units: ArrayLike | None = None) -> Self:
+        """Learn each column's effect from noisy sums.
+
+        Parameters
+        ----------
+        X : DataFrame, array or list of shape (n_rows, n_columns)
+            The raw table: numbers, dates, text, categories, booleans and gaps.
+        y : array-like of shape (n_rows,)
+            The target. Rows without one are left out, in silence.
+        units : array-like of shape (n_rows,), optional
+            Whose each row is. The guarantee is then by person, and each person
+            weighs the same. Rows without a label are left out, in silence.
+
+        Returns
+        -------
+        self
+        """
+        ledger = Ledger(self._check_limit(), stream(self.random_state))
+        columns = split_columns(X)
+        y, owners, is_used = _usable_rows(len(columns[0]), y, units)
+        y = self._read_target(y)
+        validate_data(self, X, skip_check_array=True)
+        self.is_numeric_ = [is_numeric(column) for column in columns]
+        cells = [c[is_used] for c in map(read_column, columns, self.is_numeric_)]
+        people = People(owners)
+
+        size = float(ledger.release(np.array(people.count), 1, 0.005))
+        size = max(size, ledger.deviation(1, 0.005))
+        loss = self._make_loss(y, people, size, ledger)
+        power = size * ledger.mu / math.sqrt(len(cells))
+        share = P["bins"] * min(1, 100 / power) ** P["bpow"] / len(cells)
+        found = {}
+        for numeric, find in ((True, numeric_bins), (False, text_bins)):
+            at = [j for j, kind in enumerate(self.is_numeric_) if kind == numeric]
+            chosen = [cells[j] for j in at]
+            made = find(chosen, people.weights, size, ledger, share * len(at))
+            found.update(zip(at, made, strict=True))
+        bins = [found[j] for j in range(len(cells))]
+        self.bins_ = [column.marks for column in bins]
+        rows = list(map(assign, cells, self.bins_, self.is_numeric_))
+        effects = descend(rows, bins, loss, people, size, ledger, units is not None)
+        intercept, *self.effects_ = (snap(effect, 2**-12) for effect in effects)
+        self.intercept_ = intercept[0]
+        self.mu_, self.fpr_ = ledger.spent(), float(self.fpr)
+        self.is_seeded_ = self.random_state is not None
+        self.by_unit_ = units is not None
+        return self
+
+    def certified_tpr(self, fpr: float | None = None) -> float:
+        """Return the most that any attacker can find of any person's membership.
+
+        Parameters
+        ----------
+        fpr : float, optional
+            The attacker's false-positive rate; by default, the one at `fit`.
+
+        Returns
+        -------
+        float
+            The proven ceiling on the true-positive rate.
+        """
+        self._check_proof()
+        fpr = self.fpr_ if fpr is None else check_fraction(fpr, "fpr")
+        return tpr_at(self.mu_, fpr)
+
+    def epsilon(self, delta: float) -> float:
+        """Return the least epsilon for which the fit is (epsilon, delta)-private.
+
+        Parameters
+        ----------
+        delta : float
+            The chance that the bound fails; keep it well below one over the people.
+
+        Returns
+        -------
+        float
+        """
+        self._check_proof()
+        return epsilon_at(self.mu_, check_fraction(delta, "delta", closed=False))
+
+    def _check_limit(self) -> float:
+        max_tpr = check_fraction(self.max_tpr, "max_tpr", closed=False)
+        fpr = check_fraction(self.fpr, "fpr", closed=False)
+        if (mu := mu_for(max_tpr, fpr)) < 1e-6:
+            raise ValueError(
+                f"max_tpr={max_tpr:g} must be above fpr={fpr:g}, which guessing "
+                "reaches. Raise max_tpr, or lower fpr."
+            )
+        return mu
+
+    def _check_proof(self) -> None:
+        check_is_fitted(self)
+        if self.is_seeded_:
+            warn(
+                "The noise came from random_state, so the proof does not hold against "
+                "someone who guesses that seed. For a release, fit with "
+                "random_state=None.",
+                UserWarning,
+            )
+
+    def _scores(self, X: Table) -> Array:
+        check_is_fitted(self)
+        columns = split_columns(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        cells = map(read_column, columns, self.is_numeric_)
+        rows = map(assign, cells, self.bins_, self.is_numeric_)
+        effects = zip(self.effects_, rows, strict=True)
+        return self.intercept_ + sum(effect[at] for effect, at in effects)
+
+    @abstractmethod
+    def _read_target(self, y: Array) -> Array: ...
+
+    @abstractmethod
+    def _make_loss(
+        self, y: Array, people: People, size: float, ledger: Ledger
+    ) -> Loss: ...
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if self.__sklearn_is_fitted__():
+            state["random_state"] = None
+        return state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "mu_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def _usable_rows(
+    n_rows: int, y: ArrayLike | None, units: ArrayLike | None
+) -> tuple[Array, Array, Array]:
+    """Leave out rows without a target or a unit: an error would tell of one cell."""
+    if y is None:
+        as_labels(y)
+    has_text = isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U"
+    y = np.asarray(y, dtype=object if has_text else None)
+    y = column_or_1d(y, warn=True)
+    check_same_length(X=n_rows, y=len(y))
+    owners = np.arange(n_rows)
+    if units is not None:
+        labels = np.asarray(units, dtype=object if isinstance(units, list) else None)
+        if labels.shape not in ((n_rows,), (n_rows, 1)):
+            raise ValueError(
+                f"units needs one label for each of the {n_rows} rows; got shape "
+                f"{labels.shape}. Pass the column itself, not its name."
+            )
+        owners = number_units(labels.ravel())
+    is_used = ~pd.isna(y) & (owners >= 0)
+    if not is_used.any():
+        raise ValueError(
+            "Input y contains NaN, or units does, in every row. Fill them."
+        )
+    return y[is_used], number_units(owners[is_used]), is_used
+
+
+class PrivateBoostingClassifier(ClassifierMixin, BasePrivateBoosting):
+    """A classifier for raw tables, with a proven ceiling on every membership attack.
+
+    It adds up one effect for each column, boosted on noisy sums. It needs no bounds,
+    lists of categories or tuning: the limit sets the noise, and a noisy count of the
+    people sets the rest.
+
+    The fit is mu-Gaussian differentially private, with mu = Φ⁻¹(max_tpr) - Φ⁻¹(fpr),
+    for adding or removing one row, or with `units` all the rows of one person. The
+    proof covers the attributes named in `released`, and so every prediction, against
+    an attacker who holds the file and knows all the other rows.
+
+    It takes as public the names of the columns, whether each is numeric or text, a
+    classifier's list of classes, and that the table has a usable row. It leaves out
+    steps fitted before the model, choices made on the same rows, other fits on them,
+    and the time that a fit takes. The noise is drawn in floating point, and not from a
+    cryptographic generator.
+
+    Parameters
+    ----------
+    max_tpr : float, default=0.05
+        The most that any attacker may find of the members, at `fpr`.
+    fpr : float, default=0.01
+        The false-positive rate at which `max_tpr` holds.
+    random_state : int, RandomState or Generator, optional
+        For tests. Whoever guesses it can remove the noise, so leave it None for a
+        release. A fitted model's file and copies do not keep it.
+
+    Attributes
+    ----------
+    mu_ : float
+        What the releases spent.
+    fpr_ : float
+        The `fpr` at `fit`.
+    is_seeded_, by_unit_ : bool
+        Whether `fit` had a `random_state`, and `units`.
+    is_numeric_ : list of bool
+        Which columns hold numbers or dates. Categories and booleans count as text.
+    bins_ : list of ndarray
+        For each column, the edges between its bins, or the hashes that have a bin.
+    effects_ : list of ndarray of shape (n_bins, n_scores)
+        What each bin adds to the scores. The last is for a numeric column's gaps, or
+        for rare and unknown text. Only three or more classes have several scores.
+    intercept_ : ndarray of shape (n_scores,)
+        The scores before any effect.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+
+    See Also
+    --------
+    PrivateBoostingRegressor : The same for numbers.
+    skmia.plotting.ColumnEffectsDisplay : Shows what it learned of each column.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/release>`.
+
+    References
+    ----------
+    Dong, Roth and Su (2022), "Gaussian Differential Privacy".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> X, y = make_classification(2000, random_state=0)
+    >>> model = PrivateBoostingClassifier(max_tpr=0.05).fit(X, y)
+    >>> round(model.certified_tpr(), 3), round(model.epsilon(1e-5), 1)
+    (0.05, 2.8)
+    """
+
+    def predict_proba(self, X: Table) -> Array:
+        """Return the probability of each of `classes_`, for each row."""
+        proba = probabilities(self._scores(X))
+        return np.hstack([1 - proba, proba]) if proba.shape[1] == 1 else proba
+
+    def predict(self, X: Table) -> Array:
+        """Return each row's likeliest class."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _read_target(self, y: Array) -> Array:
+        labels, found = pd.factorize(y)
+        # Only the public list is checked; repeated, lest it look like a column of ids.
+        found, self.classes_ = classification_labels(np.tile(found, 3))
+        return np.searchsorted(self.classes_, found)[labels]
+
+    def _make_loss(self, y: Array, people: People, size: float, ledger: Ledger) -> Loss:
+        exact = np.bincount(y, people.weights, len(self.classes_))
+        counts = ledger.release(exact, 1, 0.005)
+        return LogLoss(y, np.maximum(counts, ledger.deviation(1, 0.005)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on the checks' tiny tables
+        return tags
+
+
+class PrivateBoostingRegressor(RegressorMixin, BasePrivateBoosting):
+    """A regressor for raw tables, with a proven ceiling on every membership attack.
+
+    It adds up one effect for each column, boosted on noisy sums. It needs no bounds,
+    lists of categories or tuning: the limit sets the noise, and a noisy count of the
+    people sets the rest.
+
+    The fit is mu-Gaussian differentially private, with mu = Φ⁻¹(max_tpr) - Φ⁻¹(fpr),
+    for adding or removing one row, or with `units` all the rows of one person. The
+    proof covers the attributes named in `released`, and so every prediction, against
+    an attacker who holds the file and knows all the other rows.
+
+    It takes as public the names of the columns, whether each is numeric or text, a
+    classifier's list of classes, and that the table has a usable row. It leaves out
+    steps fitted before the model, choices made on the same rows, other fits on them,
+    and the time that a fit takes. The noise is drawn in floating point, and not from a
+    cryptographic generator.
+
+    Parameters
+    ----------
+    max_tpr : float, default=0.05
+        The most that any attacker may find of the members, at `fpr`.
+    fpr : float, default=0.01
+        The false-positive rate at which `max_tpr` holds.
+    random_state : int, RandomState or Generator, optional
+        For tests. Whoever guesses it can remove the noise, so leave it None for a
+        release. A fitted model's file and copies do not keep it.
+
+    Attributes
+    ----------
+    mu_ : float
+        What the releases spent.
+    fpr_ : float
+        The `fpr` at `fit`.
+    is_seeded_, by_unit_ : bool
+        Whether `fit` had a `random_state`, and `units`.
+    is_numeric_ : list of bool
+        Which columns hold numbers or dates. Categories and booleans count as text.
+    bins_ : list of ndarray
+        For each column, the edges between its bins, or the hashes that have a bin.
+    effects_ : list of ndarray of shape (n_bins, n_scores)
+        What each bin adds to the scores. The last is for a numeric column's gaps, or
+        for rare and unknown text. Only three or more classes have several scores.
+    intercept_ : ndarray of shape (n_scores,)
+        The scores before any effect.
+    centre_, scale_ : float
+        The target's noisy centre and spread. A prediction is `centre_` plus `scale_`
+        times the sum of `intercept_` and the effects.
+
+    See Also
+    --------
+    PrivateBoostingClassifier : The same for classes.
+    skmia.plotting.ColumnEffectsDisplay : Shows what it learned of each column.
+
+    Notes
+    -----
+    Read more in the :doc:`guide </guide/release>`.
+
+    References
+    ----------
+    Dong, Roth and Su (2022), "Gaussian Differential Privacy".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_regression
+    >>> X, y = make_regression(2000, 5, random_state=0)
+    >>> model = PrivateBoostingRegressor(max_tpr=0.05).fit(X, y)
+    >>> round(model.certified_tpr(fpr=0.001), 3)
+    0.008
+    """
+
+    released = (*BasePrivateBoosting.released, "centre_", "scale_")
+
+    def predict(self, X: Table) -> Array:
+        """Return each row's expected target."""
+        scores = self._scores(X)[:, 0]
+        return self.centre_ + self.scale_ * scores
+
+    def _read_target(self, y: Array) -> Array:
+        y = as_numbers(
+            pd.Series(y, name="y", dtype=object if y.dtype == object else None)
+        )
+        if not np.isfinite(y).any():
+            raise ValueError("Input y contains infinity or NaN in every row. Fill it.")
+        return y
+
+    def _make_loss(self, y: Array, people: People, size: float, ledger: Ledger) -> Loss:
+        share = min(0.1, max(0.005, ledger.share(1, size / 100)))
+        (bins,) = numeric_bins([y], people.weights, size, ledger, share)
+        self.centre_, self.scale_ = centre_and_scale(bins)
+        with np.errstate(all="ignore"):
+            standard = np.nan_to_num((y - self.centre_) / self.scale_)
+        return SquaredLoss(np.clip(standard, -1e6, 1e6))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # on the checks' tiny tables
+        return tags

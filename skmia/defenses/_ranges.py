@@ -1,0 +1,146 @@
+"""Find where numeric columns lie, at any scale and offset, from noisy counts.
+
+Floats are handled as keys: integers in the same order, evenly spaced within each
+power of two. The first histogram has a cell for every power of two. Cells that hold
+many people are then split again and again, down to a single float if need be.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils.typing import Array
+from ._ledger import Ledger
+
+OCTAVE = 2**51
+OCTAVES = np.arange(-2048, 2049) * OCTAVE
+N_PARTS = 64
+# Deviations by which a count must stand out. Few cells of the first histogram are
+# everyday sizes, so these can be given the benefit of the doubt.
+EVIDENCE = 3.0
+FIRST_EVIDENCE = np.where(np.abs(np.arange(-2048, 2048) - 1028) <= 16, 2.5, 4.5)
+FIRST_EVIDENCE[2048] = 2.5  # zero
+ZOOM_BUDGET = 0.2
+
+
+class Span(NamedTuple):
+    """The keys from `start` on, with a noisy count of the people in them."""
+
+    start: int
+    width: int
+    mass: float
+
+
+def to_keys(values: Array) -> Array:
+    sizes = np.minimum(np.abs(values), np.finfo(float).max).view(np.int64) >> 1
+    return np.where(values < 0, -sizes, sizes)
+
+
+def from_keys(keys: Array) -> Array:
+    sizes = np.minimum(np.abs(keys), 2047 * OCTAVE - 1) << 1
+    return np.sign(keys) * sizes.view(float)
+
+
+class Tally:
+    """Counts the people of a column between any keys."""
+
+    def __init__(self, values: Array, weights: Array) -> None:
+        is_gap = np.isnan(values)
+        keys = to_keys(values[~is_gap])
+        order = np.argsort(keys)
+        self.keys, self.gaps = keys[order], weights[is_gap].sum()
+        self.below = np.append(0, np.cumsum(weights[~is_gap][order]))
+
+    def between(self, edges: Array) -> Array:
+        return np.diff(self.below[np.searchsorted(self.keys, edges)])
+
+
+def release_each(ledger: Ledger, counts: list[Array], share: float) -> list[Array]:
+    """Release histograms, to each of which a person adds 1 at most."""
+    flat = np.concatenate([count.ravel() for count in counts])
+    noisy = ledger.release(flat, math.sqrt(len(counts)), share)
+    parts = np.split(noisy, np.cumsum([count.size for count in counts])[:-1])
+    return [part.reshape(c.shape) for part, c in zip(parts, counts, strict=True)]
+
+
+def locate(
+    tallies: list[Tally], size: float, ledger: Ledger, share: float
+) -> list[list[Span]]:
+    """Return the spans that each column occupies."""
+    deviation = ledger.deviation(math.sqrt(len(tallies)), share)
+    found, fresh = [], []
+    for counts in release_each(ledger, [t.between(OCTAVES) for t in tallies], share):
+        spans = _peaks(counts[None], OCTAVES[None], deviation * FIRST_EVIDENCE)[0]
+        fresh.append([s._replace(width=1) if s.start == 0 else s for s in spans])
+        found.append(list[Span]())
+    floor, cheap = ledger.left - ZOOM_BUDGET, 0.02
+    while n_open := sum(any(s.width > 1 for s in spans) for spans in fresh):
+        # Enough to follow a crowd, or more if that costs little.
+        deviation = min(size / 16, ledger.deviation(math.sqrt(n_open), cheap))
+        deviation = max(deviation, ledger.deviation(math.sqrt(n_open), ZOOM_BUDGET / 3))
+        crowded = {}
+        for column, spans in enumerate(fresh):
+            if heavy := [s for s in spans if s.width > 1 and s.mass > 7 * deviation]:
+                crowded[column] = heavy
+        share = ledger.share(math.sqrt(len(crowded)), deviation)
+        if not crowded or ledger.left - share < floor:
+            break
+        grids = {column: _split(spans) for column, spans in crowded.items()}
+        exact = [tallies[column].between(grid) for column, grid in grids.items()]
+        noisy = dict(zip(grids, release_each(ledger, exact, share), strict=True))
+        for column, spans in enumerate(fresh):
+            found[column] += [s for s in spans if s not in crowded.get(column, ())]
+            fresh[column] = []
+            if column in crowded:
+                parts = _refine(
+                    crowded[column], noisy[column], grids[column], deviation
+                )
+                found[column] += parts[0]
+                fresh[column] = parts[1]
+        cheap = 0.002
+    return [old + new for old, new in zip(found, fresh, strict=True)]
+
+
+def _split(spans: list[Span]) -> Array:
+    """Return each span's edges. Its first key, a round number, has a cell to itself."""
+    starts, widths = np.array([span[:2] for span in spans]).T[:, :, None]
+    steps = np.maximum(widths // N_PARTS, 1) * np.arange(1, N_PARTS + 1)
+    return np.hstack([starts, starts + 1, starts + np.minimum(steps, widths)])
+
+
+def _refine(
+    spans: list[Span], counts: Array, edges: Array, deviation: float
+) -> tuple[list[Span], list[Span]]:
+    """Return the spans that are settled, and those that may be split again."""
+    settled, fresh = [], []
+    firsts = counts[:, 0].copy()
+    is_atom = firsts > EVIDENCE * deviation
+    counts[:, 1] += np.where(is_atom, 0, firsts)
+    grid = np.delete(edges, 1, axis=1)
+    peaks = _peaks(counts[:, 1:], grid, np.full(N_PARTS, EVIDENCE * deviation))
+    for span, parts, first in zip(spans, peaks, firsts * is_atom, strict=True):
+        rest = span.mass - first - sum(part.mass for part in parts)
+        if first:
+            settled.append(Span(span.start, 1, first))
+        if rest > max(2 * deviation, span.mass / 5):
+            settled.append(span._replace(mass=rest))
+        for part in parts:
+            (fresh if part.width <= span.width // 16 else settled).append(part)
+    return settled, fresh
+
+
+def _peaks(counts: Array, edges: Array, bars: Array) -> list[list[Span]]:
+    """Find the cells of each row that stand out, then such runs of 2, 4... others."""
+    found: list[list[Span]] = [[] for _ in counts]
+    free = np.ones(counts.shape)
+    for run in (1, 2, 4, 8, 16):
+        is_peak = counts > bars * np.sqrt(np.maximum(free, 1))
+        for row, at in zip(*np.nonzero(is_peak), strict=True):
+            start, end = int(edges[row, at * run]), int(edges[row, (at + 1) * run])
+            if end > start:
+                found[row].append(Span(start, end - start, float(counts[row, at])))
+        counts, free = counts * ~is_peak, free * ~is_peak
+        counts, free = counts[:, ::2] + counts[:, 1::2], free[:, ::2] + free[:, 1::2]
+        bars = np.maximum(bars[::2], bars[1::2])
+    return found
