@@ -10,7 +10,7 @@ from ._cells import N_HASHES
 from ._ledger import Ledger
 from ._ranges import OCTAVES, Span, Tally, from_keys, locate, release_each
 
-P = dict(text=3.6, pieces=2.5, merge=1.5, maxb=128, loc=1.0, cnt=0.7, txt=1.0)
+P = dict(bins=0.2, text=3.6, pieces=1.5, merge=1.3, maxb=128, loc=1.0, cnt=0.7, txt=1.0)
 
 
 class Bins(NamedTuple):
@@ -30,12 +30,22 @@ def assign(cells: Array, marks: Array, numeric: bool) -> Array:
     return lookup[cells]
 
 
+def choose_bins(
+    cells: list[Array], is_numeric: list[bool], weights: Array, ledger: Ledger
+) -> list[Bins]:
+    each = P["bins"] * min(1, 100 / ledger.power(len(cells))) ** 0.4 / len(cells)
+    found: dict[int, Bins] = {}
+    for numeric, find in ((True, numeric_bins), (False, text_bins)):
+        if at := [j for j, kind in enumerate(is_numeric) if kind == numeric]:
+            made = find([cells[j] for j in at], weights, ledger, each * len(at))
+            found.update(zip(at, made, strict=True))
+    return [found[j] for j in range(len(cells))]
+
+
 def text_bins(
-    columns: list[Array], weights: Array, size: float, ledger: Ledger, share: float
+    columns: list[Array], weights: Array, ledger: Ledger, share: float
 ) -> list[Bins]:
     """Give a bin to each hash that stands out from the noise."""
-    if not columns:
-        return []
     share *= P["txt"]
     deviation = ledger.deviation(math.sqrt(len(columns)), share)
     exact = [np.bincount(hashes, weights, N_HASHES) for hashes in columns]
@@ -43,19 +53,17 @@ def text_bins(
     for counts in release_each(ledger, exact, share):
         fullest = np.argsort(-counts, kind="stable")[: 2 * P["maxb"]]
         marks = np.sort(fullest[counts[fullest] > P["text"] * deviation])
-        others = max(size - counts[marks].sum(), deviation)
+        others = max(ledger.size - counts[marks].sum(), deviation)
         found.append(Bins(marks, np.append(counts[marks], others)))
     return found
 
 
 def numeric_bins(
-    columns: list[Array], weights: Array, size: float, ledger: Ledger, share: float
+    columns: list[Array], weights: Array, ledger: Ledger, share: float
 ) -> list[Bins]:
     """Cut the spans that a column occupies, count again, and join thin pieces."""
-    if not columns:
-        return []
     tallies = [Tally(values, weights) for values in columns]
-    located = locate(tallies, size, ledger, share * P["loc"])
+    located = locate(tallies, ledger, share * P["loc"])
     share *= P["cnt"]
     deviation = ledger.deviation(math.sqrt(len(columns)), share)
     cuts = [_cut(spans, P["pieces"] * deviation) for spans in located]

@@ -1,6 +1,5 @@
 """A differentially private learner for raw tables."""
 
-import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
@@ -17,14 +16,13 @@ from .._utils.typing import Array, Seed, Table
 from .._utils.units import number_units
 from .._utils.validation import check_fraction, check_same_length
 from .._utils.warnings import warn
-from ._bins import assign, centre_and_scale, numeric_bins, text_bins
+from ._bins import assign, centre_and_scale, choose_bins, numeric_bins
 from ._cells import as_numbers, is_numeric, read_column, split_columns
-from ._descent import Loss, descend
-from ._ledger import Ledger, epsilon_at, mu_for, snap, tpr_at
-from ._losses import LogLoss, SquaredLoss, probabilities
+from ._descent import Descent
+from ._ledger import COUNT_SHARE, Ledger, epsilon_at, mu_for, snap, tpr_at
+from ._losses import LogLoss, Loss, SquaredLoss, probabilities
 from ._people import People
-
-P = dict(bins=0.2, bpow=0.4)
+from ._shapes import Shapes
 
 
 class BasePrivateBoosting(BaseEstimator, ABC):
@@ -57,30 +55,21 @@ class BasePrivateBoosting(BaseEstimator, ABC):
         -------
         self
         """
-        ledger = Ledger(self._check_limit(), stream(self.random_state))
+        mu, generator = self._check_limit(), stream(self.random_state)
         columns = split_columns(X)
         y, owners, is_used = _usable_rows(len(columns[0]), y, units)
         y = self._read_target(y)
         validate_data(self, X, skip_check_array=True)
         self.is_numeric_ = [is_numeric(column) for column in columns]
         cells = [c[is_used] for c in map(read_column, columns, self.is_numeric_)]
-        people = People(owners)
+        people = People(owners, are_named=units is not None)
 
-        size = float(ledger.release(np.array(people.count), 1, 0.005))
-        size = max(size, ledger.deviation(1, 0.005))
-        loss = self._make_loss(y, people, size, ledger)
-        power = size * ledger.mu / math.sqrt(len(cells))
-        share = P["bins"] * min(1, 100 / power) ** P["bpow"] / len(cells)
-        found = {}
-        for numeric, find in ((True, numeric_bins), (False, text_bins)):
-            at = [j for j, kind in enumerate(self.is_numeric_) if kind == numeric]
-            chosen = [cells[j] for j in at]
-            made = find(chosen, people.weights, size, ledger, share * len(at))
-            found.update(zip(at, made, strict=True))
-        bins = [found[j] for j in range(len(cells))]
+        ledger = Ledger(mu, people.count, generator)
+        loss = self._make_loss(y, people.weights, ledger)
+        bins = choose_bins(cells, self.is_numeric_, people.weights, ledger)
         self.bins_ = [column.marks for column in bins]
         rows = list(map(assign, cells, self.bins_, self.is_numeric_))
-        effects = descend(rows, bins, loss, people, size, ledger, units is not None)
+        effects = Descent(rows, Shapes(bins), loss, people, ledger).run()
         intercept, *self.effects_ = (snap(effect, 2**-12) for effect in effects)
         self.intercept_ = intercept[0]
         self.mu_, self.fpr_ = ledger.spent(), float(self.fpr)
@@ -153,9 +142,7 @@ class BasePrivateBoosting(BaseEstimator, ABC):
     def _read_target(self, y: Array) -> Array: ...
 
     @abstractmethod
-    def _make_loss(
-        self, y: Array, people: People, size: float, ledger: Ledger
-    ) -> Loss: ...
+    def _make_loss(self, y: Array, weights: Array, ledger: Ledger) -> Loss: ...
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -285,10 +272,10 @@ class PrivateBoostingClassifier(ClassifierMixin, BasePrivateBoosting):
         found, self.classes_ = classification_labels(np.tile(found, 3))
         return np.searchsorted(self.classes_, found)[labels]
 
-    def _make_loss(self, y: Array, people: People, size: float, ledger: Ledger) -> Loss:
-        exact = np.bincount(y, people.weights, len(self.classes_))
-        counts = ledger.release(exact, 1, 0.005)
-        return LogLoss(y, np.maximum(counts, ledger.deviation(1, 0.005)))
+    def _make_loss(self, y: Array, weights: Array, ledger: Ledger) -> Loss:
+        exact = np.bincount(y, weights, len(self.classes_))
+        counts = ledger.release(exact, 1, COUNT_SHARE)
+        return LogLoss(y, np.maximum(counts, ledger.deviation(1, COUNT_SHARE)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -382,13 +369,15 @@ class PrivateBoostingRegressor(RegressorMixin, BasePrivateBoosting):
             raise ValueError("Input y contains infinity or NaN in every row. Fill it.")
         return y
 
-    def _make_loss(self, y: Array, people: People, size: float, ledger: Ledger) -> Loss:
-        share = min(0.1, max(0.005, ledger.share(1, size / 100)))
-        (bins,) = numeric_bins([y], people.weights, size, ledger, share)
+    def _make_loss(self, y: Array, weights: Array, ledger: Ledger) -> Loss:
+        share = min(0.1, max(COUNT_SHARE, ledger.share(1, ledger.size / 100)))
+        (bins,) = numeric_bins([y], weights, ledger, share)
         self.centre_, self.scale_ = centre_and_scale(bins)
         with np.errstate(all="ignore"):
             standard = np.nan_to_num((y - self.centre_) / self.scale_)
-        return SquaredLoss(np.clip(standard, -1e6, 1e6))
+        return SquaredLoss(
+            np.clip(standard, -1e6, 1e6), ledger.power(self.n_features_in_)
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -4,6 +4,8 @@ import datetime
 import hashlib
 import math
 from contextlib import suppress
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,10 @@ from .._utils.tables import as_frame, is_polars
 from .._utils.typing import Array, Table
 
 N_HASHES = 4096
-# What pandas calls a column of objects that all have a size.
-SIZED = {
-    *("integer", "floating", "mixed-integer-float", "integer-na", "decimal", "empty"),
-    *("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period"),
-}
+SIZED = (
+    *(Real, Decimal, np.datetime64, np.bool_, pd.Period),
+    *(datetime.date, datetime.time, datetime.timedelta),
+)
 SPELLINGS = {"true": "1.0", "false": "0.0", "nan": ""}
 
 
@@ -52,7 +53,9 @@ def split_columns(X: Table) -> list[pd.Series]:
 def is_numeric(column: pd.Series) -> bool:
     """Tell numbers and dates from text, categories and booleans."""
     if column.dtype == object:
-        return pd.api.types.infer_dtype(column.dropna()) in SIZED
+        kinds = set(map(type, column.dropna()))
+        is_boolean = bool(kinds) and kinds <= {bool, np.bool_}
+        return not is_boolean and all(issubclass(kind, SIZED) for kind in kinds)
     return column.dtype.kind in "iufmM" or isinstance(column.dtype, pd.PeriodDtype)
 
 
@@ -124,7 +127,7 @@ def as_hashes(column: pd.Series) -> Array:
 
 def _spell(text: str) -> str:
     """Give 1, 1.0, " 1" and True one spelling."""
-    text = text.strip()
+    text = text.strip().removesuffix(" 00:00:00")  # a date, once parsed
     with suppress(ValueError):
         text = repr(float(text) + 0.0)
     return SPELLINGS.get(text.lower(), text)

@@ -1,149 +1,162 @@
 """Fit the columns' effects from noisy sums of clipped gradients."""
 
 import math
-from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 
 from .._utils.typing import Array
-from ._bins import Bins
 from ._ledger import Ledger
+from ._losses import Loss
 from ._people import People
 from ._shapes import Shapes
 
-P = dict(
-    stages=6,
-    passes=10,
-    clip=0.5,
-    time=1.0,
-    tpow=0.5,
-    beta=0.6,
-    burn=0.25,
-    gauge=0.02,
-    reg=1.0,
-    explore=0.1,
-    ramp=0.0,
-    rclip=1.2,
-    cal=0.02,
-    forget=0.7,
-    hmix=0.5,
-    cpow=0.0,
-)
+P = dict(time=0.7, reg=1.5, stab=2.0, passes=10, cal=0.025, calprior=0.1)
+N_STAGES, N_CALIBRATIONS = 6, 6
+MOMENTUM = 0.6
+UNAVERAGED = 0.2  # the first passes, as a share of all
 
 
-class Loss(Protocol):
-    start: Array  # the scores before any column is used
+class Descent:
+    """Passes over the rows, each of which releases the gradient of every shape.
 
-    def residuals(self, scores: Array) -> Array: ...
+    A pass turns its release into an estimate of each coefficient, and steps towards
+    that estimate as shrunk by the prior. Each stage of passes first revises the
+    prior from the estimates so far, and moves the budget to the shapes that matter.
+    """
 
-    def gauge(
-        self, scores: Array, people: People, size: float, ledger: Ledger, share: float
-    ) -> tuple[float, float, float]: ...
-
-
-def descend(
-    rows: list[Array],
-    bins: list[Bins],
-    loss: Loss,
-    people: People,
-    size: float,
-    ledger: Ledger,
-    by_unit: bool,
-) -> list[Array]:
-    """Return the intercept, and then each column's effect by bin."""
-    shapes = Shapes(bins)
-    rows = [np.zeros_like(people.units), *rows]
-    at = np.column_stack(rows) + shapes.first_bins[:-1]
-    design = sparse.csr_array(
-        (np.ones(at.size), at.ravel(), np.arange(0, at.size + 1, at.shape[1])),
-        shape=(len(at), shapes.first_bins[-1]),
-    )
-    back = design.T
-    power = size * ledger.mu / math.sqrt(len(bins))
-    n_stages, n_passes = P["stages"], P["passes"]
-    gauge = P["gauge"] * min(1, 300 / power) ** 0.5 / n_stages
-    budget = ledger.left - P["cal"] - gauge * n_stages * (1 + by_unit)
-    ramp = np.arange(1, n_stages + 1) ** P["ramp"]
-    ramp = ramp / ramp.sum()
-    coefs = np.zeros((len(shapes.column), len(loss.start)))
-    coefs[0] = loss.start
-    velocity, average, seen = (np.zeros_like(coefs) for _ in range(3))
-    precision, total = np.full(len(coefs), 1e-9), 0.0
-    time = P["time"] * 6 * max(power / 100, 0.3) ** P["tpow"]
-    scores = design @ (shapes.values @ coefs)
-    for stage in range(n_stages):
-        clip, curvature, variance = loss.gauge(
-            scores, people, size, ledger, gauge, power
+    def __init__(
+        self,
+        rows: list[Array],
+        shapes: Shapes,
+        loss: Loss,
+        people: People,
+        ledger: Ledger,
+    ) -> None:
+        self.shapes, self.loss, self.people, self.ledger = shapes, loss, people, ledger
+        self.power = ledger.power(len(rows))
+        # Many columns can be alike, which calls for shorter steps and so for more.
+        self.n_passes = round(P["passes"] * min(max(len(rows) / 20, 1), 9) ** 0.5)
+        self.rows = [np.zeros_like(people.units), *rows]
+        at = np.column_stack(self.rows) + shapes.first_bins[:-1]
+        self.design = sparse.csr_array(
+            (np.ones(at.size), at.ravel(), np.arange(0, at.size + 1, at.shape[1])),
+            shape=(len(at), shapes.first_bins[-1]),
         )
-        sampling = variance / (size * curvature**2)
-        beliefs = shapes.believe(seen / precision[:, None], sampling + 1 / precision)
-        noise = (ledger.deviation(clip, budget) / (size * curvature)) ** 2
-        focus = _allot(beliefs, sampling, noise)
-        if stage < n_stages / 2:
-            focus = (1 - P["explore"]) * focus + P["explore"] / len(focus)
+        self.coefs = np.zeros((len(shapes.column), len(loss.start)))
+        self.coefs[0] = loss.start
+        self.velocity = np.zeros_like(self.coefs)
+        self.scores = self.design @ (shapes.values @ self.coefs)
+        # The estimates so far, summed by their precision.
+        self.evidence = np.zeros_like(self.coefs)
+        self.precision = np.full_like(self.coefs, 1e-9)
+
+    def run(self) -> list[Array]:
+        """Spend what is left. Return the intercept, then each column's effects."""
+        gauge = 0.02 * min(1, 300 / self.power) ** 0.5 / N_STAGES
+        n_gauges = N_STAGES * (1 + self.people.are_named)
+        budget = self.ledger.left - P["cal"] - n_gauges * gauge
+        path = []
+        for stage in range(N_STAGES):
+            self.loss.gauge(self.scores, self.people.weights, self.ledger, gauge)
+            path += self._stage(budget, gauge, explore=0.1 * (stage < N_STAGES / 2))
+        coefs = np.mean(path[round(UNAVERAGED * len(path)) :], axis=0)
+        return np.split(self._calibrated(coefs), self.shapes.first_bins[1:-1])
+
+    def _stage(self, budget: float, gauge: float, explore: float) -> list[Array]:
+        loss, ledger = self.loss, self.ledger
+        hessian = ledger.size * loss.curvature
+        # An estimate's squared error from sampling, and from noise at full focus.
+        sampling = loss.dispersion / hessian
+        noise = (ledger.deviation(loss.clip, budget) / hessian) ** 2
+        beliefs = self.shapes.believe(
+            self.evidence / self.precision, sampling + 1 / self.precision
+        )
+        focus = _allot(beliefs, sampling.min(), noise.min())
+        focus = ((1 - explore) * focus + explore / len(focus))[:, None]
         scales = np.sqrt(focus)
-        features = [b * scales[shapes.column == j] for j, b in enumerate(shapes.blocks)]
-        overlaps = people.overlaps(features, rows)
-        if by_unit:
-            residuals = loss.residuals(scores)
-            apart = people.mean(np.sqrt(overlaps[0] * (residuals**2).sum(axis=1)))
-            ratios = np.minimum(
-                people.lengths(residuals, overlaps) / (apart + 1e-300), 1
-            )
-            ratio = 0.5 + float(ledger.release(np.sum(ratios - 0.5), 0.5, gauge)) / size
-            ratio = min(max(ratio, 0.25), 1)
-            clip, noise, sampling = clip * ratio, noise * ratio**2, sampling * ratio**2
-        trust = (
-            beliefs * focus / (beliefs * focus + P["reg"] * (sampling * focus + noise))
-        )
+        overlaps = self.people.overlaps(self.shapes.scaled(scales[:, 0]), self.rows)
+        ratio = self._cancelling(overlaps, gauge) if self.people.are_named else 1.0
+        signal = beliefs[:, None] * focus
+        trust = signal / (signal + P["reg"] * ratio**2 * (sampling * focus + noise))
         trust[0] = 1
-        stiff = np.zeros(len(rows))
-        np.maximum.at(stiff, shapes.column, trust)
-        beta = P["beta"]
-        step = min(
-            time / (n_stages * n_passes) * (1 - beta),
-            2 * (1 + beta) / stiff[1:].sum().clip(4),
+        step = self._step(trust)
+        n_passes = N_STAGES * self.n_passes
+        gain = focus / (noise * ratio**2 * n_passes)
+        unscale = np.divide(1, scales, where=focus > 0, out=0 * focus) / hessian
+        clip, path = loss.clip * ratio, []
+        for _ in range(self.n_passes):
+            sums = scales * self._gradient(overlaps, clip)
+            estimates = self.coefs + unscale * ledger.release(
+                sums, clip, budget / n_passes
+            )
+            self.evidence += gain * estimates
+            self.precision += gain
+            self.velocity *= MOMENTUM
+            self.velocity += step * (trust * estimates - self.coefs)
+            self.coefs = self.coefs + self.velocity
+            self.scores = self.design @ (self.shapes.values @ self.coefs)
+            path.append(self.coefs)
+        return path
+
+    def _gradient(self, overlaps: tuple[Array, Array], clip: float) -> Array:
+        """Sum the people's gradients, each cut to a length of `clip` once scaled."""
+        people, residuals = self.people, self.loss.residuals(self.scores)
+        kept = clip / np.maximum(people.lengths(residuals, overlaps), clip)
+        residuals *= (kept[people.units] * people.weights)[:, None]
+        return self.shapes.transposed @ (self.design.T @ residuals)
+
+    def _cancelling(self, overlaps: tuple[Array, Array], share: float) -> float:
+        """Release how much shorter a person's gradient is than their rows' are."""
+        people, residuals = self.people, self.loss.residuals(self.scores)
+        apart = np.sqrt(overlaps[0] * (residuals**2).sum(axis=1))
+        apart = np.bincount(people.units, people.weights * apart)
+        lost = np.maximum(apart - people.lengths(residuals, overlaps), 0)
+        total = self.ledger.release(np.sum(lost / (apart + 1e-300)), 1, share)
+        return float(np.clip(1 - total / self.ledger.size, 0.25, 1))
+
+    def _step(self, trust: Array) -> float:
+        """Go further where the noise allows, but stay stable if columns are copies."""
+        distance = P["time"] * 6 * max(self.power / 100, 0.3) ** 0.5
+        by_column = np.zeros(len(self.rows))
+        np.maximum.at(by_column, self.shapes.column, trust.max(axis=1))
+        return min(
+            distance * (1 - MOMENTUM) / (N_STAGES * self.n_passes),
+            P["stab"] * (1 + MOMENTUM) / max(by_column[1:].sum(), 4),
         )
-        inverse = np.divide(
-            1, scales * size * curvature, where=focus > 0, out=0 * focus
-        )[:, None]
-        share = budget * ramp[stage] / n_passes
-        gain = focus / noise * share / budget
-        seen, precision = seen * P["forget"], precision * P["forget"]
-        for turn in range(n_passes):
-            residuals = loss.residuals(scores)
-            kept = clip / np.maximum(people.lengths(residuals, overlaps), clip)
-            residuals *= (kept[people.units] * people.weights)[:, None]
-            sums = scales[:, None] * (shapes.transposed @ (back @ residuals))
-            targets = coefs + inverse * ledger.release(sums, clip, share)
-            seen += gain[:, None] * targets
-            precision += gain
-            velocity = beta * velocity + step * (trust[:, None] * targets - coefs)
-            coefs = coefs + velocity
-            scores = design @ (shapes.values @ coefs)
-            if stage * n_passes + turn >= P["burn"] * n_stages * n_passes:
-                average += share * coefs
-                total += share
-    effects = shapes.values @ (average / total)
-    slope, shift = loss.calibrate(
-        design @ effects - effects[0],
-        effects[0],
-        float(np.sqrt((average[1:] ** 2).sum()) / total),
-        people,
-        size,
-        ledger,
-    )
-    effects *= slope
-    effects[0] = shift
-    return np.split(effects, shapes.first_bins[1:-1])
+
+    def _calibrated(self, coefs: Array) -> Array:
+        """Return the effects, with a slope and intercept that undo the clipping."""
+        loss, ledger, clip = self.loss, self.ledger, self.loss.wide_clip
+        effects = self.shapes.values @ coefs
+        scores, slope, intercept = self.design @ effects - coefs[0], 1.0, coefs[0]
+        spread = max(float(np.linalg.norm(coefs[1:])), 0.05)
+        directions = scores / np.linalg.norm(scores, axis=1, keepdims=True).clip(spread)
+        sensitivity, share = clip * math.sqrt(2), ledger.left / N_CALIBRATIONS
+        hessian = ledger.size * np.append(loss.curvature, loss.curvature.max())
+        error = ledger.deviation(sensitivity, ledger.left) / hessian
+        trust = 1 / (1 + error**2 / (P["calprior"] * loss.dispersion))
+        for turn in range(N_CALIBRATIONS):
+            residuals = loss.residuals(intercept + slope * scores)
+            residuals *= clip / np.linalg.norm(residuals, axis=1, keepdims=True).clip(
+                clip
+            )
+            along = (residuals * directions).sum(axis=1)
+            sums = self.people.weights @ np.column_stack([residuals, along])
+            moves = ledger.release(sums, sensitivity, share) * trust / hessian
+            moves /= 1 + turn / 2
+            intercept = intercept + np.clip(moves[:-1], -1, 1)
+            slope = np.clip(slope + moves[-1] / spread, slope / 1.5, slope * 1.5)
+        return np.vstack([intercept, slope * effects[1:]])
 
 
 def _allot(beliefs: Array, sampling: float, noise: float) -> Array:
-    """Share a gradient's squared length among the shapes, for the least error."""
-    order = np.argsort(-beliefs, kind="stable")
-    sorted_beliefs = beliefs[order]
-    totals = sorted_beliefs + sampling
-    levels = (1 + noise * np.cumsum(1 / totals)) / np.cumsum(sorted_beliefs / totals)
-    level = levels[np.flatnonzero(levels * sorted_beliefs > noise)[-1]]
+    """Share a gradient's squared length among the shapes, for the least error.
+
+    This is water-filling: a shape that would drown in the noise gets nothing.
+    """
+    ranked = np.sort(beliefs)[::-1]
+    totals = ranked + sampling
+    levels = (1 + noise * np.cumsum(1 / totals)) / np.cumsum(ranked / totals)
+    level = levels[max(np.count_nonzero(levels * ranked > noise) - 1, 0)]
     return np.maximum(level * beliefs - noise, 0) / (beliefs + sampling)

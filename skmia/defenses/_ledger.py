@@ -10,6 +10,7 @@ from .._utils.typing import Array
 
 # Left unspent, so that rounding errors cannot carry the total over the limit.
 MARGIN = 1e-9
+COUNT_SHARE = 0.005
 
 
 class Ledger:
@@ -19,10 +20,18 @@ class Ledger:
     the total can never pass the budget (Smith and Thakurta, 2022).
     """
 
-    def __init__(self, mu: float, generator: np.random.Generator) -> None:
+    def __init__(
+        self, mu: float, n_people: int, generator: np.random.Generator
+    ) -> None:
         self.mu, self.generator = mu * (1 - MARGIN), generator
         self.left = 1.0
         self.entries: list[tuple[float, float]] = []  # sensitivity, deviation
+        size = self.release(np.array(n_people), 1, COUNT_SHARE)
+        self.size = max(float(size), self.deviation(1, COUNT_SHARE))
+
+    def power(self, n_columns: int) -> float:
+        """Return the noisy size over a column's noise, which sets the settings."""
+        return self.size * self.mu / math.sqrt(n_columns)
 
     def deviation(self, sensitivity: float, share: float) -> float:
         return sensitivity / (self.mu * math.sqrt(share))
@@ -42,8 +51,9 @@ class Ledger:
         return snap(noisy, deviation / 64)
 
     def spent(self) -> float:
-        # Rounded, as the last bits would tell how the budget was split.
-        return float(f"{math.hypot(*(c / s for c, s in self.entries)):.11g}")
+        mu = math.hypot(*(c / s for c, s in self.entries))
+        # Rounded up, as the last bits would tell how the budget was split.
+        return float(f"{mu * (1 + MARGIN / 10):.11g}")
 
 
 def snap(values: Array, step: float) -> Array:

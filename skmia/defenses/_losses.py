@@ -1,105 +1,93 @@
-"""What the private learner needs to know of classes and of numbers."""
+"""What the private learner needs to know of classes, and of numbers."""
 
 import math
+from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy.special import expit, ndtri, softmax
 
 from .._utils.typing import Array
-from ._descent import P
 from ._ledger import Ledger
-from ._people import People
+
+P = dict(clip=0.5, q=30, qmin=0.01, calclip=3.0, rh=0.8)
 
 
 def probabilities(scores: Array) -> Array:
     return expit(scores) if scores.shape[1] == 1 else softmax(scores, axis=1)
 
 
-def noisy_mean(values, people, size, ledger, share):
-    """Release the mean over people of numbers from 0 to 1."""
-    total = ledger.release(people.weights @ (np.clip(values, 0, 1) - 0.5), 0.5, share)
-    error = ledger.deviation(0.5, share) / size
-    return min(max(0.5 + float(total) / size, 2 * error, 1e-3), 1)
+class Loss(ABC):
+    """Holds the targets. Its annotated attributes come from noisy releases alone."""
+
+    start: Array  # the scores before any column is used
+    clip: float  # where a typical row's residual is cut while effects are learned
+    wide_clip: float  # the same while they are calibrated
+    curvature: Array  # for each score
+    dispersion: float  # the residuals' variance over the curvature
+
+    @abstractmethod
+    def residuals(self, scores: Array) -> Array: ...
+
+    @abstractmethod
+    def gauge(
+        self, scores: Array, weights: Array, ledger: Ledger, share: float
+    ) -> None:
+        """Bring the attributes up to date, with one release."""
 
 
-class LogLoss:
+class LogLoss(Loss):
     def __init__(self, labels: Array, counts: Array) -> None:
         self.targets = np.eye(len(counts))[labels]
         self.start = np.log(counts) - np.log(counts).mean()
-        self.most = 1.0
+        # The longest that a residual, and p (1 - p), can be.
+        self.wide_clip, self.steepest = math.sqrt(2), math.sqrt(4 / 27)
         if len(counts) == 2:
             self.targets, self.start = self.targets[:, 1:], np.diff(self.start)
-        else:
-            self.most = math.sqrt(2)
+            self.wide_clip, self.steepest = 1.0, 0.25
+        self.clip, self.dispersion = self.wide_clip * P["clip"], 1.0
+        self.curvature = np.zeros(len(self.start))
 
     def residuals(self, scores: Array) -> Array:
         return self.targets - probabilities(scores)
 
-    def gauge(self, scores, people, size, ledger, share, power):
-        p = probabilities(scores)
-        k = p.shape[1]
-        top = 0.25 if k == 1 else 1.0
-        h = top * noisy_mean(
-            (p * (1 - p)).sum(axis=1) / top, people, size, ledger, share
-        )
-        h /= max(k - 1, 1)
-        h = max(h, getattr(self, "h", 0) / 2)
-        self.h = h
-        return (
-            P["clip"] * self.most * (power / 100) ** P["cpow"],
-            h * P["hmix"],
-            h * P["hmix"] ** 2,
-        )
-
-    def calibrate(self, scores, intercept, spread, people, size, ledger):
-        return _calibrate(
-            self, scores, intercept, spread, people, size, ledger, self.most, self.h
-        )
+    def gauge(
+        self, scores: Array, weights: Array, ledger: Ledger, share: float
+    ) -> None:
+        proba = probabilities(scores)
+        sums = ledger.release(weights @ (proba * (1 - proba)), self.steepest, share)
+        # Too low a curvature would make the steps too long.
+        sums = np.maximum(sums, 2 * ledger.deviation(self.steepest, share))
+        self.curvature = np.clip(sums / ledger.size, self.curvature / 2, 0.25)
 
 
-def _calibrate(loss, scores, intercept, spread, people, size, ledger, clip, h):
-    n_steps, slope = 6, 1.0
-    share = ledger.left / n_steps
-    spread = max(spread, 0.05)
-    lengths = np.linalg.norm(scores, axis=1, keepdims=True)
-    direction = scores / np.maximum(lengths, spread)
-    error = ledger.deviation(clip * math.sqrt(2), share * n_steps) / (size * h)
-    for step in range(n_steps):
-        r = loss.residuals(intercept + slope * scores)
-        r *= clip / np.maximum(np.linalg.norm(r, axis=1, keepdims=True), clip)
-        sums = people.weights @ np.column_stack([r, (r * direction).sum(axis=1)])
-        moves = ledger.release(sums, clip * math.sqrt(2), share) / (size * h)
-        rate = 1 / (1 + step / 2)
-        t = 0.1 / (0.1 + error**2)
-        intercept = intercept + rate * np.clip(t * moves[:-1], -1, 1)
-        slope = float(
-            np.clip(slope + rate * t * moves[-1] / spread, slope / 1.5, slope * 1.5)
-        )
-    return slope, intercept
+class SquaredLoss(Loss):
+    """For targets near 0, with a spread near 1. The clip follows the residuals."""
 
+    # The edges of the residuals' histogram, as powers of two times the clip.
+    OCTAVES = np.arange(-2, 2.0)
 
-class SquaredLoss:
-    def __init__(self, targets: Array) -> None:
-        self.targets, self.start, self.scale = targets[:, None], np.zeros(1), 1.0
+    def __init__(self, targets: Array, power: float) -> None:
+        self.targets, self.start = targets[:, None], np.zeros(1)
+        self.curvature = np.full(1, P["rh"])
+        # With less noise, fewer need be cut, and a skewed target keeps its mean.
+        self.cut = min(max(P["q"] / power, P["qmin"]), 0.35)
+        self.clip, self.n_gauged = -float(ndtri(self.cut / 2)), 0
 
     def residuals(self, scores: Array) -> Array:
         return self.targets - scores
 
-    def gauge(self, scores, people, size, ledger, share, power):
-        sizes = np.abs(self.residuals(scores)[:, 0]) / (2.5 * self.scale)
-        self.scale *= np.clip(
-            2.5 * noisy_mean(sizes, people, size, ledger, share) / 0.8, 0.4, 2
-        )
-        return (
-            P["rclip"] * self.scale * (power / 100) ** P["cpow"],
-            0.7,
-            0.5 * self.scale**2,
-        )
-
-    def calibrate(self, scores, intercept, spread, people, size, ledger):
-        clip = self.scale * max(
-            2, (size * ledger.mu * math.sqrt(ledger.left)) ** 0.5 / 2
-        )
-        return _calibrate(
-            self, scores, intercept, spread, people, size, ledger, clip, 1.0
-        )
+    def gauge(
+        self, scores: Array, weights: Array, ledger: Ledger, share: float
+    ) -> None:
+        edges = self.clip * 2**self.OCTAVES
+        cells = np.searchsorted(edges, np.abs(self.residuals(scores)[:, 0]))
+        counts = ledger.release(np.bincount(cells, weights, len(edges) + 1), 1, share)
+        counts += (ledger.size - counts.sum()) / len(counts)
+        shares = np.maximum(counts, ledger.deviation(1, share) / 100)
+        shares /= shares.sum()
+        wanted = np.interp(1 - self.cut, np.cumsum(shares)[:-1], self.OCTAVES)
+        self.n_gauged += 1
+        self.clip *= 2 ** (wanted * max(1 / self.n_gauged, 0.6))
+        self.wide_clip = P["calclip"] * self.clip
+        sizes = np.minimum(np.append(0.7 * edges, np.inf), self.clip)
+        self.dispersion = float(shares @ sizes**2 / self.curvature[0])

@@ -11,10 +11,10 @@ GROUP = 16
 
 
 class People:
-    """Whose each row is. A person's rows share a weight of 1."""
+    """Whose each row is, numbered as they appear. One's rows share a weight of 1."""
 
-    def __init__(self, units: Array) -> None:
-        self.units = units
+    def __init__(self, units: Array, are_named: bool) -> None:
+        self.units, self.are_named = units, are_named
         sizes = np.bincount(units)
         self.count, self.weights = len(sizes), 1 / sizes[units]
         order = np.argsort(units, kind="stable")
@@ -26,9 +26,6 @@ class People:
         rows = np.arange(len(units))
         is_in = sparse.csr_array((np.ones(len(units)), (rows, self.groups)))
         self.pairs = sparse.csr_array(sparse.triu(is_in @ is_in.T, 1))
-
-    def mean(self, values: Array) -> Array:
-        return np.bincount(self.units, self.weights * values)
 
     def overlaps(self, features: list[Array], bins: list[Array]) -> tuple[Array, Array]:
         """Return the rows' products with themselves, and with others of their group.

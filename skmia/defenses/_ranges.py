@@ -21,7 +21,7 @@ N_PARTS = 64
 EVIDENCE = 3.0
 FIRST_EVIDENCE = np.where(np.abs(np.arange(-2048, 2048) - 1028) <= 16, 2.5, 4.5)
 FIRST_EVIDENCE[2048] = 2.5  # zero
-ZOOM_BUDGET = 0.2
+ZOOM_BUDGET = 0.3
 
 
 class Span(NamedTuple):
@@ -64,9 +64,7 @@ def release_each(ledger: Ledger, counts: list[Array], share: float) -> list[Arra
     return [part.reshape(c.shape) for part, c in zip(parts, counts, strict=True)]
 
 
-def locate(
-    tallies: list[Tally], size: float, ledger: Ledger, share: float
-) -> list[list[Span]]:
+def locate(tallies: list[Tally], ledger: Ledger, share: float) -> list[list[Span]]:
     """Return the spans that each column occupies."""
     deviation = ledger.deviation(math.sqrt(len(tallies)), share)
     found, fresh = [], []
@@ -74,14 +72,14 @@ def locate(
         spans = _peaks(counts[None], OCTAVES[None], deviation * FIRST_EVIDENCE)[0]
         fresh.append([s._replace(width=1) if s.start == 0 else s for s in spans])
         found.append(list[Span]())
-    floor, cheap = ledger.left - ZOOM_BUDGET, 0.02
+    floor, cheap = ledger.left * (1 - ZOOM_BUDGET), 0.02
     while n_open := sum(any(s.width > 1 for s in spans) for spans in fresh):
         # Enough to follow a crowd, or more if that costs little.
-        deviation = min(size / 16, ledger.deviation(math.sqrt(n_open), cheap))
-        deviation = max(deviation, ledger.deviation(math.sqrt(n_open), ZOOM_BUDGET / 3))
+        deviation = min(ledger.size / 14, ledger.deviation(math.sqrt(n_open), cheap))
+        deviation = max(deviation, ledger.deviation(math.sqrt(n_open), ZOOM_BUDGET / 5))
         crowded = {}
         for column, spans in enumerate(fresh):
-            if heavy := [s for s in spans if s.width > 1 and s.mass > 7 * deviation]:
+            if heavy := [s for s in spans if s.width > 1 and s.mass > 5 * deviation]:
                 crowded[column] = heavy
         share = ledger.share(math.sqrt(len(crowded)), deviation)
         if not crowded or ledger.left - share < floor:

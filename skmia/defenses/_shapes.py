@@ -6,7 +6,7 @@ from scipy import sparse
 from .._utils.typing import Array
 from ._bins import Bins, centre_and_scale
 
-P = dict(lin=1.0, raw=0.5, walk=1.0, amp=0.1, sd=1.5, rough=0.03, rsd=2.5, cat=1.0)
+P = dict(lin=1.0, raw=0.5, walk=1.0, amp=0.1, sd=1.5, rough=0.02, rsd=2.0, cat=1.0)
 # The prior variances of a column's smooth and rough parts, in powers of e.
 LEVELS = np.array([(a, b) for a in range(-4, 5) for b in range(-4, 7, 2)], float)
 
@@ -36,13 +36,17 @@ class Shapes:
         self.variances = typical * parts @ np.exp(LEVELS.T)
         self.log_prior = -0.5 * ((LEVELS / [P["sd"], P["rsd"]]) ** 2).sum(axis=1)
 
+    def scaled(self, scales: Array) -> list[Array]:
+        """Return each column's shapes by bin, each shape times its scale."""
+        return [block * scales[self.column == j] for j, block in enumerate(self.blocks)]
+
     def believe(self, estimates: Array, errors: Array) -> Array:
         """Return each shape's variance, given estimates and their squared errors."""
-        totals = self.variances + errors[:, None]
-        squares = (estimates**2).mean(axis=1, keepdims=True)
-        n_free = max(estimates.shape[1] - 1, 1)
-        fits = self.members @ (np.log(totals) + squares / totals)
-        log_odds = self.log_prior - n_free / 2 * fits
+        misfit = np.zeros_like(self.variances)
+        for estimate, error in zip(estimates.T, errors.T, strict=True):
+            totals = self.variances + error[:, None]
+            misfit += np.log(totals) + estimate[:, None] ** 2 / totals
+        log_odds = self.log_prior - self.members @ misfit / 2
         odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
         odds /= odds.sum(axis=1, keepdims=True)
         return (odds[self.column] * self.variances).sum(axis=1)
