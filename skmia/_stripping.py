@@ -29,6 +29,10 @@ from ._utils.warnings import warn
 KNOWN_LIBRARIES = {family.library for family in FAMILIES} - {"tabpfn"}
 SCHEMA = ("n_features_in_", "feature_names_in_")
 MAX_PARTS_NAMED = 8
+CHANGED = (
+    "That changes the answers, and much so for a weight on a column of large numbers: "
+    "check the score."
+)
 
 
 def strip(
@@ -119,9 +123,7 @@ def strip_and_tell(model: Estimator, step: float | None) -> tuple[Estimator, Acc
     if step:
         same = _digests(exact).items() & _digests(result).items()
         if rounded := after - Counter({path: after[path] for path, _ in same}):
-            done.append(
-                f"Rounded {_listed(rounded)}. The answers have changed: check the score."
-            )
+            done.append(f"Rounded {_listed(rounded)}. {CHANGED}")
         else:
             left.append(f"step={step:g} found nothing to round in this model.")
     done.append(f"The largest parts that remain: {_listed(after, 3) or 'none'}.")
@@ -137,15 +139,14 @@ def stripped(model: Estimator, step: float) -> Estimator:
             continue
         if hasattr(part, "transform") and not hasattr(part, "predict"):
             transformers.append(f"{node.path}.".lstrip("."))
+        has_more = bool(family.weights) or type(family).strip is not Family.strip
         # What a transformer holds is not in units of the output.
-        own = 0.0 if f"{node.path}.".startswith(tuple(transformers)) else step
-        earlier = family.stripped_step(part) or 0.0
+        is_rounded = has_more and not f"{node.path}.".startswith(tuple(transformers))
+        own, earlier = step * is_rounded, family.stripped_step(part) or 0.0
         family.strip(part, own if own > earlier else 0.0)
         is_emptied = _remove_by_products(part, family.by_products_of(part))
-        is_touched = (
-            is_emptied or family.weights or type(family).strip is not Family.strip
-        )
-        if is_touched and type(family).stripped_step is Family.stripped_step:
+        has_own_mark = type(family).stripped_step is not Family.stripped_step
+        if (is_emptied or has_more) and not has_own_mark:
             setattr(part, STRIPPED, max(own, earlier))
     return model
 
@@ -221,7 +222,8 @@ def _what_stays(model: Estimator) -> Iterator[str]:
             )
         elif _stays_whole(part):
             found[name] = (
-                f"The {name} was left as it is, with all that it holds: its answers may need any of that."
+                f"The {name} was left as it is, with all that it holds, since its "
+                "answers may need any of that."
             )
     return iter(found.values())
 

@@ -1,5 +1,6 @@
 """The audits, their report, and the decision that rests on it."""
 
+from ._attacker import NOT_CLEARED
 from ._compare import compare
 from ._conduct import audit_recipe, audit_trained, with_attacker
 from ._limits import against_references
@@ -8,9 +9,10 @@ from ._records import write_records
 from ._report import AuditReport, summary_of
 from ._run import audit, audit_model
 from ._text import fill
-from ._verdict import Verdict, describe_unread
+from ._verdict import Verdict, check_proof, describe_unread
 
 __all__ = [
+    "NOT_CLEARED",
     "AuditReport",
     "Verdict",
     "against_references",
@@ -20,6 +22,7 @@ __all__ = [
     "audit_predictions",
     "audit_recipe",
     "audit_trained",
+    "check_proof",
     "compare",
     "describe_unread",
     "fill",

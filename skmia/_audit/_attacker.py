@@ -25,6 +25,10 @@ MAX_COLUMNS = 500
 NOTICEABLE_STORED = 0.01
 # How many more members than others a question must mark to be named as a fault.
 NOTICEABLE_LEAD = 0.02
+NOT_CLEARED = (
+    "The model's file was NOT cleared: this audit covers its answers only. If the file "
+    'will leave, search with access="model" (--access model).'
+)
 FAULTS = {
     SWAP: "The answers change when a made-up value replaces a record's own in {}",
     BEND: "The answers bend or jump exactly at a record's own value in {}",
@@ -227,6 +231,9 @@ def list_notes(
             "The fitted object holds numbers for each training row. Before you hand "
             'over its file, audit it with access="model".'
         )
+    is_proven = (proof := facts.get("certificate")) and not proof["voids"]
+    if facts.get("is_of_search") and not attacker.holds_file and not is_proven:
+        notes.append(NOT_CLEARED)
     if n_weightless := facts.get("n_weightless"):
         notes.append(
             f"{n_weightless:,} rows have weight 0. They hardly leak but count as "

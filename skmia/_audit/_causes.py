@@ -21,6 +21,13 @@ RARE_CLASS = 0.4
 # and by this many standard errors more.
 MIN_RATIO, MIN_ERRORS = 1.25, 3
 MAX_COLUMNS_NAMED = 3
+STRIP = (
+    "Strip the file of what answering does not need, and round the rest: "
+    "skmia.strip(model, step=...), or skmia strip."
+)
+ROUND = (
+    "The file is stripped, but its numbers are exact. Round them with step (--step)."
+)
 
 
 @dataclass(frozen=True)
@@ -101,7 +108,7 @@ def advise(
         advice.insert(
             0,
             "The file keeps training values. Drop or coarsen the columns named before "
-            "training, delete the parts that are not needed, or release only answers.",
+            "training, or release only answers.",
         )
     asked = provenance.get("questions", [])
     if columns := ", ".join(one["column"] for one in asked if one["column"]):
@@ -112,7 +119,13 @@ def advise(
         )
     if any(cause.cause == "a rare class" for cause in causes):
         advice.append("Add records of the rare class, or merge it with another.")
-    advice.append(
-        "LeakageSearchCV (skmia protect) finds the most useful settings within a limit."
-    )
+    if contents is not None and (step := provenance.get("stripped_step")) is None:
+        advice.insert(0, STRIP)
+    elif contents is not None and not step:
+        advice.insert(0, ROUND)
+    advice += [
+        "PrivateBoostingClassifier and PrivateBoostingRegressor (--model private) hold "
+        "every attacker to your limit, with a proof.",
+        "LeakageSearchCV (skmia protect) finds the most useful model within a limit.",
+    ]
     return advice

@@ -19,6 +19,7 @@ from .._shadow import (
     Split,
     runs_around,
     stages,
+    with_units_for,
 )
 from .._utils.typing import Estimator
 from .._utils.warnings import announce
@@ -37,7 +38,7 @@ def audit_recipe(estimator: Estimator, pool: Pool, settings: Settings) -> AuditR
 
     def runs() -> Iterator[Run]:
         inspector, refits = Inspector(settings), None
-        for _, own in stages(estimator, pool, chosen):
+        for _, own in stages(estimator, with_units_for(estimator, pool), chosen):
             for run in own:
                 # The first look can only fail, whatever more rows may add.
                 if run.may_pass and not settings.knows_recipe and run.job:

@@ -20,6 +20,9 @@ NOTICEABLE = 0.01
 class Contents:
     entries: list[Entry]
     n_members: int
+    # Whether a proof covers the whole file. Its numbers still count against a limit
+    # that is below the proof's.
+    is_certified: bool = False
 
     @classmethod
     def of(cls, outputs: ModelOutputs) -> Self | None:
@@ -30,11 +33,16 @@ class Contents:
         return cls(
             [Entry(**entry) for entry in listed],
             int(is_member[:, :2].sum(axis=0).max()),
+            bool(
+                (proof := outputs.provenance.get("certificate")) and not proof["voids"]
+            ),
         )
 
     @property
     def rows(self) -> list[dict[str, Any]]:
         def status(entry: Entry) -> str:
+            if self.is_certified:
+                return "certified"
             is_left = entry.fault or entry.n_unread > MAX_LEFT * entry.size
             return "unread" if is_left else "read"
 
@@ -74,7 +82,7 @@ class Contents:
                 + (f", by {', '.join(entry.columns)}." if entry.columns else ".")
             )
             for entry in naming[:MAX_PARTS_NAMED]
-            if entry.n_named
+            if entry.n_named and not self.is_certified
         ]
 
     @property
@@ -83,6 +91,11 @@ class Contents:
         if shut := [entry for entry in self.entries if entry.fault]:
             listed = ", ".join(f"{e.path} ({e.fault})" for e in shut[:MAX_PARTS_NAMED])
             return f"What could not be opened may hold anything: {listed}."
+        if self.is_certified:
+            return (
+                "The proof covers every part of the file that depends on the training "
+                "rows. No attack reads those."
+            )
         if not self.n_unread:
             return "No part of the file that depends on the training rows went unread."
         largest = self._largest()
@@ -101,11 +114,14 @@ class Contents:
     def way_out(self) -> str:
         if any(entry.fault for entry in self.entries):
             return "Remove that part, or release only the model's answers."
+        if self.is_certified:
+            return "Train the private learner with this limit as its own."
         spare = [entry.path for entry in self._largest() if not entry.needed]
         first = f"Predicting does not need {', '.join(spare[:MAX_PARTS_NAMED])}. "
         return (first if spare else "") + (
-            "Delete what is not needed, make the model smaller or train it on more "
-            'rows; or release only its answers, and audit with access="probabilities".'
+            "Strip the model (skmia.strip, skmia strip), make it smaller, or train "
+            "one with a proof (PrivateBoostingClassifier, --model private); or release "
+            'only its answers, and audit with access="probabilities".'
         )
 
     def _largest(self) -> list[Entry]:

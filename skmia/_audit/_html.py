@@ -49,7 +49,7 @@ def render_html(
         },
         lacking=describe_lacking(summary.lacking),
         meanings=_words.KIND_MEANINGS,
-        no_proof=_words.NO_PROOF,
+        no_proof=_words.NO_PROOF if summary.certified_tpr is None else "",
         records=records.nsmallest(N_RECORDS_SHOWN, "rank"),
         value_names=list(records)[summary.risk.shape[1] :],
         min_false_alarms=MIN_FALSE_POSITIVES,

@@ -36,6 +36,8 @@ def render_json(summary: Summary, verdict: Verdict | None, names: Names) -> str:
         "n_models": summary.n_models,
         "signal": summary.outputs.signal_name,
         "headline": attacks[summary.headline.attack],
+        "certified_tpr": summary.certified_tpr,
+        "proof": summary.proof,
         "tail": summary.tail and _with_reliable(summary.tail),
         "lacking": [
             {"share": share, "tpr": r.tpr, "tpr_low": r.low, "tpr_high": r.high}

@@ -38,6 +38,8 @@ def against_references(
 
 def judge_tail(summary: Summary, limit: float) -> tuple[str, str]:
     bound, tail = f"the tail limit of {percent(limit)}", summary.tail
+    if summary.is_proven_within(limit):
+        return PASS, f"The proof holds for everyone, and is within {bound}."
     more = STOPPED_EARLY if summary.evidence.is_early else "Train more (n_models)."
     if tail is None:
         return INCONCLUSIVE, (
@@ -83,6 +85,9 @@ def name_groups_above(summary: Summary, limit: float) -> list[str]:
 
 
 def judge_groups(summary: Summary, limit: float) -> list[tuple[str, str]]:
+    if summary.is_proven_within(limit):
+        bound = f"the group limit of {percent(limit)}"
+        return [(PASS, f"The proof holds in every group, and is within {bound}.")]
     if not summary.groups:
         return [
             (

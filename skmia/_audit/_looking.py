@@ -16,9 +16,11 @@ from .._shadow import (
     Run,
     Settings,
     Solving,
+    certify,
     fit_twins,
     hash_contents,
     list_contents,
+    may_have_proof,
     with_evidence,
 )
 from .._solver import is_linear
@@ -62,10 +64,33 @@ class Inspector:
 
     def look_inside(self, run: Run) -> Run:
         assert run.job is not None
-        settings, job = self.settings, run.job
+        job = run.job
         target = self.trained and Fitted(job.pool, *self.trained)
-        if settings.access == "model":
-            return self._with_file_read(run, job, target)
+        if self.settings.access == "model":
+            run = self._with_file_read(run, job, target)
+        else:
+            run = self._with_answers_solved(run, job, target)
+        return (
+            self._with_proof(run, job, target) if may_have_proof(job, target) else run
+        )
+
+    def _with_proof(self, run: Run, job: Job, target: Fitted | None) -> Run:
+        """Whatever is released, a part outside the proof can act on the answers."""
+        twins = self._once("twins", run, partial(fit_twins, job))
+
+        def entries() -> list[dict[str, Any]]:
+            if (listed := run.outputs.provenance.get("contents")) is not None:
+                return listed
+            copy = target and replace(target, model=replica(target.model))
+            return list_contents(job, twins, copy, is_solved=False, reads_trees=False)
+
+        found = self._once(
+            "proof", run, partial(certify, job, target, twins[0], entries)
+        )
+        return replace(run, outputs=with_provenance(run.outputs, certificate=found))
+
+    def _with_answers_solved(self, run: Run, job: Job, target: Fitted | None) -> Run:
+        settings = self.settings
         if target and is_linear(target.model) and not is_linear(job.recipe):
             job = replace(job, recipe=clone(target.model))
         sees_scores = settings.access != "labels"

@@ -128,6 +128,15 @@ class AuditReport:
         return self._summary.headline
 
     @property
+    def certified_tpr(self) -> float | None:
+        """The proven ceiling on the TPR, for every person and attacker; or None.
+
+        A private learner of `skmia.defenses` has one, unless anything else in the
+        object depends on the rows, or it was seeded. The report then names the cause.
+        """
+        return self._summary.certified_tpr
+
+    @property
     def tail(self) -> Tail | None:
         """The TPR of the most exposed hundredth of the people, at their own FPR.
 
@@ -155,8 +164,8 @@ class AuditReport:
         """What the file holds, and what was read; None unless `access="model"`.
 
         A row for each part that depends on the training rows, by its path. It has the
-        part's `size` in numbers or strings, its `status` ("read" or "unread"), and
-        whether it is `needed` to predict. It holds no values.
+        part's `size` in numbers or strings, its `status` ("read", "unread" or
+        "certified"), and whether it is `needed` to predict. It holds no values.
         """
         contents = self._summary.contents
         return None if contents is None else contents.table
@@ -219,15 +228,21 @@ class AuditReport:
         Returns
         -------
         object
-            True only for a pass. With `reasons`, a tuple of sentences, and a
-            `status`:
+            True only for a pass. With `reasons`, a tuple of sentences, the report's
+            `certified_tpr`, and a `status`:
 
             - "pass": the figure is reliable and its whole interval is within the
               limit, for every class and group too if they have one. For a file, each
-              unread number in `contents` counts as one more member found.
+              unread number in `contents` counts as one more member found. A
+              `certified_tpr` within the limit is a pass too.
             - "fail": a whole interval is above it, and no caveat could have raised
               the figure.
             - "inconclusive": otherwise. The reasons say what would settle it.
+
+        Raises
+        ------
+        ValueError
+            If an attack is clearly above a private learner's proven ceiling.
         """
         return judge(self._summary, max_tpr, max_group_tpr, max_tail_tpr)
 

@@ -29,6 +29,7 @@ from ..risk._records import risk_table
 from ..risk._tail import Exposure
 from ._attacker import Attacker, list_notes, name_faults
 from ._causes import Cause, advise, find_causes
+from ._certificate import Certificate
 from ._contents import Contents
 from ._evidence import TEST_ROWS, Evidence
 from ._figures import (
@@ -134,6 +135,27 @@ class Summary:
         return Contents.of(self.outputs)
 
     @cached_property
+    def certificate(self) -> Certificate | None:
+        if (facts := self.outputs.provenance.get("certificate")) is None:
+            return None
+        figures = self.headline, self.worst, self.tail
+        return Certificate.of(
+            facts, self.fpr, figures, self.evidence.source == TEST_ROWS
+        )
+
+    @property
+    def certified_tpr(self) -> float | None:
+        return None if self.certificate is None else self.certificate.tpr
+
+    def is_proven_within(self, limit: float) -> bool:
+        return self.certified_tpr is not None and self.certified_tpr <= limit
+
+    @property
+    def proof(self) -> list[str]:
+        """Sentences on a private learner's proof; none for other models."""
+        return self.certificate.describe(self.headline.tpr) if self.certificate else []
+
+    @cached_property
     def lacking(self) -> dict[float, Rate]:
         """What the solver finds when it lacks a share of the people."""
         if self.headline.attack != SOLVED or STACKED not in self.results:
@@ -168,12 +190,17 @@ class Summary:
         for figure in self.figures.values():
             for caveat in figure.caveats:
                 attacks.setdefault(caveat, []).append(figure.attack)
-        return [
-            caveat
-            if len(names) == len(self.figures)
-            else caveat.about(", ".join(names))
-            for caveat, names in attacks.items()
-        ] + list(map(Caveat, self.outputs.provenance.get("secrets_caveats", [])))
+        excess = self.certificate.excess if self.certificate else ""
+        return (
+            [Caveat(excess)] * bool(excess)
+            + [
+                caveat
+                if len(names) == len(self.figures)
+                else caveat.about(", ".join(names))
+                for caveat, names in attacks.items()
+            ]
+            + [Caveat(text) for text in others if text]
+        )
 
     @cached_property
     def diagnostics(self) -> dict[str, float]:
@@ -227,7 +254,7 @@ class Summary:
 
     def _top(self, share: float) -> Tail:
         named = 0.0
-        if self.contents and not self.is_recipe:
+        if self.contents and not self.is_recipe and not self.contents.is_certified:
             named = self.contents.share_named / share
         figure = self.headline
         overall = Rate(figure.tpr, figure.tpr_low, figure.tpr_high, self.fpr, ())
@@ -295,7 +322,10 @@ class Summary:
 
     @cached_property
     def advice(self) -> list[str]:
-        return advise(self.provenance, self.contents, self.causes) if self.leaks else []
+        is_unread = self.contents is not None and self.unread_share() > self.fpr
+        if self.certified_tpr is not None or not (self.leaks or is_unread):
+            return []
+        return advise(self.provenance, self.contents, self.causes)
 
     @cached_property
     def attributes(self) -> dict[str, pd.DataFrame]:

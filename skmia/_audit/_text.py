@@ -28,6 +28,7 @@ def render_text(summary: Summary) -> str:
     paragraphs = [
         f"Audit of {subject}: {summary.counts}",
         fill(_headline(summary)),
+        *map(fill, summary.proof),
         *map(fill, [*describe_lacking(summary.lacking), *summary.faults]),
         *map(fill, [*_worst(summary), *_tail(summary)]),
         fill(str(summary.evidence)),
@@ -41,7 +42,7 @@ def render_text(summary: Summary) -> str:
         *map(fill, _explanation(summary)),
         *(fill(f"Note: {note}") for note in summary.notes),
         *(fill(f"Caveat: {caveat}") for caveat in summary.caveats),
-        NO_PROOF,
+        *([NO_PROOF] if summary.certified_tpr is None else []),
     ]
     return "\n\n".join(paragraphs)
 

@@ -23,6 +23,7 @@ class Verdict:
     max_tpr: float
     max_group_tpr: float | None
     max_tail_tpr: float | None = None
+    certified_tpr: float | None = None
 
     def __bool__(self) -> bool:
         return self.status == PASS
@@ -37,7 +38,8 @@ def judge(
     max_group_tpr: float | None = None,
     max_tail_tpr: float | None = None,
 ) -> Verdict:
-    findings = [_overall(summary, check_fraction(max_tpr, "max_tpr"))]
+    check_proof(summary)
+    findings = _overall(summary, check_fraction(max_tpr, "max_tpr"))
     if max_group_tpr is not None:
         findings += judge_groups(
             summary, check_fraction(max_group_tpr, "max_group_tpr")
@@ -49,10 +51,18 @@ def judge(
     statuses = {status for status, _ in findings}
     status = next(s for s in (FAIL, INCONCLUSIVE, PASS) if s in statuses)
     reasons = [text for of, text in sorted(findings, key=lambda f: f[0] != status)]
-    if status == PASS:
+    if summary.is_proven_within(max_tpr):
+        reasons += summary.proof[1:]
+    elif status == PASS:
         reasons += name_groups_above(summary, max_tpr)
         reasons.append("That holds for the attacker assumed, and is not anonymity.")
-    return Verdict(status, tuple(reasons), max_tpr, max_group_tpr, max_tail_tpr)
+    limits = max_tpr, max_group_tpr, max_tail_tpr
+    return Verdict(status, tuple(reasons), *limits, summary.certified_tpr)
+
+
+def check_proof(summary: Summary) -> None:
+    if summary.certificate is not None and summary.certificate.is_refuted:
+        raise ValueError(summary.certificate.excess)
 
 
 def check_own(summary: Summary, verdict: Verdict | None) -> Verdict | None:
@@ -72,11 +82,20 @@ def check_own(summary: Summary, verdict: Verdict | None) -> Verdict | None:
     return own
 
 
-def _overall(summary: Summary, limit: float) -> tuple[str, str]:
+def _overall(summary: Summary, limit: float) -> list[tuple[str, str]]:
+    if summary.is_proven_within(limit):
+        return [
+            (PASS, f"{summary.proof[0]} That is within the limit of {percent(limit)}.")
+        ]
     status, reason = _by_headline(summary, limit)
     if status == PASS and (doubt := against_references(summary, limit)):
-        return INCONCLUSIVE, f"{reason} {doubt}"
-    return status, reason
+        status, reason = INCONCLUSIVE, f"{reason} {doubt}"
+    if (certificate := summary.certificate) is None:
+        return [(status, reason)]
+    return [
+        (status, reason),
+        (INCONCLUSIVE if certificate.excess else PASS, summary.proof[0]),
+    ]
 
 
 def _by_headline(summary: Summary, limit: float) -> tuple[str, str]:

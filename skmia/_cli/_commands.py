@@ -12,8 +12,9 @@ from .._audit import AuditReport, fill
 from .._outputs import ModelOutputs
 from .._shadow import Settings, Split
 from .._utils.typing import Array, Estimator
+from ..defenses import PrivateBoostingClassifier, PrivateBoostingRegressor
 from ._console import say
-from ._data import Data, check_classes, load
+from ._data import Data, check_classes, is_measured, load
 from ._model_files import load_model
 from ._models import make_recipe
 from ._remarks import warn_of_identifiers
@@ -77,7 +78,22 @@ def recipe_and_rows(options: Namespace) -> tuple[Estimator, Data, Array]:
     recipe = make_recipe(options.model, options.checkpoint, options.device)
     data = load([options.data], options).sample(options.max_rows, options.seed)
     warn_of_identifiers(data.X)
+    if options.model == "private":
+        recipe = _private(options, data)
     return recipe, data, data.y if is_regressor(recipe) else check_classes(data)
+
+
+def _private(options: Namespace, data: Data) -> Estimator:
+    """The lowest limit sets its noise, and the target its task."""
+    given = (
+        options.limit,
+        options.group_limit,
+        options.tail_limit,
+        getattr(options, "fail_above", None),
+    )
+    kind = PrivateBoostingRegressor if is_measured(data) else PrivateBoostingClassifier
+    limits = [limit for limit in given if limit is not None]
+    return kind(min(limits, default=kind().max_tpr), options.fpr)
 
 
 def _settings(

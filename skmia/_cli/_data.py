@@ -24,6 +24,8 @@ BUNDLED = {
     "breast-cancer": lambda: load_breast_cancer(as_frame=True).frame,
 }
 
+MAX_NUMBERED_CLASSES = 20
+
 
 @dataclass
 class Data:
@@ -126,11 +128,18 @@ def _check_enough(n_rows: int, subject: str) -> None:
         )
 
 
+def is_measured(data: Data) -> bool:
+    """Tell a target of numbers that are too many to be classes."""
+    return data.y.dtype.kind == "f" and len(np.unique(data.y)) > MAX_NUMBERED_CLASSES
+
+
 def check_classes(data: Data) -> Array:
     """Return the labels for a classifier, with whole numbers as integers."""
     y = data.y
     counts, is_numeric = pd.Series(y).value_counts(), y.dtype.kind == "f"
-    if len(counts) > len(y) / 5 or (is_numeric and (y % 1).any() and len(counts) > 20):
+    if len(counts) > len(y) / 5 or (
+        is_numeric and (y % 1).any() and len(counts) > MAX_NUMBERED_CLASSES
+    ):
         raise ValueError(
             f"The target {data.target!r} has {len(counts):,} different values in "
             f"{len(y):,} rows, so it is no class label. Pick another --target, or pass "

@@ -3,22 +3,31 @@
 import bz2
 import gzip
 import lzma
+import pickle
 import zipfile
 from contextlib import nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import joblib
 
 from .._estimators.native import as_estimator
 from .._estimators.probabilities import check_trained
+from .._families import family_of
 from .._utils.optional import require
 from .._utils.typing import Estimator
+from ..defenses import PrivateBoostingClassifier, PrivateBoostingRegressor
 from ._model_formats import load_booster, with_column_names
 from ._models import allow_local_imports
 
 # Before it, a crafted file could call functions that get_untrusted_types did not list.
 MENDED_SKOPS = "0.15"
+# They hold plain arrays, and loading them runs nothing that a file chooses.
+OUR_TYPES = {
+    f"{kind.__module__}.{kind.__name__}"
+    for kind in (PrivateBoostingClassifier, PrivateBoostingRegressor)
+}
 # joblib unpacks these too, but would not tell what is left in them.
 OPENERS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
@@ -28,7 +37,22 @@ OPENERS: dict[bytes, Any] = {
 
 
 def load_model(path: Path, trust: bool, *, whole: bool = False) -> Estimator:
-    """With `whole`, refuse a file that holds more than the model."""
+    return with_column_names(as_estimator(read_model(path, trust, whole=whole)))
+
+
+def written_like(model: Any, source: Path, path: Path) -> bytes:
+    """Return a file of the same kind as `source`, or of skops if `path` says so."""
+    if path.suffix == ".skops" or zipfile.is_zipfile(source):
+        return require("skops.io", "files", "Writing skops").dumps(model)
+    if load_booster(source) is None:
+        return pickle.dumps(model)  # joblib reads it too
+    with TemporaryDirectory() as folder:
+        family_of(model).save(model, own := Path(folder, path.name))
+        return own.read_bytes()
+
+
+def read_model(path: Path, trust: bool, *, whole: bool = False) -> Any:
+    """Return it as it was saved. With `whole`, refuse a file that holds more."""
     if not path.is_file():
         raise ValueError(f"There is no file {str(path)!r}.")
     if (booster := load_booster(path)) is not None:
@@ -52,14 +76,14 @@ def load_model(path: Path, trust: bool, *, whole: bool = False) -> Estimator:
         )
         if not is_skops:
             model, has_more = _load_first(path)
-        elif trust or not unknown:
+        elif trust or OUR_TYPES.issuperset(unknown):
             model = skops.load(path, trusted=unknown)
     except Exception as error:
         raise ValueError(
             f"{path.name} could not be loaded ({type(error).__name__}: {error}). Use "
             "the library versions that saved it."
         ) from error
-    if unknown and not trust:
+    if (unknown := sorted({*unknown} - OUR_TYPES)) and not trust:
         raise ValueError(
             f"{path.name} holds types that skops does not vouch for: "
             f"{', '.join(unknown)}. Pass --trust if you know where it came from."
@@ -72,7 +96,7 @@ def load_model(path: Path, trust: bool, *, whole: bool = False) -> Estimator:
     if not hasattr(model, "predict"):
         raise ValueError(f"{path.name} holds a {type(model).__name__}, not a model.")
     check_trained(model, "Save it after training.")
-    return with_column_names(as_estimator(model))
+    return model
 
 
 def _load_first(path: Path) -> tuple[Any, bool]:

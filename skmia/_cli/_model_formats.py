@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.native import as_estimator
 from .._families import FAMILIES, Family, family_of
 from .._utils.typing import Estimator
 
@@ -45,13 +44,13 @@ UNSUPPORTED_ARCHIVES = {
 }
 
 
-def load_booster(path: Path) -> Estimator | None:
+def load_booster(path: Path) -> Any:
     """Return None if the file may be skops' or a pickle; refuse other formats."""
     with open(path, "rb") as file:
         start = file.read(1000)
     for family in FAMILIES:
         if family.file_mark and re.match(family.file_mark, start):
-            return with_column_names(as_estimator(_read(path, family)))
+            return _read(path, family)
     if kind := _unsupported_kind(path, start):
         raise ValueError(
             f"{path.name} is {kind}. skmia reads skops, joblib and pickle files, and "

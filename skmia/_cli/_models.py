@@ -12,6 +12,7 @@ from .._estimators.preparation import for_trees, for_weights
 from .._families import is_estimator
 from .._utils.optional import require
 from .._utils.typing import Estimator
+from ..defenses import PrivateBoostingClassifier
 
 
 def make_tabpfn(checkpoint: str | None, device: str | None) -> Estimator:
@@ -42,6 +43,7 @@ def make_recipe(
         "logistic": for_weights(LogisticRegression(max_iter=1000)),
         "boosting": for_trees(HistGradientBoostingClassifier()),
         "mlp": for_weights(MLPClassifier((64,))),
+        "private": PrivateBoostingClassifier(),
     }
     if name in recipes:
         return recipes[name]

@@ -18,6 +18,7 @@ from ._arguments import (
 from ._predictions import add_audit_predictions
 from ._protect import protect
 from ._reproduce import add_reproduce
+from ._strip import strip
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,6 +39,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_audit_model(commands)
     add_audit_predictions(commands)
     _add_protect(commands)
+    _add_strip(commands)
     _add_compare(commands)
     _add_score(commands)
     add_reproduce(commands)
@@ -69,7 +71,7 @@ def _add_audit_model(commands: Any) -> None:
 
 
 def _add_protect(commands: Any) -> None:
-    text = "find the most useful settings of a model that pass --limit"
+    text = "find the most useful model that passes --limit"
     command = add_command(commands, "protect", text, protect)
     _add_recipe_and_rows(command)
     command.add_argument(
@@ -77,7 +79,30 @@ def _add_protect(commands: Any) -> None:
         metavar="NAME",
         help="a scikit-learn scorer (default: roc_auc, balanced_accuracy or r2)",
     )
+    command.add_argument(
+        "--no-private",
+        action="store_true",
+        help="with --access model, let no private booster stand in for the model",
+    )
     add_result_options(command, is_search=True)
+
+
+def _add_strip(commands: Any) -> None:
+    text = "write a saved model again, with only what answering needs"
+    add = add_command(commands, "strip", text, strip).add_argument
+    add("model", metavar="MODEL", type=Path, help="a skops, joblib or booster's file")
+    add(
+        "--out",
+        metavar="FILE",
+        dest="file",
+        type=Path,
+        required=True,
+        help="the new file, of the same kind",
+    )
+    add(
+        "--step", metavar="S", type=float, help="also round, in units of the raw output"
+    )
+    add("--trust", action="store_true", help="let loading the model run its code")
 
 
 def _add_compare(commands: Any) -> None:
@@ -103,7 +128,7 @@ def _add_recipe_and_rows(command: argparse.ArgumentParser) -> None:
         "--model",
         metavar="NAME",
         default="forest",
-        help="forest (default), logistic, boosting, mlp, tabpfn or "
+        help="forest (default), logistic, boosting, mlp, private, tabpfn or "
         "package.module:factory",
     )
     add("--checkpoint", metavar="FILE", help="TabPFN's weights (default: download v2)")

@@ -12,6 +12,7 @@ from .._audit import (
     AuditReport,
     Verdict,
     against_references,
+    check_proof,
     describe_unread,
     fill,
     summary_of,
@@ -75,6 +76,7 @@ def conclude(
     write_more: Callable[[Path], None] | None = None,
 ) -> int:
     shown = None if data is None else data.frame[data.columns("show")].convert_dtypes()
+    check_proof(summary_of(report))
     limits = _limits(options)
     verdict = None if limits is None else report.verdict(**limits)
     say(report)
@@ -136,14 +138,19 @@ def _inputs(options: Namespace) -> list[Path]:
 
 
 def _passes_gate(report: AuditReport, limit: float) -> bool:
-    figure = report.headline
+    figure, summary = report.headline, summary_of(report)
+    if summary.certificate is not None and summary.certificate.excess:
+        say("\n" + fill(f"Gate FAILED: {summary.certificate.excess}"))
+        return False
+    if summary.is_proven_within(limit):
+        say("\n" + fill(f"Gate passed: {summary.proof[0]}"))
+        return True
     if figure.tpr > limit:
         say(f"\nGate FAILED: the TPR of {figure.tpr:.4f} is above {limit:g}.")
         return False
     if not figure.reliable:
         say(f"\nGate FAILED: the TPR is too unreliable to pass. {figure.caveats[0]}")
         return False
-    summary = summary_of(report)
     if summary.evidence.is_early and figure.tpr_high > limit:
         say("\n" + fill(f"Gate FAILED: {summary.evidence}"))
         return False

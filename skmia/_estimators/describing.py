@@ -64,7 +64,9 @@ def _default(owner: Any, name: str) -> Any:
     return getattr(inspect.signature(type(owner)).parameters.get(name), "default", None)
 
 
-def name_settings(params: dict[str, Any]) -> str:
+def name_settings(params: dict[str, Any], form: str = "whole") -> str:
     """Name a search's candidate, without the paths to its parameters."""
     named = (f"{name.rpartition('__')[2]}={value!r}" for name, value in params.items())
-    return ", ".join(named) or "as given"
+    if form == "private":
+        return "the private booster"
+    return (", ".join(named) or "as given") + ("" if form == "whole" else f", {form}")

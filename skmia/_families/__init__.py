@@ -11,6 +11,7 @@ from . import (  # noqa: F401
     moments,
     networks,
     preprocessing,
+    private,
     smooth,
     tabpfn,
     trees,
@@ -28,6 +29,7 @@ from .base import (
     is_estimator,
 )
 from .equations import Candidates, Equations
+from .guarantees import Guarantee
 from .shapes import Trees, View
 
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "Candidates",
     "Equations",
     "Family",
+    "Guarantee",
     "Lever",
     "Match",
     "Reading",

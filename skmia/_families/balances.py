@@ -22,7 +22,7 @@ def balance_equations(
     """The members' deviations from their leaf's mean add up to 0."""
     has_classes = hasattr(model, "classes_")
     targets = rows.indicators(model.classes_) if has_classes else rows.y[:, None]
-    drawn, spread = np.ones(len(rows.y)), 0
+    drawn, spread = np.ones(len(rows.y)), 0.0
     if getattr(model, "bootstrap", False):
         share = model.max_samples or 1.0
         share /= 1 if isinstance(share, float) else rows.counts.sum()

@@ -14,6 +14,7 @@ from .._utils.caveats import Caveats
 from .._utils.typing import Array, Estimator, Table
 from .by_products import BY_CLASS
 from .equations import Candidates, Equations
+from .guarantees import Guarantee
 from .rounding import to_step
 from .shapes import View
 
@@ -120,6 +121,8 @@ class Family:
     settings: ClassVar[tuple[str, ...]] = ()
     # Whether asking it changes what it holds, as with a cache.
     remembers_queries = False
+    # Whether it has a `guarantee`, and whether its `fit` takes units for that.
+    is_private = takes_units = False
 
     def __init_subclass__(cls) -> None:
         FAMILIES.append(cls())
@@ -253,9 +256,20 @@ class Family:
         """Return the step to which it was rounded, and None unless it was stripped."""
         return getattr(model, "__dict__", {}).get(STRIPPED)
 
-    def save(self, model: Any, path: Path, like: bytes) -> None:
-        """Write the kind of file that `load` opens and that starts `like` this."""
+    def save(self, model: Any, path: Path) -> None:
+        """Write the kind of file that `load` opens."""
         raise NotImplementedError
+
+    def guarantee(self, model: Estimator) -> Guarantee:
+        raise NotImplementedError
+
+    def covered(self, model: Estimator) -> tuple[str, ...]:
+        """Return patterns for the attributes that its proof covers, or calls public."""
+        return ()
+
+    def learns_nothing(self, model: Estimator, view: View) -> bool:
+        """Tell a step that treats each row alone, by rules that no row has shaped."""
+        return False
 
     def spelling(self, model: Estimator) -> Spelling | None:
         """Tell how it writes the cells that it keeps, if not as they are."""

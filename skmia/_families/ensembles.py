@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import _safe_indexing, check_array
 
 from .._utils.typing import Array, Estimator, Table
-from .base import Family, Inner
+from .base import Family, Inner, is_a
 from .shapes import View
 
 
@@ -27,6 +27,9 @@ def _columns(view: View, columns: object) -> View:
 class Pipelines(Family):
     library, classes = "sklearn", ("Pipeline",)
 
+    def learns_nothing(self, model: Estimator, view: View) -> bool:
+        return True
+
     def fitted_copies(self, model: Estimator) -> dict[str, list[Estimator]]:
         return {name: [step] for name, step in model.steps}
 
@@ -39,6 +42,11 @@ class Pipelines(Family):
 
 class ColumnTransformers(Family):
     library, classes = "sklearn", ("ColumnTransformer",)
+
+    def learns_nothing(self, model: Estimator, view: View) -> bool:
+        """A function may choose the columns by their values."""
+        choices = (columns for _, _, columns in model.transformers)
+        return all(not callable(c) or is_a(c, "make_column_selector") for c in choices)
 
     def inner(self, model: Estimator, view: View) -> Iterator[Inner]:
         for _, step, columns in getattr(model, "transformers_", ()):

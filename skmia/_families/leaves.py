@@ -97,7 +97,8 @@ class Leaves:
             error = np.hypot(error, self.matrix(one.term_error).sum(axis=1))
         totals = one.totals[self.nodes] / mean
         astray = np.broadcast_to(one.astray, len(one.totals))[self.nodes]
-        numbers = totals, *[error**2 + astray] * 2, np.zeros(len(totals))
+        variance = error**2 + astray
+        numbers = totals, variance, variance, np.zeros(len(totals))
         share = np.mean(astray <= MAX_ASTRAY * error**2)
         return Equations(one.name, self.matrix(one.terms), *numbers, one.reads, share)
 

@@ -181,7 +181,7 @@ def _cell_counts(model: Estimator, sizes: Array) -> Array:
         return np.hstack(list(totals)) - alpha
     if hasattr(model, "binarize"):
         return np.exp(logs) * (sizes[:, None] + 2 * alpha) - alpha
-    # A vocabulary has a word that the class never uses. Else these fail, and stay unread.
+    # A class rarely uses every word. If it does, these fail and stay unread.
     is_complement = hasattr(model, "norm")
     logs = -logs if is_complement else logs
     counts = alpha * np.expm1(logs - logs.min(axis=1, keepdims=True))

@@ -12,6 +12,7 @@ from .._utils.typing import Array, Estimator
 from . import losses
 from .base import Family, Lever
 from .equations import Candidates, Equations, as_numbers, how_many_fit, sums
+from .guarantees import Guarantee
 from .linear import LARGER_ALPHA
 
 _OUR_LEVERS = (
@@ -84,6 +85,19 @@ def _backpropagate(model: Estimator, rows: Candidates) -> tuple[list[Any], list[
     for weights, given in zip(model.coefs_[:0:-1], inputs[:0:-1], strict=True):
         errors.insert(0, errors[0] @ weights.T * slope(given))
     return inputs, errors
+
+
+class PrivateNetworks(Family):
+    library, classes, levers = "skmia", ("DPSGDClassifier",), _OUR_LEVERS
+    is_private, settings = True, ("is_seeded_",)
+
+    def guarantee(self, model: Estimator) -> Guarantee:
+        return model._guarantee()
+
+    def covered(self, model: Estimator) -> tuple[str, ...]:
+        # These follow from the number of rows.
+        sizes = ("sample_rate_", "n_steps_", "noise_multiplier_", "epsilon_")
+        return ("module_*._parameters", "classes_", *sizes)
 
 
 class SamplingNetworks(Family):

@@ -9,12 +9,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._utils.tables import as_frame, with_columns
+from .._utils.random import stream
+from .._utils.tables import as_frame, n_rows, row_hashes, take_rows, with_columns
 from .._utils.typing import Estimator, Table
-from .base import Family, Spelling
+from .base import Family, Spelling, is_a
+from .shapes import View
 
 # It stands for all the rare categories of a stripped encoder.
 RARE = "(rare)"
+# A function is tried on so many blocks of the rows, and on as many single ones.
+N_TRIALS = 32
 
 
 class Vectorizers(Family):
@@ -56,6 +60,14 @@ class Encoders(Family):
     library, classes, marks_numbers = "sklearn", ("_BaseEncoder",), True
     keeps = "each column's categories"
 
+    def learns_nothing(self, model: Estimator, view: View) -> bool:
+        is_given = not isinstance(model.categories, str)
+        return (
+            is_given
+            and not hasattr(model, "encodings_")
+            and not model._infrequent_enabled
+        )
+
     def strip(self, model: Estimator, step: float) -> None:
         """Rare texts that are treated as unknown ones need no names."""
         merges = getattr(model, "handle_unknown", "") == "infrequent_if_exist"
@@ -81,16 +93,20 @@ class Selectors(Family):
         return self._with_choice_alone(model) is None
 
     def strip(self, model: Estimator, step: float) -> None:
-        vars(model).update(self._with_choice_alone(model) or {})
+        model.__dict__.update(self._with_choice_alone(model) or {})
 
     def _with_choice_alone(self, model: Estimator) -> dict[str, Any] | None:
         """Return scores of two values with which it chooses the same, if it does."""
         if not vars(model).keys() & {"estimator_", "scores_", "variances_"}:
             return None
         is_chosen, limit = model.get_support(), getattr(model, "threshold", None)
-        scores = is_chosen * (1.0 + (abs(limit) if isinstance(limit, Real) else 0))
+        scores = is_chosen * (
+            1.0 + (abs(float(limit)) if isinstance(limit, Real) else 0)
+        )
         stand_in = BaseEstimator()
-        vars(stand_in).update(feature_importances_=scores, n_features_in_=len(scores))
+        stand_in.__dict__.update(
+            feature_importances_=scores, n_features_in_=len(scores)
+        )
         plain = {"scores_": scores, "variances_": scores, "pvalues_": 1.0 - is_chosen}
         plain = {
             k: v
@@ -98,7 +114,7 @@ class Selectors(Family):
             if vars(model).get(k) is not None
         }
         trial = copy.copy(model)
-        vars(trial).update(plain)
+        trial.__dict__.update(plain)
         is_usual = getattr(model, "importance_getter", "auto") == "auto"
         return plain if is_usual and (trial.get_support() == is_chosen).all() else None
 
@@ -108,6 +124,39 @@ class Imputations(Family):
 
     def needs_whole_parts(self, model: Estimator) -> bool:
         return model.sample_posterior
+
+
+class Fixed(Family):
+    """Steps that a proof of privacy can see through, with the right settings."""
+
+    library, hides_steps = "sklearn", True
+    classes = (
+        *("FunctionTransformer", "SimpleImputer", "Normalizer", "Binarizer"),
+        *("PolynomialFeatures", "HashingVectorizer", "FeatureHasher"),
+        *("FeatureUnion", "FrozenEstimator"),
+    )
+
+    def learns_nothing(self, model: Estimator, view: View) -> bool:
+        if is_a(model, "SimpleImputer"):
+            has_all_columns = model.keep_empty_features and not model.add_indicator
+            return model.strategy == "constant" and has_all_columns
+        if is_a(model, "FunctionTransformer") and model.func is not None:
+            return bool(view.then(partial(_goes_row_by_row, model)).rows)
+        return True
+
+
+def _goes_row_by_row(model: Estimator, X: Table) -> bool:
+    """A function might scale by its input's mean, or count its categories."""
+    order = stream(0).permutation(n_rows(X))
+    groups = [
+        *np.array_split(order, min(N_TRIALS, len(order))),
+        *order[:N_TRIALS, None],
+    ]
+    whole = row_hashes(model.transform(take_rows(X, order)))[np.argsort(order)]
+    return all(
+        np.array_equal(row_hashes(model.transform(take_rows(X, rows))), whole[rows])
+        for rows in groups
+    )
 
 
 class CachingEncoders(Family):

@@ -7,7 +7,7 @@ from .._utils.tables import column_cells
 from .._utils.typing import Array, Table
 from .shapes import Trees
 
-# A cell of the grid spans at most this share of a column's thresholds, and of their range.
+# A cell spans about this share of a column's thresholds, and at most of their range.
 CELL_SHARE = 1 / 32
 # A column of so few even steps, such as ages or codes, is coarse already.
 MAX_LEVELS = 512
@@ -18,7 +18,7 @@ ERROR_PER_STEP = 12**-0.5
 
 
 def to_step(values: Array, step: float) -> Array:
-    """Round to multiples of `step`. A zero loses its sign, which would be one more bit."""
+    """Round to multiples of `step`. A zero loses its sign, which tells a bit."""
     values = np.asarray(values)
     return (
         (np.round(values / step) * step + 0.0).astype(values.dtype) if step else values
@@ -35,8 +35,8 @@ def shares_to_step(shares: Array, step: float) -> Array:
 def to_grid(columns: Array, thresholds: Array, *, is_strict: bool = False) -> Array:
     """Move each threshold to the middle of a cell whose width is a power of two.
 
-    A column's thresholds roughly follow its quantiles, so they tell a good width without
-    any rows. With `is_strict`, a value that equals a threshold goes right.
+    A column's thresholds roughly follow its quantiles, so they tell a good width
+    without any rows. With `is_strict`, a value that equals a threshold goes right.
     """
     moved = np.array(thresholds, float)
     is_number = (np.abs(moved) > TINY) & (np.abs(moved) < HUGE)

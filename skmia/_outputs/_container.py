@@ -32,7 +32,7 @@ from ._target import target_caveats
 PER_MODEL = ("signals", "membership", "proba")
 _PER_RECORD = (*PER_MODEL, "labels", "records", "units", "rare_in")
 # Facts that say nothing about another target.
-_OF_ONE_MODEL = ("contents", "has_own_shape")
+_OF_ONE_MODEL = ("contents", "certificate", "has_own_shape")
 
 
 class ModelOutputs:

@@ -6,13 +6,15 @@ from typing import Any
 from sklearn.model_selection import ParameterGrid
 
 from .._estimators.levers import learner, learners, levers_of
-from .._families import Lever
+from .._families import Lever, family_of
 from .._utils.typing import Estimator
 
 N_STEPS = 6
 
 
-def list_candidates(estimator: Estimator, param_grid: Any) -> list[dict[str, Any]]:
+def list_candidates(
+    estimator: Estimator, param_grid: Any, for_file: bool = False
+) -> list[dict[str, Any]]:
     if not isinstance(param_grid, str):
         return list(ParameterGrid(param_grid))
     if param_grid != "auto":
@@ -21,6 +23,8 @@ def list_candidates(estimator: Estimator, param_grid: Any) -> list[dict[str, Any
         )
     of_learners = [own for found in learners(estimator) if (own := levers_of(*found))]
     if not of_learners:
+        if for_file or family_of(learner(estimator)[1]).is_private:
+            return [{}]  # it may pass as it is, or stripped
         name = type(learner(estimator)[1]).__name__
         raise ValueError(
             f'param_grid="auto" knows nothing more that limits memorizing in this '

@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from .._audit import with_attacker
 from .._estimators.delegation import copy_input_attributes, inherit_input_tags
 from .._estimators.describing import name_settings
-from .._estimators.recipes import clone
+from .._estimators.recipes import clone, parts
 from .._estimators.routing import make_router, route_fit
+from .._families import family_of
 from .._shadow import HeldOutScore, Pool, Settings, as_scikit_learn_would, check_recipe
 from .._utils.labels import has_classes
 from .._utils.random import resolve_seed
@@ -23,6 +24,7 @@ from .._utils.typing import Array, Estimator, FilePath, Seed, Table
 from .._utils.validation import check_fraction
 from .._utils.warnings import warn
 from ._candidates import list_candidates
+from ._forms import private_recipe
 from ._tournament import GUESSES, Candidate, Tournament, nearest
 
 
@@ -44,6 +46,11 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
     short audit. The lowest of noisy figures flatters its owner, so one that looks safe
     is then trained on all rows, and wins only if that very model passes `audit_model`
     with a new seed. Under a limit, one that scores no better than guessing never wins.
+
+    With `access="model"`, each candidate is stripped, and rounded to the coarsest step
+    that costs next to nothing; see `strip`. A private booster with the same limit
+    competes too, so the winner may be of another class than `estimator`. With any other
+    access, the winner's file is not cleared.
 
     If none passes, `fit` raises a ValueError that names the nearest. `cv_results_`
     is still set, and `best_estimator_` is not.
@@ -68,13 +75,16 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         How many models a full audit trains: an even number, at least 6.
     fpr, access, reseed, n_jobs, cache_dir, verbose, random_state : optional
         As in `audit`.
+    private : bool, default=True
+        Whether a private booster competes when `access="model"`. It cannot if X is no
+        dense table, or there are `params`. Its noise takes no seed.
 
     Attributes
     ----------
     best_estimator_ : estimator
         The winner, fitted on all rows.
     best_params_ : dict
-        Its settings.
+        Its settings; none for the private booster.
     best_score_ : float
         Its mean score on held-out halves.
     best_index_ : int
@@ -83,8 +93,9 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         The audit of `best_estimator_` itself, which passes.
     cv_results_ : dict of ndarray
         For each candidate: `params`, `mean_test_score`, the `tpr` of its last audit
-        with `tpr_low`, `tpr_high` and `reliable`, the `n_models` spent on it, and a
-        `status` that says how far it got.
+        with `tpr_low`, `tpr_high` and `reliable`, the `n_models` spent on it, a
+        `status` that says how far it got, and its `form` ("whole", "stripped", "rounded
+        to" a step, or "private").
 
     See Also
     --------
@@ -130,6 +141,7 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         cache_dir: FilePath | None = None,
         verbose: int = 0,
         random_state: Seed = None,
+        private: bool = True,
     ) -> None:
         self.estimator = estimator
         self.param_grid = param_grid
@@ -145,10 +157,11 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         self.cache_dir = cache_dir
         self.verbose = verbose
         self.random_state = random_state
+        self.private = private
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # The first pickles lack this parameter.
-        super().__setstate__({"max_tail_tpr": None} | state)
+        # Earlier pickles lack these parameters.
+        super().__setstate__({"max_tail_tpr": None, "private": True} | state)
 
     def fit(
         self,
@@ -187,15 +200,29 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         pool = Pool.of(X, _flat(y), units, {**(params or {}), **routed})
         return self._search(pool, groups=groups)
 
-    def _search(self, pool: Pool, **more: Any) -> Self:
+    def _search(
+        self,
+        pool: Pool,
+        facts_of: Callable[[Estimator], dict[str, Any]] | None = None,
+        **more: Any,
+    ) -> Self:
         tournament = self._tournament(pool, **more)
+        tournament.facts_of, for_file = facts_of, self.access == "model"
         recipe, caveats = check_recipe(self.estimator)
         if (caveats := caveats + pool.caveats) and self.max_tpr < 1:
             raise NonePasses(f"No model can pass an unreliable audit. {caveats[0]}")
         candidates = [
             Candidate(settings, clone(clone(recipe).set_params(**settings)))
-            for settings in list_candidates(recipe, self.param_grid)
+            for settings in list_candidates(recipe, self.param_grid, for_file)
         ]
+        if (
+            for_file
+            and self.private
+            and not any(family_of(p).is_private for p in parts(recipe))
+        ):
+            stand_in = private_recipe(recipe, pool, tournament.lowest_limit, self.fpr)
+            if stand_in is not None:
+                candidates.append(Candidate({}, stand_in, is_stand_in=True))
         outcome = tournament.run(candidates)
         _report_errors(candidates, pool)
         self.cv_results_ = _results(candidates)
@@ -282,15 +309,15 @@ def _flat(y: ArrayLike | None) -> ArrayLike | None:
 
 
 def _report_errors(candidates: list[Candidate], pool: Pool) -> None:
-    failed = [(c.params, c.error) for c in candidates if c.error is not None]
+    failed = [(c, c.error) for c in candidates if c.error is not None]
     if not failed:
         return
-    params, error = failed[0]
-    if len(failed) == len(candidates):
+    first, error = failed[0]
+    if all(c.error is not None or c.is_stand_in for c in candidates):
         raise as_scikit_learn_would(error, pool)
     warn(
         f"{len(failed)} candidates could not be trained. With "
-        f"{name_settings(params)}: {error}"
+        f"{name_settings(first.params, first.form)}: {error}"
     )
 
 
@@ -303,6 +330,7 @@ def _results(candidates: list[Candidate]) -> dict[str, Any]:
         "reliable": [c.error is None and not c.rate.caveats for c in candidates],
         "n_models": [c.n_models for c in candidates],
         "status": [c.status for c in candidates],
+        "form": [c.form for c in candidates],
     }
     arrays = {name: np.array(values) for name, values in columns.items()}
     return {"params": [c.params for c in candidates], **arrays}
@@ -319,9 +347,9 @@ def _describe_nearest(candidates: list[Candidate], limit: float) -> str:
         )
     return (
         f"No candidate passes a limit of {limit:g}. The nearest is "
-        f"{name_settings(best.params)}, with a TPR of {rate.tpr:.3g} ({rate.low:.3g} "
-        f"to {rate.high:.3g}) and a score of {best.score:.3g}. "
+        f"{name_settings(best.params, best.form)}, with a TPR of {rate.tpr:.3g} "
+        f"({rate.low:.3g} to {rate.high:.3g}) and a score of {best.score:.3g}. "
         f"{' '.join(best.reasons or rate.caveats)} Add "
-        "stricter candidates to param_grid or rows to the table, or try differential "
-        "privacy."
+        "stricter candidates to param_grid or rows to the table, or try a private "
+        "learner, such as PrivateBoostingClassifier."
     ).replace("  ", " ")

@@ -3,9 +3,11 @@
 Every candidate gets a quick look. Then, from the most useful down, those with hope
 get a short audit. One that looks safe there is trained on all rows, and that very
 model gets a full audit with a new seed. The models of halves have its shape throughout.
+If the file will leave, each is audited stripped, and as coarsely rounded as it bears.
 """
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,17 @@ from .._audit import (
 )
 from .._estimators.recipes import clone, for_share
 from .._estimators.routing import fit_rows
-from .._shadow import GuessingScore, HeldOutScore, Pool, Settings, Split, run_shadows
+from .._shadow import (
+    GuessingScore,
+    HeldOutScore,
+    Job,
+    Pool,
+    Settings,
+    Split,
+    run_shadows,
+    with_units_for,
+)
+from .._stripping import Stripped, stripped
 from .._utils.random import resolve_seed, stream
 from .._utils.typing import Estimator
 from .._utils.warnings import unannounced
@@ -28,8 +40,10 @@ from ..attacks import LiRAAttack, RMIAAttack
 from ..attacks._inferred import from_references
 from ..attacks._rates import Rate, measure, tpr_through_ties
 from ..exceptions import ShadowFitError
+from ._forms import choose_step, with_noise_of_all_rows
 
 GUESSES = "no better than guessing"
+UNKNOWN = Rate(np.nan, np.nan, np.nan, np.nan, ())
 QUICK_MODELS, SHORT_MODELS = 6, 16
 # The share of a short audit's margin of error that a full one is expected to keep.
 MARGIN_KEPT = 0.75
@@ -45,17 +59,33 @@ class Candidate:
     params: dict[str, Any]
     recipe: Estimator
     score: float = np.nan
-    rate: Rate = field(default=Rate(np.nan, np.nan, np.nan, np.nan, ()))
+    rate: Rate = UNKNOWN
     n_models: int = 0
     status: str = "not audited"
     reasons: tuple[str, ...] = ()
     error: ShadowFitError | None = None
     # Once it has won.
     model: Estimator = None
+    # The private learner, which stands in for the user's recipe.
+    is_stand_in: bool = False
+    # None unless it is stripped, and 0 unless rounded too.
+    step: float | None = None
+    # Of its quick look.
+    job: Job | None = None
+    lead: float = np.nan
 
     @property
     def for_halves(self) -> Estimator:
-        return for_share(self.recipe, 0.5)
+        if self.is_stand_in:
+            return with_noise_of_all_rows(self.recipe)
+        recipe = for_share(self.recipe, 0.5)
+        return recipe if self.step is None else Stripped(recipe, self.step)
+
+    @property
+    def form(self) -> str:
+        if self.is_stand_in or self.step is None:
+            return "private" if self.is_stand_in else "whole"
+        return f"rounded to {self.step:g}" if self.step else "stripped"
 
 
 @dataclass
@@ -66,6 +96,8 @@ class Tournament:
     max_tpr: float
     max_group_tpr: float | None
     max_tail_tpr: float | None
+    # What the report is to record of the model that it is about.
+    facts_of: Callable[[Estimator], dict[str, Any]] | None = None
 
     def __post_init__(self) -> None:
         self._n_full_audits, self._bar = 0, self.max_tpr
@@ -80,19 +112,36 @@ class Tournament:
                 c for c in candidates if not np.isnan(c.score) and c.status != GUESSES
             ]
             scored.sort(key=lambda candidate: -candidate.score)
-            for candidate in scored:
-                is_finalist = self._has_hope(candidate) and self._looks_safe(candidate)
-                if is_finalist and (report := self._confirm(candidate)):
-                    return candidate, report
-            # A short audit's wide interval must not be the last word on all of them.
-            close = [c for c in scored if c.status == "too close"]
-            if close and (report := self._confirm(last := nearest(close))):
-                return last, report
+            # The private learner is sure to pass, so close calls go before it.
+            cut = next((i for i, c in enumerate(scored) if c.is_stand_in), len(scored))
+            for group in (scored[:cut], scored[cut : cut + 1], scored[cut + 1 :]):
+                if outcome := self._best_of(group):
+                    return outcome
+        return None
+
+    def _best_of(
+        self, candidates: list[Candidate]
+    ) -> tuple[Candidate, AuditReport] | None:
+        for candidate in candidates:
+            is_finalist = candidate.is_stand_in or (
+                self._has_hope(candidate) and self._some_form_looks_safe(candidate)
+            )
+            if is_finalist and (report := self._confirm(candidate)):
+                return candidate, report
+        # A short audit's wide interval must not be the last word on all of them.
+        close = [c for c in candidates if c.status == "too close"]
+        if close and (report := self._confirm(last := nearest(close))):
+            return last, report
         return None
 
     @property
+    def lowest_limit(self) -> float:
+        limits = self.max_tpr, self.max_group_tpr, self.max_tail_tpr
+        return min(limit for limit in limits if limit is not None)
+
+    @property
     def _has_no_limit(self) -> bool:
-        return {self.max_tpr, self.max_group_tpr, self.max_tail_tpr} <= {None, 1}
+        return self.lowest_limit == 1
 
     def _look(self, candidate: Candidate) -> None:
         settings = replace(self.settings, n_models=QUICK_MODELS, probes=())
@@ -101,8 +150,9 @@ class Tournament:
         settings = replace(
             settings, probes=(), inspections=[GuessingScore(self.scoring)]
         )
+        pool = with_units_for(candidate.recipe, self.pool)
         try:
-            run = run_shadows(candidate.for_halves, self.pool, settings)
+            run = run_shadows(candidate.for_halves, pool, settings)
         except ShadowFitError as error:
             candidate.status, candidate.error = "error", error
             return
@@ -116,6 +166,10 @@ class Tournament:
         candidate.rate, candidate.n_models = measure(result, settings.fpr), QUICK_MODELS
         # The halves share their rows, so the mean errs about as much as each does.
         gains = run.inspected["score"] - run.inspected["guessing"]
+        candidate.job = run.job
+        candidate.lead = abs(np.nan_to_num(gains.mean(), nan=candidate.score))
+        if candidate.is_stand_in:  # these had less noise than it will
+            candidate.rate = UNKNOWN
         if gains.mean() <= gains.std() and not self._has_no_limit:
             candidate.status = GUESSES
 
@@ -127,14 +181,29 @@ class Tournament:
             candidate.status = "hopeless"
         return candidate.status != "hopeless" and self._n_full_audits < MAX_FULL_AUDITS
 
-    def _looks_safe(self, candidate: Candidate) -> bool:
-        if self._has_no_limit:
-            return True
-        quick, most = candidate.rate.tpr, self.settings.n_models
+    def _some_form_looks_safe(self, candidate: Candidate) -> bool:
+        quick, loss = candidate.rate.tpr, 0.0
+        if self.settings.access == "model":
+            assert candidate.job is not None
+            candidate.step, loss = choose_step(
+                candidate.job, self.scoring, candidate.lead
+            )
+        is_safe = self._has_no_limit or self._looks_safe(candidate, quick)
+        # Rounded numbers may go unread where exact ones are read, and found harmless.
+        if not is_safe and candidate.step and candidate.status == "unread":
+            candidate.step, loss = 0.0, 0.0
+            is_safe = self._looks_safe(candidate, quick)
+        candidate.score -= loss
+        return is_safe
+
+    def _looks_safe(self, candidate: Candidate, quick: float) -> bool:
+        most = self.settings.n_models
         n_models = SHORT_MODELS if most == "auto" else min(SHORT_MODELS, int(most))
         settings = replace(self.settings, n_models=n_models)
         report = audit_recipe(candidate.for_halves, self.pool, settings)
         _record(candidate, report)
+        if summary_of(report).is_proven_within(self.lowest_limit):
+            return True
         rate, worst = candidate.rate, report.worst_group
         if quick > 2 * self.settings.fpr:
             self._gains.append(rate.tpr / quick)
@@ -144,7 +213,7 @@ class Tournament:
             is_over = is_over or report.tail.tpr > self.max_tail_tpr
         candidate.status = "too leaky" if is_over else "too close"
         unread = summary_of(report).unread_share()
-        if not is_over and min(1, rate.tpr + unread) > self.max_tpr:
+        if not is_over and unread and self._is_blocked(rate, unread):
             candidate.status = "unread"
         if unread and candidate.status != "too close":
             candidate.reasons = (describe_unread(summary_of(report)),)
@@ -152,20 +221,33 @@ class Tournament:
             candidate.status == "too close" and self._expected_high(rate) <= self._bar
         )
 
+    def _is_blocked(self, rate: Rate, unread: float) -> bool:
+        """Tell that the unread numbers alone would keep it from passing."""
+        high = self._expected_high(rate)
+        return (
+            min(1, (high if high <= self.max_tpr else rate.tpr) + unread) > self.max_tpr
+        )
+
     def _confirm(self, candidate: Candidate) -> AuditReport | None:
-        if self._n_full_audits == MAX_FULL_AUDITS:
+        if self._n_full_audits >= MAX_FULL_AUDITS and not candidate.is_stand_in:
             return None
         rng = stream(self.settings.random_state, self._n_full_audits)
         expected = self._expected_high(candidate.rate)
         pool, facts = self.pool, {**self.settings.facts, "is_of_search": True}
+        params = with_units_for(candidate.recipe, pool).params
+        model = fit_rows(clone(candidate.recipe), pool.X, pool.y, params)
+        if candidate.step is not None:
+            model = stripped(model, candidate.step)
+        facts |= self.facts_of(model) if self.facts_of else {}
         settings = replace(self.settings, random_state=resolve_seed(rng), facts=facts)
-        model = fit_rows(clone(candidate.recipe), pool.X, pool.y, pool.params)
         report = audit_trained(model, Split.of_members(pool), settings, None)
         _record(candidate, report)
         confidence = 1 - 0.05 / 2**self._n_full_audits
         self._n_full_audits += 1
         high = measure(summary_of(report).result, report.fpr, confidence).high
-        high = min(1, high + summary_of(report).unread_share())
+        high = min(
+            1, high + summary_of(report).unread_share(), report.certified_tpr or 1
+        )
         verdict = report.verdict(
             self.max_tpr,
             max_group_tpr=self.max_group_tpr,
@@ -173,7 +255,7 @@ class Tournament:
         )
         candidate.status = "pass" if self._has_no_limit else verdict.status
         if high > self.max_tpr:
-            self._bar = min(self._bar, expected * self.max_tpr / high)
+            self._bar = np.fmin(self._bar, expected * self.max_tpr / high)
             if candidate.status == "pass":
                 candidate.status = "inconclusive"
         candidate.reasons = verdict.reasons if verdict.status != "pass" else ()

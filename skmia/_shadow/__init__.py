@@ -1,5 +1,6 @@
 """The one expensive step: train clones of a recipe, and keep their answers."""
 
+from ._certifying import certify, may_have_proof, with_units_for
 from ._choosing import may_answer_questions
 from ._contents import Entry, hash_contents, list_contents
 from ._failures import as_scikit_learn_would
@@ -41,14 +42,17 @@ __all__ = [
     "Split",
     "Trainer",
     "as_scikit_learn_would",
+    "certify",
     "check_recipe",
     "fit_twins",
     "hash_contents",
     "list_contents",
     "may_answer_questions",
+    "may_have_proof",
     "run_around",
     "run_shadows",
     "runs_around",
     "stages",
     "with_evidence",
+    "with_units_for",
 ]

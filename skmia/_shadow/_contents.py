@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -51,6 +52,8 @@ class Entry:
     columns: tuple[str, ...] = ()
     # The kind of error that kept it shut.
     fault: str = ""
+    # Whether it is part of a private learner, whose proof covers it.
+    is_covered: bool = False
 
 
 def list_contents(
@@ -69,7 +72,8 @@ def list_contents(
     fixed = set.intersection(
         *({_identity(part) for part in take_inventory(t.model, None)} for t in twins)
     )
-    (reader,) = (probe for probe in job.query.probes if isinstance(probe, FileReader))
+    readers = (probe for probe in job.query.probes if isinstance(probe, FileReader))
+    reader = next(readers, None) or FileReader(job.pool.X, job.pool.y, job.pool.units)
     shadow = twins[0].check if is_solved else None
     lent = None
     if target and (~target.is_member).sum() < MIN_STRANGERS:
@@ -200,7 +204,13 @@ def _entry(
         _count_named(naming, is_member, people, with_crowded=True),
         tuple(filter(None, columns))[:MAX_COLUMNS_NAMED],
         max(part.fault for part, _ in counted),
+        all(_is_covered(part) for part, _ in counted),
     )
+
+
+def _is_covered(part: Part) -> bool:
+    patterns = family_of(part.owner).covered(part.owner)
+    return not part.fault and any(fnmatchcase(part.name, p) for p in patterns)
 
 
 def _count_named(

@@ -25,6 +25,7 @@ from .._utils.labels import has_classes, to_columns
 from .._utils.tables import digest_hashes
 from .._utils.typing import Estimator
 from ..metrics._roc import few_non_members
+from ._certifying import with_units_for
 from ._facts import describe_recipe
 from ._further import further_rows
 from ._holdings import HOLDINGS, describe_holdings
@@ -73,6 +74,7 @@ def runs_around(
         caveats += match.caveats
         if (params := params_for(recipe, model, pool.params)) is not pool.params:
             pool = replace(pool, params=params)
+    pool = with_units_for(model, pool)
     facts: dict[str, Any] = {
         "estimator": describe(model),
         "references": describe(recipe),
@@ -80,7 +82,7 @@ def runs_around(
     }
     step = stripped_step(model)
     if step is not None and (step or settings.access == "model"):
-        facts |= describe_recipe(check_recipe(recipe)[0])
+        facts |= describe_recipe(check_recipe(recipe)[0]) | {"stripped_step": step}
         recipe, notes = Stripped(recipe, step), [*notes, _on_stripping(step)]
         if not is_wholly_stripped(model, step):
             caveats += too_low(PARTLY_STRIPPED)
@@ -121,7 +123,10 @@ def runs_around(
 
 def _on_stripping(step: float) -> str:
     rounded = f" and rounded to {step:g}" if step else ""
-    return f"The model was stripped{rounded}. The attacker knows that, and does the same to the references."
+    return (
+        f"The model was stripped{rounded}. The attacker knows that, and does the same "
+        "to the references."
+    )
 
 
 def _lacks_test_rows(split: Split, settings: Settings) -> bool:

@@ -4,6 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from sklearn.utils.validation import check_is_fitted
+
+from .._families import Guarantee
+from .._families.guarantees import GUESSABLE
 from .._utils.optional import require
 from .._utils.typing import Seed
 from .._utils.validation import check_fraction, check_number
@@ -55,6 +59,8 @@ class DPSGDClassifier(BaseNetwork):
         The noise, and each row's chance of being in a batch.
     n_steps_ : int
         The steps taken, counting those on an empty batch.
+    is_seeded_ : bool
+        Whether `fit` had a `random_state`.
 
     See Also
     --------
@@ -132,11 +138,39 @@ class DPSGDClassifier(BaseNetwork):
             noise = _opacus.solve_noise(
                 self.epsilon, self.delta, self.sample_rate_, n_steps
             )
-        self.noise_multiplier_ = noise
+        self.noise_multiplier_, self.is_seeded_ = noise, self.random_state is not None
         self.n_steps_ = _opacus.train_privately(task, self.sample_rate_, noise, n_steps)
         self.epsilon_ = _opacus.spent(
             noise, self.delta, self.sample_rate_, self.n_steps_
         )
+
+    def certified_tpr(self, fpr: float = 0.01) -> float:
+        """Return the most that any attacker can find of any row's membership.
+
+        Parameters
+        ----------
+        fpr : float, default=0.01
+            The attacker's false-positive rate.
+
+        Returns
+        -------
+        float
+            The proven ceiling on the true-positive rate.
+        """
+        check_is_fitted(self, "module_")
+        if getattr(self, "is_seeded_", self.random_state is not None):
+            warn(GUESSABLE)
+        return self._guarantee().ceiling(check_fraction(fpr, "fpr"))
+
+    def _guarantee(self) -> Guarantee:
+        from ._opacus import privacy_profile
+
+        steps = self.noise_multiplier_, self.sample_rate_, self.n_steps_
+        public = (
+            "the number of rows and of columns, the list of classes, and the "
+            "untrained network"
+        )
+        return Guarantee(public, pairs=privacy_profile(*steps))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

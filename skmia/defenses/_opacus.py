@@ -17,6 +17,8 @@ from ..neural._loop import Task, run_loop
 from ._private_module import check_private_module, check_unchanged, untrained_state
 
 MIN_NOISE, MAX_NOISE = 0.05, 1e5
+# Near an epsilon of 0, the accountant grows slow and then fails.
+DELTAS, MIN_EPSILON = (1e-5, 1e-3, 5e-3, 0.02), 0.15
 
 
 @lru_cache(maxsize=1024)
@@ -34,6 +36,18 @@ def spent(noise: float, delta: float, sample_rate: float, n_steps: int) -> float
             return bound
         error = min(0.01, bound / 50)
         return min(bound, float(tight.get_epsilon(delta, eps_error=error)))
+
+
+def privacy_profile(
+    noise: float, sample_rate: float, n_steps: int
+) -> list[list[float]]:
+    """Return pairs of epsilon and delta that all hold. Large ones bound a TPR best."""
+    pairs = []
+    for delta in DELTAS if noise else ():
+        pairs.append([max(0.0, spent(noise, delta, sample_rate, n_steps)), delta])
+        if pairs[-1][0] < MIN_EPSILON:
+            break
+    return pairs
 
 
 @lru_cache(maxsize=128)

@@ -64,9 +64,12 @@ class TradeOffDisplay(Display):
         table = pd.DataFrame(search.cv_results_).rename(
             columns={"mean_test_score": metric}
         )
+        forms = table.get("form", ["whole"] * len(table))  # earlier searches had one
         table.index = [
-            name_settings(params) + " (winner)" * (status == "pass")
-            for params, status in zip(table["params"], table["status"], strict=True)
+            name_settings(params, form) + " (winner)" * (status == "pass")
+            for params, form, status in zip(
+                table["params"], forms, table["status"], strict=True
+            )
         ]
         table = table.assign(tied=False).dropna(subset=[metric, "tpr"])
         table.attrs = {"fpr": search.fpr, "limit": search.max_tpr}

@@ -58,7 +58,7 @@ class TreeSplits:
 
 class Traces(NamedTuple):
     extras: Answers
-    # How many of each part's thresholds lie midway between two candidates, or on a grid.
+    # How many of each part's thresholds lie between two candidates, or on a grid.
     n_explained: dict[Part, int]
 
 

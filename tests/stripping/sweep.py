@@ -31,7 +31,7 @@ def ask(model, X):
 
 
 def fit(make, n_rows=200):
-    """Return the fitted model with rows to ask it; None if it does not fit the table."""
+    """Return the fitted model with rows to ask it; None if the table is unfit."""
     X, classes, numbers = table()
     X = X[: n_rows + 50]
     with warnings.catch_warnings(action="ignore"):

@@ -81,8 +81,8 @@ class CatBoost(Family):
             kind = "cbm" if file.read(4) == b"CBM1" else "json"
         return library.CatBoost().load_model(str(path), format=kind)
 
-    def save(self, model: Any, path: Path, like: bytes) -> None:
-        model.save_model(str(path), format="cbm" if like[:4] == b"CBM1" else "json")
+    def save(self, model: Any, path: Path) -> None:
+        model.save_model(str(path), format="json" if path.suffix == ".json" else "cbm")
 
     def strip(self, model: Any, step: float) -> None:
         strip_model(model, step)

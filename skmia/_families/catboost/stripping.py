@@ -66,7 +66,7 @@ def _zero_weights(file: dict[str, Any]) -> None:
 
 
 def _move_borders(features: dict[str, Any]) -> None:
-    """Splits go by a border's position. Tables of counts name theirs, which must stay."""
+    """Splits go by a border's position, but tables of counts by its very value."""
     elements = (one for ctr in features.get("ctrs", ()) for one in ctr["elements"])
     named = {one.get("float_feature_index") for one in elements}
     for column in features.get("float_features", ()):

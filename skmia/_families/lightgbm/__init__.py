@@ -104,7 +104,7 @@ class LightGBM(Family):
             raise ValueError("it is cut short")
         return library.Booster(model_str=text)
 
-    def save(self, model: Any, path: Path, like: bytes) -> None:
+    def save(self, model: Any, path: Path) -> None:
         path.write_text(model.model_to_string(), encoding="utf-8", newline="")
 
     def booster_of(self, model: Any) -> Any:

@@ -62,8 +62,8 @@ class XGBoost(Family):
         # By content, since it would go by the suffix.
         return library.Booster(model_file=bytearray(path.read_bytes()))
 
-    def save(self, model: Any, path: Path, like: bytes) -> None:
-        path.write_bytes(model.save_raw("json" if b'"' in like[:8] else "ubj"))
+    def save(self, model: Any, path: Path) -> None:
+        path.write_bytes(model.save_raw("json" if path.suffix == ".json" else "ubj"))
 
     def booster_of(self, model: Any) -> Any:
         return getattr(model, "_Booster", None)

@@ -20,9 +20,11 @@ def read_mark(booster: Any) -> dict[str, Any]:
 def strip_booster(
     booster: Any, step: float, settings: Settings, is_known: bool
 ) -> None:
-    mark = {"step": 0.0, "settings": settings, "is_known": is_known} | read_mark(
-        booster
-    )
+    mark: dict[str, Any] = {
+        "step": 0.0,
+        "settings": settings,
+        "is_known": is_known,
+    } | read_mark(booster)
     mark["step"] = max(step, mark["step"])
     config, file = booster.save_config(), json.loads(booster.save_raw("json"))
     learner = file["learner"]

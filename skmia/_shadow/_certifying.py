@@ -1,0 +1,139 @@
+"""Whether the proof of a private learner holds for the whole object around it."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from .._estimators.recipes import clone, parts
+from .._families import family_of
+from .._inventory import MAX_HOLDERS, Node, components
+from .._utils.labels import has_classes
+from .._utils.typing import Estimator
+from .._utils.units import read_units
+from ._job import Job
+from ._pool import Pool
+from ._solving import Fitted
+
+
+def may_have_proof(job: Job, target: Fitted | None) -> bool:
+    found = (
+        parts(job.recipe)
+        if target is None
+        else (n.value for n in components(target.model))
+    )
+    return any(family_of(part).is_private for part in found)
+
+
+def with_units_for(model: Estimator, pool: Pool) -> Pool:
+    """Hand the units to a private learner, unless it was fitted without them."""
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    wants_them = family_of(model).takes_units and getattr(model, "by_unit_", True)
+    if not wants_them or not pool.has_named_units or _units_given(pool):
+        return pool
+    units = np.arange(len(pool)) if pool.units is None else pool.units
+    return replace(pool, params={**pool.params, "units": units})
+
+
+def certify(
+    job: Job,
+    target: Fitted | None,
+    twin: Fitted,
+    entries: Callable[[], list[dict[str, Any]]],
+) -> dict[str, Any] | None:
+    """Return the guarantee, with a sentence on each thing that voids it.
+
+    For a recipe, it is that of a model of all rows.
+    """
+    everyone = np.arange(len(job.pool))
+    subject = target or Fitted(job.pool, job.fit(clone(job.recipe), everyone), everyone)
+    nodes = components(subject.model, job.pool.X)
+    if not (learners := _private(nodes)):
+        return None
+    learner = learners[0]
+    steps = dict(_other_steps(learner, nodes))
+    voids = [*_of_learner(learner, subject), *steps.values()]
+    voids += (
+        f"{entry['path']} depends on the rows, without noise."
+        for entry in entries()
+        if not entry["is_covered"] and not entry["path"].startswith(tuple(steps))
+    )
+    own, *others = (
+        asdict(family_of(node.value).guarantee(node.value))
+        for node in [learner, *_private(components(twin.model))[:1]]
+    )
+    return {
+        "guarantee": own,
+        "of_references": others[0] if others else None,
+        "voids": list(dict.fromkeys(voids)),
+    }
+
+
+def _private(nodes: list[Node]) -> list[Node]:
+    return [
+        n
+        for n in nodes
+        if family_of(n.value).is_private and hasattr(n.value, "n_features_in_")
+    ]
+
+
+def _units_given(pool: Pool) -> list[Any]:
+    return [v for k, v in pool.params.items() if k.rpartition("__")[2] == "units"]
+
+
+def _of_learner(node: Node, subject: Fitted) -> Iterator[str]:
+    model, pool, name = node.value, subject.pool, type(node.value).__name__
+    if not type(model).__module__.startswith("skmia."):
+        yield f"{name} is a subclass, which may train in another way."
+    if getattr(model, "is_seeded_", False) or model.random_state is not None:
+        yield (
+            f"The {name} had a random_state, and whoever guesses that can remove the "
+            "noise. Leave it None."
+        )
+    is_by_unit = getattr(model, "by_unit_", False)
+    if pool.units is not None and not is_by_unit:
+        yield (
+            f"The {name}'s proof is by row, but people have several. "
+            "PrivateBoostingClassifier's fit takes units."
+        )
+    given: Any = (read_units(units, len(pool)) for units in _units_given(pool))
+    if is_by_unit and not (
+        pool.has_named_units
+        and all(np.array_equal(u, np.asarray(pool.units)) for u in given)
+    ):
+        yield f"The {name} was fitted by unit. Give the audit the same units."
+    if pool.caveats:
+        yield (
+            "Some people seem to have several rows, and the proof is by row. Give "
+            "units (--unit) to the model's fit and to the audit."
+        )
+    if has_classes(model):
+        people = np.arange(len(pool)) if pool.units is None else pool.units
+        holders = (
+            pd.Series(people[subject.rows]).groupby(pool.y[subject.rows]).nunique()
+        )
+        if len(holders) < len(model.classes_) or holders.min() <= MAX_HOLDERS:
+            yield (
+                f"classes_ lists a class of at most {MAX_HOLDERS} people, without "
+                "noise. Merge it with another."
+            )
+
+
+def _other_steps(learner: Node, nodes: list[Node]) -> Iterator[tuple[str, str]]:
+    """Twins may agree on a step by chance, so it must be known to learn nothing."""
+    named: tuple[str, ...] = ()
+    for node in nodes:
+        step, path = node.value, node.path
+        is_template = "transformers" in re.split(r"[.\[]", path)
+        if node is learner or is_template or path.startswith(named):
+            continue
+        is_stock = type(step).__module__.startswith(("sklearn.", "imblearn."))
+        if not (is_stock and family_of(step).learns_nothing(step, node.view)):
+            named += (path,)
+            name = f"{type(step).__name__} {f'at {path}' if path else 'around it'}"
+            yield path, f"The {name} may learn from the rows, outside the proof."
