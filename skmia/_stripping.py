@@ -1,6 +1,7 @@
 """A copy of a fitted model that holds only what answering needs."""
 
 import copy
+import inspect
 import pickle
 import sys
 import textwrap
@@ -144,7 +145,7 @@ def stripped(model: Estimator, step: float) -> Estimator:
         is_rounded = has_more and not f"{node.path}.".startswith(tuple(transformers))
         own, earlier = step * is_rounded, family.stripped_step(part) or 0.0
         family.strip(part, own if own > earlier else 0.0)
-        is_emptied = _remove_by_products(part, family.by_products_of(part))
+        is_emptied = _remove_by_products(part, family)
         has_own_mark = type(family).stripped_step is not Family.stripped_step
         if (is_emptied or has_more) and not has_own_mark:
             setattr(part, STRIPPED, max(own, earlier))
@@ -200,14 +201,17 @@ def _fitted_parts(
             yield replace(node, value=booster)
 
 
-def _remove_by_products(part: Any, patterns: tuple[str, ...]) -> bool:
-    """Dicts are only emptied, since boosters expect them."""
-    names = [n for n in vars(part) if any(fnmatchcase(n, p) for p in patterns)]
+def _remove_by_products(part: Any, family: Family) -> bool:
+    kept = {*SCHEMA, STRIPPED, *inspect.signature(type(part).__init__).parameters}
+    patterns, state = family.by_products_of(part), vars(part)
+    names = [n for n in state.keys() - kept if any(fnmatchcase(n, p) for p in patterns)]
     for name in names:
-        if isinstance(vars(part)[name], dict):
-            vars(part)[name] = {}
-        elif name not in (*SCHEMA, STRIPPED):
-            del vars(part)[name]
+        if isinstance(state[name], dict):  # boosters expect theirs
+            state[name] = {}
+        elif family.expects_by_products:
+            state[name] = None
+        else:
+            del state[name]
     return bool(names)
 
 

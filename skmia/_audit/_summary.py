@@ -191,16 +191,13 @@ class Summary:
             for caveat in figure.caveats:
                 attacks.setdefault(caveat, []).append(figure.attack)
         excess = self.certificate.excess if self.certificate else ""
-        return (
-            [Caveat(excess)] * bool(excess)
-            + [
-                caveat
-                if len(names) == len(self.figures)
-                else caveat.about(", ".join(names))
-                for caveat, names in attacks.items()
-            ]
-            + [Caveat(text) for text in others if text]
-        )
+        others = [excess, *self.outputs.provenance.get("secrets_caveats", [])]
+        return [
+            caveat
+            if len(names) == len(self.figures)
+            else caveat.about(", ".join(names))
+            for caveat, names in attacks.items()
+        ] + [Caveat(text) for text in others if text]
 
     @cached_property
     def diagnostics(self) -> dict[str, float]:

@@ -111,8 +111,10 @@ class Family:
     hints: ClassVar[Mapping[str, str]] = {}
     # A pattern for the first bytes of its own files, which `load` opens.
     file_mark: bytes | None = None
-    # Patterns for the attributes that predicting does not need, as in "oob_*".
+    # Patterns for the attributes that predicting does not need, as in "oob_*_".
     by_products: ClassVar[tuple[str, ...]] = ()
+    # Whether it must find them, if only as None, to be fitted again.
+    expects_by_products = False
     # The attributes that stripping rounds, in units of its raw output.
     weights: ClassVar[tuple[str, ...]] = ()
     # What it keeps of its training rows, and cannot answer without.

@@ -1,6 +1,6 @@
 """What scikit-learn's classes keep without needing it, beyond their families' lists.
 
-A class also has the entries of its bases. tests/stripping looks for any that lack here.
+A class also has the entries of its bases. `benchmarks/release.py spare` lists any more.
 """
 
 _OF_BATCHES = "_batch_size _ewa_* _no_improvement n_steps_"

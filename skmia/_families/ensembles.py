@@ -55,7 +55,7 @@ class ColumnTransformers(Family):
 
 class Bagging(Family):
     library, classes = "sklearn", ("BaseBagging",)
-    by_products = ("oob_*", "_sample_weight")
+    by_products = ("oob_*_", "_sample_weight")
 
     def fitted_copies(self, model: Estimator) -> dict[str, list[Estimator]]:
         return {"estimator": getattr(model, "estimators_", [])}

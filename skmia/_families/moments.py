@@ -94,12 +94,13 @@ def _class_means(
 class Standardizing(Family):
     library, classes = "sklearn", ("StandardScaler",)
     by_products = ("var_", "n_samples_seen_")
+    expects_by_products = True
 
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
         if model.mean_ is None:
             return
-        seen = getattr(model, "n_samples_seen_", rows.counts.sum())
-        variance = getattr(model, "var_", None)
+        seen, variance = model.n_samples_seen_, model.var_
+        seen = rows.counts.sum() if seen is None else seen
         if variance is None and model.scale_ is not None:  # a constant's scale is 1
             variance = np.where(model.scale_ == 1, 0, model.scale_**2)
         # In a Pipeline, it gets weights only if they are routed to it.

@@ -45,6 +45,7 @@ def _tokens(analyze: Callable[[Any], list[str]], X: Table) -> dict[int, list[Any
 class Scalers(Family):
     library, classes = "sklearn", ("MinMaxScaler", "MaxAbsScaler")
     by_products = ("n_samples_seen_", "data_*_", "max_abs_")
+    expects_by_products = True
 
 
 class KeptNumbers(Family):

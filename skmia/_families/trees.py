@@ -32,7 +32,7 @@ MAX_OUT_OF_BAG = 2000
 class Forests(Family):
     library, classes = "sklearn", ("BaseForest", "BaseDecisionTree")
     levers = _LARGER_LEAVES, Lever("max_depth", None, (12, 8, 6, 4, 3))
-    by_products = ("oob_*", "_sample_weight")
+    by_products = ("oob_*_", "_sample_weight")
 
     def strip(self, model: Estimator, step: float) -> None:
         _strip_trees(getattr(model, "estimators_", [model]), step)
@@ -78,7 +78,7 @@ class Forests(Family):
 class GradientBoosting(Family):
     library, classes = "sklearn", ("BaseGradientBoosting",)
     levers = _LARGER_LEAVES, Lever("max_depth", 3, (6, 4, 3, 2, 1))
-    by_products = ("oob_*", "train_score_")
+    by_products = ("oob_*_", "train_score_")
 
     def strip(self, model: Estimator, step: float) -> None:
         _strip_trees(model.estimators_.ravel(), step, model.learning_rate)

@@ -23,7 +23,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import all_estimators
 
-import skmia
 from tests.contents.cases import NUMBERS, people, tpr
 
 N_ROWS, LIMIT = 1200, 0.1
@@ -245,6 +244,8 @@ def search_bytes(content, X, target):
 
 def try_one(make):
     """Return the judge's TPR and ours, or no status if it does not fit the table."""
+    import skmia  # late, so that these recipes also load without it
+
     X, classes, numbers = table()
     middle = N_ROWS // 2
     with warnings.catch_warnings(action="ignore"):

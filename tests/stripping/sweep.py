@@ -50,7 +50,9 @@ def fit(make, n_rows=200):
 def strip_one(name, model, X):
     """Return what `survivors` takes. The answers are those of the original."""
     with warnings.catch_warnings(action="ignore"):
-        content = pickle.dumps(skmia.strip(model, verbose=0))
+        smaller = skmia.strip(model, verbose=0)
+        assert repr(clone(smaller)) == repr(clone(model)), name
+        content = pickle.dumps(smaller)
         return name, content, X, ask(model, X)
 
 
