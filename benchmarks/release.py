@@ -196,7 +196,8 @@ def protect_once(table, seed, folder):
     assert facts["model_file_sha256"] == hashlib.sha256(content).hexdigest()
     again = command(
         f"audit-model {folder}/model.joblib --trust --train {folder}/train.csv --test "
-        f"{folder}/test.csv {limit} --n-models 16 --seed {seed + 100} --out {folder}/again"
+        f"{folder}/test.csv {limit} --n-models 16 --seed {seed + 100} "
+        f"--out {folder}/again"
     )
     X, y = frame.drop(columns="y"), frame["y"]
     peer = LGBMClassifier(verbose=-1, n_jobs=1).fit(X[:n], y[:n])
