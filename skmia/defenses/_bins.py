@@ -10,7 +10,10 @@ from ._cells import N_HASHES
 from ._ledger import Ledger
 from ._ranges import OCTAVES, Span, Tally, from_keys, locate, release_each
 
-P = dict(bins=0.2, text=3.6, pieces=1.5, merge=1.3, maxb=128, loc=1.0, cnt=0.7, txt=1.0)
+MAX_PIECES = 128
+# The noisy counts that earn a bin, in deviations. Most hashes are empty, and a stray
+# bin far from the target would stretch every prediction.
+HASH_EVIDENCE, COLUMN_EVIDENCE, TARGET_EVIDENCE = 3.6, 1.1, 3.5
 
 
 class Bins(NamedTuple):
@@ -33,7 +36,7 @@ def assign(cells: Array, marks: Array, numeric: bool) -> Array:
 def choose_bins(
     cells: list[Array], is_numeric: list[bool], weights: Array, ledger: Ledger
 ) -> list[Bins]:
-    each = P["bins"] * min(1, 100 / ledger.power(len(cells))) ** 0.4 / len(cells)
+    each = 0.2 * min(1, 100 / ledger.power(len(cells))) ** 0.4 / len(cells)
     found: dict[int, Bins] = {}
     for numeric, find in ((True, numeric_bins), (False, text_bins)):
         if at := [j for j, kind in enumerate(is_numeric) if kind == numeric]:
@@ -46,65 +49,83 @@ def text_bins(
     columns: list[Array], weights: Array, ledger: Ledger, share: float
 ) -> list[Bins]:
     """Give a bin to each hash that stands out from the noise."""
-    share *= P["txt"]
     deviation = ledger.deviation(math.sqrt(len(columns)), share)
     exact = [np.bincount(hashes, weights, N_HASHES) for hashes in columns]
     found = []
     for counts in release_each(ledger, exact, share):
-        fullest = np.argsort(-counts, kind="stable")[: 2 * P["maxb"]]
-        marks = np.sort(fullest[counts[fullest] > P["text"] * deviation])
+        fullest = np.argsort(-counts, kind="stable")[: 2 * MAX_PIECES]
+        marks = np.sort(fullest[counts[fullest] > HASH_EVIDENCE * deviation])
         others = max(ledger.size - counts[marks].sum(), deviation)
         found.append(Bins(marks, np.append(counts[marks], others)))
     return found
 
 
 def numeric_bins(
-    columns: list[Array], weights: Array, ledger: Ledger, share: float
+    columns: list[Array],
+    weights: Array,
+    ledger: Ledger,
+    share: float,
+    evidence: float = COLUMN_EVIDENCE,
 ) -> list[Bins]:
     """Cut the spans that a column occupies, count again, and join thin pieces."""
     tallies = [Tally(values, weights) for values in columns]
-    located = locate(tallies, ledger, share * P["loc"])
-    share *= P["cnt"]
+    located = locate(tallies, ledger, share)
+    share *= 0.8
     deviation = ledger.deviation(math.sqrt(len(columns)), share)
-    cuts = [_cut(spans, P["pieces"] * deviation) for spans in located]
+    cuts = [_cut(spans, 1.5 * evidence * deviation) for spans in located]
     exact = [
-        np.append(tally.between(np.r_[OCTAVES[0], keys[1:-1], OCTAVES[-1]]), tally.gaps)
-        for tally, keys in zip(tallies, cuts, strict=True)
+        np.append(tally.between(keys), tally.gaps)
+        for tally, (keys, _) in zip(tallies, cuts, strict=True)
     ]
-    noisy = release_each(ledger, exact, share)
-    return [_join(*pair, deviation) for pair in zip(cuts, noisy, strict=True)]
+    noisy = zip(cuts, release_each(ledger, exact, share), strict=True)
+    return [_join(*cut, counts, deviation, evidence) for cut, counts in noisy]
 
 
-def _cut(spans: list[Span], least: float) -> Array:
-    """Return keys that part the spans into pieces of about equal mass."""
-    if not spans:
-        return np.array([0, 1])
+def _cut(spans: list[Span], least: float) -> tuple[Array, Array]:
+    """Cut spans into equal masses. Return all edges, and which pieces lie in spans."""
     spread = sum(span.mass for span in spans if span.width > 1)
-    piece = max(least, spread / P["maxb"])
-    keys = set()
+    piece = max(least, spread / MAX_PIECES)
+    found = {int(OCTAVES[0]), int(OCTAVES[-1])}
     for start, width, mass in spans:
         # Halving keeps the edges on round numbers.
         n_pieces = 2 ** round(math.log2(max(mass / piece, 1)))
-        keys.update(range(start, start + width, max(width // n_pieces, 1)))
-    ends = sorted(span.start + span.width for span in spans)
-    wide = {s.start + s.width for s in spans if s.width > 1 and s.mass > piece}
-    return np.array(
-        sorted({*keys, *wide, ends[-1], *[ends[0]] * (spans[0].width == 1)})
-    )
+        found.update(range(start, start + width + 1, max(width // n_pieces, 1)))
+    keys = np.array(sorted(found))
+    is_inside = np.zeros(len(keys) - 1, bool)
+    for start, width, _ in spans:
+        is_inside |= (start <= keys[:-1]) & (keys[:-1] < start + width)
+    return keys, is_inside
 
 
-def _join(keys: Array, counts: Array, deviation: float) -> Bins:
+def _join(
+    keys: Array, is_inside: Array, counts: Array, deviation: float, evidence: float
+) -> Bins:
     """Give each piece that holds too few people to the nearest that holds enough."""
     pieces, gaps = counts[:-1], counts[-1]
-    full = np.flatnonzero(pieces >= min(P["merge"] * deviation, pieces.max()))
+    full = np.flatnonzero(pieces >= min(evidence * deviation, pieces.max()))
+    if (stride := len(full) // MAX_PIECES) > 1:
+        is_large = pieces[full] > pieces.sum() / MAX_PIECES
+        full = full[is_large | (np.arange(len(full)) % stride == 0)]
     firsts = np.append(0, (full[:-1] + full[1:]) // 2 + 1)
     masses = np.maximum(np.add.reduceat(pieces, firsts), pieces[full] / 2)
-    gaps = gaps if gaps > 2 * deviation else 0
+    # Between the spans, people could be anywhere, so they borrow a sure piece's place.
+    sure = np.flatnonzero(is_inside & (pieces >= evidence * deviation))
+    centres = np.zeros(len(full))
+    if len(sure):
+        nearest = sure[np.searchsorted((sure[:-1] + sure[1:]) / 2, full)]
+        centres = from_keys((keys[nearest] + keys[nearest + 1]) // 2)
     return Bins(
         from_keys(keys[firsts[1:]]),
-        np.append(np.maximum(masses, deviation), gaps),
-        from_keys(keys[full] + (keys[full + 1] - keys[full]) // 2),
+        np.append(np.maximum(masses, deviation), gaps * (gaps > 2 * deviation)),
+        centres,
     )
+
+
+def place_target(y: Array, weights: Array, ledger: Ledger) -> tuple[float, float]:
+    """Return a numeric target's centre and scale; 0 for what the noise hides."""
+    share = min(max(ledger.share(1, ledger.size / 100), 0.005), 0.1)
+    (bins,) = numeric_bins([y], weights, ledger, share, TARGET_EVIDENCE)
+    return centre_and_scale(bins)
 
 
 def centre_and_scale(bins: Bins) -> tuple[float, float]:

@@ -10,13 +10,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._utils.labels import as_labels, classification_labels
+from .._utils.labels import classification_labels
 from .._utils.random import stream
 from .._utils.typing import Array, Seed, Table
 from .._utils.units import number_units
 from .._utils.validation import check_fraction, check_same_length
 from .._utils.warnings import warn
-from ._bins import assign, centre_and_scale, choose_bins, numeric_bins
+from ._bins import assign, choose_bins, place_target
 from ._cells import as_numbers, is_numeric, read_column, split_columns
 from ._descent import Descent
 from ._ledger import COUNT_SHARE, Ledger, epsilon_at, mu_for, snap, tpr_at
@@ -30,6 +30,8 @@ class BasePrivateBoosting(BaseEstimator, ABC):
 
     #: The fitted attributes that the proof covers. The others are public.
     released: ClassVar[tuple[str, ...]] = ("bins_", "effects_", "intercept_")
+    # Once passed, units must arrive, or the guarantee would be by row.
+    __metadata_request__fit: ClassVar = {"units": True}
 
     def __init__(
         self, max_tpr: float = 0.05, fpr: float = 0.01, *, random_state: Seed = None
@@ -164,11 +166,11 @@ def _usable_rows(
 ) -> tuple[Array, Array, Array]:
     """Leave out rows without a target or a unit: an error would tell of one cell."""
     if y is None:
-        as_labels(y)
-    has_text = isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U"
-    y = np.asarray(y, dtype=object if has_text else None)
-    y = column_or_1d(y, warn=True)
-    check_same_length(X=n_rows, y=len(y))
+        raise ValueError("This requires y to be passed, but the target y is None.")
+    # As objects, so that a gap among a list's words stays a gap.
+    is_words = isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U"
+    targets = column_or_1d(np.asarray(y, object if is_words else None), warn=True)
+    check_same_length(X=n_rows, y=len(targets))
     owners = np.arange(n_rows)
     if units is not None:
         labels = np.asarray(units, dtype=object if isinstance(units, list) else None)
@@ -178,12 +180,12 @@ def _usable_rows(
                 f"{labels.shape}. Pass the column itself, not its name."
             )
         owners = number_units(labels.ravel())
-    is_used = ~pd.isna(y) & (owners >= 0)
+    is_used = ~pd.isna(targets) & (owners >= 0)
     if not is_used.any():
         raise ValueError(
             "Input y contains NaN, or units does, in every row. Fill them."
         )
-    return y[is_used], number_units(owners[is_used]), is_used
+    return targets[is_used], number_units(owners[is_used]), is_used
 
 
 class PrivateBoostingClassifier(ClassifierMixin, BasePrivateBoosting):
@@ -370,9 +372,14 @@ class PrivateBoostingRegressor(RegressorMixin, BasePrivateBoosting):
         return y
 
     def _make_loss(self, y: Array, weights: Array, ledger: Ledger) -> Loss:
-        share = min(0.1, max(COUNT_SHARE, ledger.share(1, ledger.size / 100)))
-        (bins,) = numeric_bins([y], weights, ledger, share)
-        self.centre_, self.scale_ = centre_and_scale(bins)
+        self.centre_, self.scale_ = place_target(y, weights, ledger)
+        if not self.scale_:
+            warn(
+                "Too few people differ in y for its spread to show through the noise, "
+                f"so the model predicts {self.centre_:g} for all. Add rows, or raise "
+                "max_tpr.",
+                UserWarning,
+            )
         with np.errstate(all="ignore"):
             standard = np.nan_to_num((y - self.centre_) / self.scale_)
         return SquaredLoss(

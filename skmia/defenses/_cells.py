@@ -80,12 +80,9 @@ def as_numbers(column: pd.Series) -> Array:
         ) from None
 
 
-def _seconds(times: Any) -> Array:
-    unit, count = np.datetime_data(times.dtype)
-    per_second = np.timedelta64(1, "s") / np.timedelta64(count, unit)
+def _seconds(times: Array) -> Array:
     # Through microseconds, so that every resolution gives the same float.
-    ticks = times.astype(np.int64)
-    micro = ticks // 1000 if unit == "ns" else ticks * (1e6 / per_second)
+    micro = times.astype(f"{times.dtype.kind}8[us]").astype(np.int64)
     return np.where(np.isnat(times), np.nan, micro / 1e6)
 
 
@@ -97,7 +94,7 @@ def _number(cell: Any) -> float:
     if isinstance(cell, pd.Period):
         cell = cell.asfreq("s", "start").ordinal
     elif isinstance(cell, np.datetime64 | np.timedelta64):
-        cell = _seconds(cell.astype(f"{cell.dtype.kind}8[us]"))
+        cell = _seconds(np.array(cell))
     elif isinstance(cell, datetime.timedelta):
         cell = cell.total_seconds()
     elif isinstance(cell, datetime.time):

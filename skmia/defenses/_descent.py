@@ -11,8 +11,9 @@ from ._losses import Loss
 from ._people import People
 from ._shapes import Shapes
 
-P = dict(time=0.7, reg=1.5, stab=2.0, passes=10, cal=0.025, calprior=0.1)
 N_STAGES, N_CALIBRATIONS = 6, 6
+CALIBRATION_SHARE = 0.025
+CAUTION = 1.5  # on the errors, which leave out those of the noisy counts
 MOMENTUM = 0.6
 UNAVERAGED = 0.2  # the first passes, as a share of all
 
@@ -36,7 +37,7 @@ class Descent:
         self.shapes, self.loss, self.people, self.ledger = shapes, loss, people, ledger
         self.power = ledger.power(len(rows))
         # Many columns can be alike, which calls for shorter steps and so for more.
-        self.n_passes = round(P["passes"] * min(max(len(rows) / 20, 1), 9) ** 0.5)
+        self.n_passes = round(10 * min(max(len(rows) / 20, 1), 9) ** 0.5)
         self.rows = [np.zeros_like(people.units), *rows]
         at = np.column_stack(self.rows) + shapes.first_bins[:-1]
         self.design = sparse.csr_array(
@@ -55,7 +56,7 @@ class Descent:
         """Spend what is left. Return the intercept, then each column's effects."""
         gauge = 0.02 * min(1, 300 / self.power) ** 0.5 / N_STAGES
         n_gauges = N_STAGES * (1 + self.people.are_named)
-        budget = self.ledger.left - P["cal"] - n_gauges * gauge
+        budget = self.ledger.left - CALIBRATION_SHARE - n_gauges * gauge
         path = []
         for stage in range(N_STAGES):
             self.loss.gauge(self.scores, self.people.weights, self.ledger, gauge)
@@ -78,7 +79,7 @@ class Descent:
         overlaps = self.people.overlaps(self.shapes.scaled(scales[:, 0]), self.rows)
         ratio = self._cancelling(overlaps, gauge) if self.people.are_named else 1.0
         signal = beliefs[:, None] * focus
-        trust = signal / (signal + P["reg"] * ratio**2 * (sampling * focus + noise))
+        trust = signal / (signal + CAUTION * ratio**2 * (sampling * focus + noise))
         trust[0] = 1
         step = self._step(trust)
         n_passes = N_STAGES * self.n_passes
@@ -117,12 +118,12 @@ class Descent:
 
     def _step(self, trust: Array) -> float:
         """Go further where the noise allows, but stay stable if columns are copies."""
-        distance = P["time"] * 6 * max(self.power / 100, 0.3) ** 0.5
+        distance = 4.2 * max(self.power / 100, 0.3) ** 0.5
         by_column = np.zeros(len(self.rows))
         np.maximum.at(by_column, self.shapes.column, trust.max(axis=1))
         return min(
             distance * (1 - MOMENTUM) / (N_STAGES * self.n_passes),
-            P["stab"] * (1 + MOMENTUM) / max(by_column[1:].sum(), 4),
+            1.8 * (1 + MOMENTUM) / max(by_column[1:].sum(), 4),
         )
 
     def _calibrated(self, coefs: Array) -> Array:
@@ -135,7 +136,9 @@ class Descent:
         sensitivity, share = clip * math.sqrt(2), ledger.left / N_CALIBRATIONS
         hessian = ledger.size * np.append(loss.curvature, loss.curvature.max())
         error = ledger.deviation(sensitivity, ledger.left) / hessian
-        trust = 1 / (1 + error**2 / (P["calprior"] * loss.dispersion))
+        # A skewed target's mean can be well away from where clipping leaves it.
+        doubt = 0.05 * np.append(np.full(len(intercept), clip**2), loss.dispersion)
+        trust = doubt / (doubt + error**2)
         for turn in range(N_CALIBRATIONS):
             residuals = loss.residuals(intercept + slope * scores)
             residuals *= clip / np.linalg.norm(residuals, axis=1, keepdims=True).clip(

@@ -9,8 +9,6 @@ from scipy.special import expit, ndtri, softmax
 from .._utils.typing import Array
 from ._ledger import Ledger
 
-P = dict(clip=0.5, q=30, qmin=0.01, calclip=3.0, rh=0.8)
-
 
 def probabilities(scores: Array) -> Array:
     return expit(scores) if scores.shape[1] == 1 else softmax(scores, axis=1)
@@ -44,7 +42,7 @@ class LogLoss(Loss):
         if len(counts) == 2:
             self.targets, self.start = self.targets[:, 1:], np.diff(self.start)
             self.wide_clip, self.steepest = 1.0, 0.25
-        self.clip, self.dispersion = self.wide_clip * P["clip"], 1.0
+        self.clip, self.dispersion = self.wide_clip / 2, 1.0
         self.curvature = np.zeros(len(self.start))
 
     def residuals(self, scores: Array) -> Array:
@@ -68,9 +66,9 @@ class SquaredLoss(Loss):
 
     def __init__(self, targets: Array, power: float) -> None:
         self.targets, self.start = targets[:, None], np.zeros(1)
-        self.curvature = np.full(1, P["rh"])
+        self.curvature = np.full(1, 0.8)  # clipped rows have none
         # With less noise, fewer need be cut, and a skewed target keeps its mean.
-        self.cut = min(max(P["q"] / power, P["qmin"]), 0.35)
+        self.cut = min(max(40 / power, 0.025), 0.35)
         self.clip, self.n_gauged = -float(ndtri(self.cut / 2)), 0
 
     def residuals(self, scores: Array) -> Array:
@@ -88,6 +86,6 @@ class SquaredLoss(Loss):
         wanted = np.interp(1 - self.cut, np.cumsum(shares)[:-1], self.OCTAVES)
         self.n_gauged += 1
         self.clip *= 2 ** (wanted * max(1 / self.n_gauged, 0.6))
-        self.wide_clip = P["calclip"] * self.clip
+        self.wide_clip = 3 * self.clip
         sizes = np.minimum(np.append(0.7 * edges, np.inf), self.clip)
         self.dispersion = float(shares @ sizes**2 / self.curvature[0])

@@ -74,9 +74,13 @@ def locate(tallies: list[Tally], ledger: Ledger, share: float) -> list[list[Span
         found.append(list[Span]())
     floor, cheap = ledger.left * (1 - ZOOM_BUDGET), 0.02
     while n_open := sum(any(s.width > 1 for s in spans) for spans in fresh):
-        # Enough to follow a crowd, or more if that costs little.
-        deviation = min(ledger.size / 14, ledger.deviation(math.sqrt(n_open), cheap))
-        deviation = max(deviation, ledger.deviation(math.sqrt(n_open), ZOOM_BUDGET / 5))
+        # Enough to follow a crowd, or more if that costs little, within reason.
+        whole = ledger.deviation(math.sqrt(n_open), 1)
+        deviation = max(
+            min(ledger.size / 14, whole / math.sqrt(cheap)),
+            whole / math.sqrt(ZOOM_BUDGET / 5),
+            ledger.size / 1000,
+        )
         crowded = {}
         for column, spans in enumerate(fresh):
             if heavy := [s for s in spans if s.width > 1 and s.mass > 5 * deviation]:
@@ -111,14 +115,17 @@ def _refine(
     spans: list[Span], counts: Array, edges: Array, deviation: float
 ) -> tuple[list[Span], list[Span]]:
     """Return the spans that are settled, and those that may be split again."""
-    settled, fresh = [], []
+    settled, fresh = list[Span](), list[Span]()
     firsts = counts[:, 0].copy()
     is_atom = firsts > EVIDENCE * deviation
     counts[:, 1] += np.where(is_atom, 0, firsts)
     grid = np.delete(edges, 1, axis=1)
     peaks = _peaks(counts[:, 1:], grid, np.full(N_PARTS, EVIDENCE * deviation))
     for span, parts, first in zip(spans, peaks, firsts * is_atom, strict=True):
-        rest = span.mass - first - sum(part.mass for part in parts)
+        # A long run may owe much of its count to noise, so the span keeps that much.
+        runs = [part.width * N_PARTS // span.width for part in parts]
+        doubt = deviation * sum(2 * math.sqrt(run) for run in runs if run > 2)
+        rest = span.mass - first - max(sum(part.mass for part in parts) - doubt, 0)
         if first:
             settled.append(Span(span.start, 1, first))
         if rest > max(2 * deviation, span.mass / 5):

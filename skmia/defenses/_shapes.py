@@ -6,9 +6,10 @@ from scipy import sparse
 from .._utils.typing import Array
 from ._bins import Bins, centre_and_scale
 
-P = dict(lin=1.0, raw=0.5, walk=1.0, amp=0.1, sd=1.5, rough=0.02, rsd=2.0, cat=1.0)
-# The prior variances of a column's smooth and rough parts, in powers of e.
+# The prior variances of a column's smooth and rough parts, as powers of e times the
+# typical one, and how far each power is expected to stray from 0.
 LEVELS = np.array([(a, b) for a in range(-4, 5) for b in range(-4, 7, 2)], float)
+LOG_PRIOR = -0.5 * ((LEVELS / [1.5, 2.0]) ** 2).sum(axis=1)
 
 
 class Shapes:
@@ -31,10 +32,9 @@ class Shapes:
             (np.ones(len(self.column)), (self.column, np.arange(len(self.column)))),
             shape=(len(values), len(self.column)),
         )
-        typical = P["amp"] * min(1, (20 / len(bins)))
+        typical = 0.1 * min(1, 20 / len(bins))
         parts = np.column_stack([np.concatenate(smooth), np.concatenate(rough)])
         self.variances = typical * parts @ np.exp(LEVELS.T)
-        self.log_prior = -0.5 * ((LEVELS / [P["sd"], P["rsd"]]) ** 2).sum(axis=1)
 
     def scaled(self, scales: Array) -> list[Array]:
         """Return each column's shapes by bin, each shape times its scale."""
@@ -46,7 +46,7 @@ class Shapes:
         for estimate, error in zip(estimates.T, errors.T, strict=True):
             totals = self.variances + error[:, None]
             misfit += np.log(totals) + estimate[:, None] ** 2 / totals
-        log_odds = self.log_prior - self.members @ misfit / 2
+        log_odds = LOG_PRIOR - self.members @ misfit / 2
         odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
         odds /= odds.sum(axis=1, keepdims=True)
         return (odds[self.column] * self.variances).sum(axis=1)
@@ -57,9 +57,9 @@ def _column_shapes(bins: Bins) -> tuple[Array, Array, Array]:
     shares = bins.counts / bins.counts.sum()
     centring = np.eye(len(shares)) - shares
     if bins.centres is None:
-        smooth, roughness = P["cat"] * np.eye(len(shares)), 0.0
+        smooth, roughness = np.eye(len(shares)), 0.0
     else:
-        smooth, roughness = _smooth_prior(bins), P["rough"]
+        smooth, roughness = _smooth_prior(bins), 0.02
     # A bin that seems empty has no effect.
     centring[shares == 0] = 0
     prior = centring @ (smooth + roughness * np.eye(len(shares))) @ centring.T
@@ -85,9 +85,5 @@ def _smooth_prior(bins: Bins) -> Array:
     walk = -np.abs(steps[:, None] - steps)
     walk -= walk @ shares[:, None] + shares @ walk - shares @ walk @ shares
     prior = np.eye(len(shares) + 1)  # gaps go their own way
-    prior[:-1, :-1] = (
-        P["lin"] * 0.3 * np.outer(trend, trend)
-        + P["raw"] * np.outer(raw, raw)
-        + P["walk"] * walk
-    )
+    prior[:-1, :-1] = 0.3 * np.outer(trend, trend) + 0.5 * np.outer(raw, raw) + walk
     return prior
