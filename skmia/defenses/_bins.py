@@ -7,7 +7,7 @@ import numpy as np
 
 from .._utils.typing import Array
 from ._cells import N_HASHES
-from ._ledger import Ledger
+from ._ledger import Ledger, snap
 from ._ranges import OCTAVES, Span, Tally, from_keys, locate, release_each
 
 MAX_PIECES = 128
@@ -36,11 +36,14 @@ def assign(cells: Array, marks: Array, numeric: bool) -> Array:
 def choose_bins(
     cells: list[Array], is_numeric: list[bool], weights: Array, ledger: Ledger
 ) -> list[Bins]:
-    each = 0.2 * min(1, 100 / ledger.power(len(cells))) ** 0.4 / len(cells)
+    """Return each column's bins. A larger table spends less on them."""
+    share = 0.2 * ledger.left * min(1, 100 / ledger.power(len(cells))) ** 0.4
     found: dict[int, Bins] = {}
     for numeric, find in ((True, numeric_bins), (False, text_bins)):
         if at := [j for j, kind in enumerate(is_numeric) if kind == numeric]:
-            made = find([cells[j] for j in at], weights, ledger, each * len(at))
+            made = find(
+                [cells[j] for j in at], weights, ledger, share * len(at) / len(cells)
+            )
             found.update(zip(at, made, strict=True))
     return [found[j] for j in range(len(cells))]
 
@@ -85,7 +88,7 @@ def _cut(spans: list[Span], least: float) -> tuple[Array, Array]:
     """Cut spans into equal masses. Return all edges, and which pieces lie in spans."""
     spread = sum(span.mass for span in spans if span.width > 1)
     piece = max(least, spread / MAX_PIECES)
-    found = {int(OCTAVES[0]), int(OCTAVES[-1])}
+    found = {int(OCTAVES[0]), 0, int(OCTAVES[-1])}
     for start, width, mass in spans:
         # Halving keeps the edges on round numbers.
         n_pieces = 2 ** round(math.log2(max(mass / piece, 1)))
@@ -125,7 +128,10 @@ def place_target(y: Array, weights: Array, ledger: Ledger) -> tuple[float, float
     """Return a numeric target's centre and scale; 0 for what the noise hides."""
     share = min(max(ledger.share(1, ledger.size / 100), 0.005), 0.1)
     (bins,) = numeric_bins([y], weights, ledger, share, TARGET_EVIDENCE)
-    return centre_and_scale(bins)
+    centre, scale = centre_and_scale(bins)
+    if scale:
+        centre, scale = snap(np.array([centre, scale]), scale / 256).tolist()
+    return centre, scale
 
 
 def centre_and_scale(bins: Bins) -> tuple[float, float]:

@@ -57,6 +57,7 @@ class BasePrivateBoosting(BaseEstimator, ABC):
         -------
         self
         """
+        self.__dict__.pop("mu_", None)  # a fit that fails keeps no certificate
         mu, generator = self._check_limit(), stream(self.random_state)
         columns = split_columns(X)
         y, owners, is_used = _usable_rows(len(columns[0]), y, units)
@@ -148,7 +149,7 @@ class BasePrivateBoosting(BaseEstimator, ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
-        if self.__sklearn_is_fitted__():
+        if "effects_" in state:
             state["random_state"] = None
         return state
 

@@ -6,6 +6,7 @@ many people are then split again and again, down to a single float if need be.
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ N_PARTS = 64
 # Deviations by which a count must stand out. Few cells of the first histogram are
 # everyday sizes, so these can be given the benefit of the doubt.
 EVIDENCE = 3.0
-FIRST_EVIDENCE = np.where(np.abs(np.arange(-2048, 2048) - 1028) <= 16, 2.5, 4.5)
-FIRST_EVIDENCE[2048] = 2.5  # zero
-ZOOM_BUDGET = 0.3
+FIRST_EVIDENCE = np.full(4096, 4.5)
+FIRST_EVIDENCE[[2048, *range(2048 + 1012, 2048 + 1048)]] = 2.5  # 0, and 2^-11 to 2^25
+FIRST_EVIDENCE[2048 - 1032 : 2048 - 1016] = 2.5  # -2^9 to -2^-7
+ZOOM_BUDGET = 0.3  # the most that splitting may take of what is left
 
 
 class Span(NamedTuple):
@@ -81,10 +83,8 @@ def locate(tallies: list[Tally], ledger: Ledger, share: float) -> list[list[Span
             whole / math.sqrt(ZOOM_BUDGET / 5),
             ledger.size / 1000,
         )
-        crowded = {}
-        for column, spans in enumerate(fresh):
-            if heavy := [s for s in spans if s.width > 1 and s.mass > 5 * deviation]:
-                crowded[column] = heavy
+        heavy = [_crowds(spans, 5 * deviation) for spans in fresh]
+        crowded = {column: spans for column, spans in enumerate(heavy) if spans}
         share = ledger.share(math.sqrt(len(crowded)), deviation)
         if not crowded or ledger.left - share < floor:
             break
@@ -92,16 +92,23 @@ def locate(tallies: list[Tally], ledger: Ledger, share: float) -> list[list[Span
         exact = [tallies[column].between(grid) for column, grid in grids.items()]
         noisy = dict(zip(grids, release_each(ledger, exact, share), strict=True))
         for column, spans in enumerate(fresh):
-            found[column] += [s for s in spans if s not in crowded.get(column, ())]
+            found[column] += [s for s in spans if s not in heavy[column]]
             fresh[column] = []
-            if column in crowded:
-                parts = _refine(
-                    crowded[column], noisy[column], grids[column], deviation
-                )
-                found[column] += parts[0]
-                fresh[column] = parts[1]
+        for column, grid in grids.items():
+            settled, fresh[column] = _refine(
+                heavy[column], noisy[column], grid, deviation
+            )
+            found[column] += settled
         cheap = 0.002
     return [old + new for old, new in zip(found, fresh, strict=True)]
+
+
+def _crowds(spans: list[Span], least: float) -> list[Span]:
+    """Choose the spans to split. They must not overlap, or a person counts twice."""
+    heavy = [span for span in spans if span.width > 1 and span.mass > least]
+    heavy.sort(key=lambda span: (span.start, -span.width))
+    apart = [a for a, b in pairwise(heavy) if a.start + a.width <= b.start]
+    return apart + heavy[-1:]
 
 
 def _split(spans: list[Span]) -> Array:
