@@ -39,6 +39,8 @@ MU, DELTA, FIRST_SEED = mu_for(0.05, 0.01), 1e-5, 1000
 def tuned():
     """Return each table's X, y, training rows and seeds. A y of floats is a number."""
     adult, income = fetch_adult(return_X_y=True)
+    for name in adult.select_dtypes("category"):  # DP-EBM refuses gaps
+        adult[name] = adult[name].cat.add_categories("?").fillna("?")
     credit, risk = fetch_german_credit(return_X_y=True)
     return {
         "Adult, 26,000": (adult, income == ">50K", 26_000, 10),

@@ -48,7 +48,7 @@ class People:
         weighted = self.weights[:, None] * residuals
         alone = own * np.einsum("ik,ik->i", weighted, weighted)
         # The excess covers rounding errors where rows cancel.
-        squares = alone * (1 + 1e-12) + 2 * np.einsum(
+        squares = alone * (1 + 1e-8) + 2 * np.einsum(
             "ik,ik->i", weighted, shared @ weighted
         )
         by_group = np.sqrt(np.maximum(np.bincount(self.groups, squares), 0))

@@ -72,7 +72,7 @@ def locate(tallies: list[Tally], ledger: Ledger, share: float) -> list[list[Span
     found, fresh = [], []
     for counts in release_each(ledger, [t.between(OCTAVES) for t in tallies], share):
         spans = _peaks(counts[None], OCTAVES[None], deviation * FIRST_EVIDENCE)[0]
-        fresh.append([s._replace(width=1) if s.start == 0 else s for s in spans])
+        fresh.append([Span(0, 1, s.mass) if s.start == 0 else s for s in spans])
         found.append(list[Span]())
     floor, cheap = ledger.left * (1 - ZOOM_BUDGET), 0.02
     while n_open := sum(any(s.width > 1 for s in spans) for spans in fresh):
@@ -136,7 +136,7 @@ def _refine(
         if first:
             settled.append(Span(span.start, 1, first))
         if rest > max(2 * deviation, span.mass / 5):
-            settled.append(span._replace(mass=rest))
+            settled.append(Span(span.start, span.width, rest))
         for part in parts:
             (fresh if part.width <= span.width // 16 else settled).append(part)
     return settled, fresh

@@ -139,8 +139,11 @@ class ColumnEffectsDisplay:
             panel.set_ylim(np.min(limits), np.max(limits))
         if ax is not None:
             axes[0].set_ylabel(literal(self.unit))
-        if len(axes[0].get_legend_handles_labels()[1]) > 1:
-            axes[0].legend(fontsize="small", frameon=False)
+        handles, labels = axes[0].get_legend_handles_labels()
+        if len(labels) > 1:
+            owner = axes[0].figure if ax is None else axes[0]
+            place = "outside right upper" if ax is None else "best"
+            owner.legend(handles, labels, loc=place, fontsize="small", frameon=False)
         self.axes_, self.figure_ = axes, axes[0].figure
         return self
 

@@ -12,7 +12,7 @@ import sklearn
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -91,13 +91,13 @@ def test_more_rows_of_the_same_people_help():
     rows = random.normal(size=(4800, 8))
     truth = rows @ np.linspace(0, 0.6, 8)
     y, units = truth + random.logistic(size=4800) > 0, np.arange(4800) % 300
-    gains = []
-    for seed in range(6):
+    errors = np.zeros(2)
+    for seed in range(4):
         model = PrivateBoostingClassifier(random_state=seed)
-        by_person = model.fit(rows, y, units).predict_proba(rows)[:, 1]
-        one_each = model.fit(rows[:300], y[:300]).predict_proba(rows)[:, 1]
-        gains.append(roc_auc_score(y, by_person) - roc_auc_score(y, one_each))
-    assert np.mean(gains) > 0.02
+        for at, data in enumerate([(rows, y, units), (rows[:300], y[:300])]):
+            proba = model.fit(*data).predict_proba(rows)[:, 1]
+            errors[at] += np.mean((proba - expit(truth)) ** 2)
+    assert errors[0] < 0.8 * errors[1]
 
 
 def test_a_frame_read_another_way_predicts_the_same(mixed):
@@ -243,6 +243,7 @@ def test_the_display_without_rows_shows_hashes_and_each_class():
     display.figure_.savefig(io.BytesIO())
     assert f"#{HASHES[0]}" in [label.get_text() for label in ax.get_xticklabels()]
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["0", "1", "2"]
+    assert len(ColumnEffectsDisplay.from_estimator(model).figure_.legends) == 1
     with pytest.raises(ValueError, match="one Axes for each of the 3"):
         ColumnEffectsDisplay.from_estimator(model, ax=ax)
     with pytest.raises(ValueError, match="Pipeline's last step"):

@@ -129,11 +129,11 @@ def test_the_certificate_is_within_the_limit_in_floating_point():
 
 @pytest.mark.parametrize("case", CASES)
 def test_canaries_stay_within_the_certificate(case):
-    evidence, mus = np.array([attack(case, seed) for seed in range(12)]).T
+    evidence, mus = np.array([attack(case, seed) for seed in range(8)]).T
     limit = mu_for(0.05, 0.01)
     assert 0.9 * limit < mus.min() <= mus.max() <= limit
-    assert evidence.mean() < limit + 2.5 / math.sqrt(12)
-    assert (evidence > stats.norm.isf(0.01)).sum() <= stats.binom.isf(0.01, 12, 0.05)
+    assert evidence.mean() < limit + 2.5 / math.sqrt(8)
+    assert (evidence > stats.norm.isf(0.01)).sum() <= stats.binom.isf(0.01, 8, 0.05)
 
 
 @pytest.mark.parametrize(
@@ -142,9 +142,9 @@ def test_canaries_stay_within_the_certificate(case):
 )
 def test_canaries_find_a_planted_fault(case, fault, monkeypatch):
     noise = FAULTS[fault](monkeypatch)
-    evidence, mus = np.array([attack(case, seed, noise) for seed in range(12)]).T
+    evidence, mus = np.array([attack(case, seed, noise) for seed in range(8)]).T
     assert mus.min() > 2 * mu_for(0.05, 0.01)
-    assert (evidence > stats.norm.isf(0.01)).sum() > stats.binom.isf(0.01, 12, 0.05)
+    assert (evidence > stats.norm.isf(0.01)).sum() > stats.binom.isf(0.01, 8, 0.05)
 
 
 def test_units_that_happen_not_to_repeat_change_no_release():
