@@ -117,11 +117,14 @@ class Contents:
         if self.is_certified:
             return "Train the private learner with this limit as its own."
         spare = [entry.path for entry in self._largest() if not entry.needed]
-        first = f"Predicting does not need {', '.join(spare[:MAX_PARTS_NAMED])}. "
+        first = (
+            f"Predicting does not need {', '.join(spare[:MAX_PARTS_NAMED])}, which "
+            "skmia.strip (skmia strip) removes. "
+        )
         return (first if spare else "") + (
-            "Strip the model (skmia.strip, skmia strip), make it smaller, or train "
-            "one with a proof (PrivateBoostingClassifier, --model private); or release "
-            'only its answers, and audit with access="probabilities".'
+            "Make the model smaller, train it on more rows, or train one with a proof "
+            "(PrivateBoostingClassifier, --model private); or release only its "
+            'answers, and audit with access="probabilities".'
         )
 
     def _largest(self) -> list[Entry]:

@@ -16,4 +16,4 @@ class PrivateBoosting(Family):
         return Guarantee(public, mu=model.mu_)
 
     def covered(self, model: Estimator) -> tuple[str, ...]:
-        return (*model.released, "classes_", "is_numeric_")
+        return (*model.released, "classes_")

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import column_or_1d
+from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._utils.labels import classification_labels
+from .._families.guarantees import GUESSABLE
+from .._utils.labels import as_labels, classification_labels
 from .._utils.random import stream
 from .._utils.typing import Array, Seed, Table
-from .._utils.units import number_units
+from .._utils.units import read_units
 from .._utils.validation import check_fraction, check_same_length
 from .._utils.warnings import warn
 from ._bins import assign, choose_bins, place_target
@@ -48,10 +49,10 @@ class BasePrivateBoosting(BaseEstimator, ABC):
         X : DataFrame, array or list of shape (n_rows, n_columns)
             The raw table: numbers, dates, text, categories, booleans and gaps.
         y : array-like of shape (n_rows,)
-            The target. Rows without one are left out, in silence.
+            The target.
         units : array-like of shape (n_rows,), optional
             Whose each row is. The guarantee is then by person, and each person
-            weighs the same. Rows without a label are left out, in silence.
+            weighs the same.
 
         Returns
         -------
@@ -60,12 +61,15 @@ class BasePrivateBoosting(BaseEstimator, ABC):
         self.__dict__.pop("mu_", None)  # a fit that fails keeps no certificate
         mu, generator = self._check_limit(), stream(self.random_state)
         columns = split_columns(X)
-        y, owners, is_used = _usable_rows(len(columns[0]), y, units)
-        y = self._read_target(y)
+        y = as_labels(y if y is None else column_or_1d(np.asarray(y), warn=True))
+        check_same_length(X=len(columns[0]), y=len(y))
+        y, owners = self._read_target(y), read_units(units, len(y))
         validate_data(self, X, skip_check_array=True)
         self.is_numeric_ = [is_numeric(column) for column in columns]
-        cells = [c[is_used] for c in map(read_column, columns, self.is_numeric_)]
-        people = People(owners, are_named=units is not None)
+        cells = list(map(read_column, columns, self.is_numeric_))
+        people = People(
+            np.arange(len(y)) if owners is None else owners, units is not None
+        )
 
         ledger = Ledger(mu, people.count, generator)
         loss = self._make_loss(y, people.weights, ledger)
@@ -125,12 +129,7 @@ class BasePrivateBoosting(BaseEstimator, ABC):
     def _check_proof(self) -> None:
         check_is_fitted(self)
         if self.is_seeded_:
-            warn(
-                "The noise came from random_state, so the proof does not hold against "
-                "someone who guesses that seed. For a release, fit with "
-                "random_state=None.",
-                UserWarning,
-            )
+            warn(GUESSABLE)
 
     def _scores(self, X: Table) -> Array:
         check_is_fitted(self)
@@ -162,33 +161,6 @@ class BasePrivateBoosting(BaseEstimator, ABC):
         return tags
 
 
-def _usable_rows(
-    n_rows: int, y: ArrayLike | None, units: ArrayLike | None
-) -> tuple[Array, Array, Array]:
-    """Leave out rows without a target or a unit: an error would tell of one cell."""
-    if y is None:
-        raise ValueError("This requires y to be passed, but the target y is None.")
-    # As objects, so that a gap among a list's words stays a gap.
-    is_words = isinstance(y, list | tuple) and np.asarray(y).dtype.kind == "U"
-    targets = column_or_1d(np.asarray(y, object if is_words else None), warn=True)
-    check_same_length(X=n_rows, y=len(targets))
-    owners = np.arange(n_rows)
-    if units is not None:
-        labels = np.asarray(units, dtype=object if isinstance(units, list) else None)
-        if labels.shape not in ((n_rows,), (n_rows, 1)):
-            raise ValueError(
-                f"units needs one label for each of the {n_rows} rows; got shape "
-                f"{labels.shape}. Pass the column itself, not its name."
-            )
-        owners = number_units(labels.ravel())
-    is_used = ~pd.isna(targets) & (owners >= 0)
-    if not is_used.any():
-        raise ValueError(
-            "Input y contains NaN, or units does, in every row. Fill them."
-        )
-    return targets[is_used], number_units(owners[is_used]), is_used
-
-
 class PrivateBoostingClassifier(ClassifierMixin, BasePrivateBoosting):
     """A classifier for raw tables, with a proven ceiling on every membership attack.
 
@@ -202,7 +174,7 @@ class PrivateBoostingClassifier(ClassifierMixin, BasePrivateBoosting):
     an attacker who holds the file and knows all the other rows.
 
     It takes as public the names of the columns, whether each is numeric or text, a
-    classifier's list of classes, and that the table has a usable row. It leaves out
+    classifier's list of classes, and that `fit` took the table. It leaves out
     steps fitted before the model, choices made on the same rows, other fits on them,
     and the time that a fit takes. The noise is drawn in floating point, and not from a
     cryptographic generator.
@@ -299,7 +271,7 @@ class PrivateBoostingRegressor(RegressorMixin, BasePrivateBoosting):
     an attacker who holds the file and knows all the other rows.
 
     It takes as public the names of the columns, whether each is numeric or text, a
-    classifier's list of classes, and that the table has a usable row. It leaves out
+    classifier's list of classes, and that `fit` took the table. It leaves out
     steps fitted before the model, choices made on the same rows, other fits on them,
     and the time that a fit takes. The noise is drawn in floating point, and not from a
     cryptographic generator.
@@ -368,8 +340,7 @@ class PrivateBoostingRegressor(RegressorMixin, BasePrivateBoosting):
         y = as_numbers(
             pd.Series(y, name="y", dtype=object if y.dtype == object else None)
         )
-        if not np.isfinite(y).any():
-            raise ValueError("Input y contains infinity or NaN in every row. Fill it.")
+        assert_all_finite(y, input_name="y")
         return y
 
     def _make_loss(self, y: Array, weights: Array, ledger: Ledger) -> Loss:

@@ -313,12 +313,15 @@ def test_the_search_hands_back_no_booster_whose_bin_edges_name_members():
     search = skmia.LeakageSearchCV(
         HistGradientBoostingClassifier(max_iter=10),
         {"max_leaf_nodes": [2]},
-        max_tpr=0.1,
+        max_tpr=0.2,
         access="model",
         n_models=6,
+        random_state=0,
+        private=False,
     )
-    with pytest.raises(ValueError, match="No candidate passes.*bin_thresholds_"):
-        search.fit(X, y)
+    edges = search.fit(X, y).best_estimator_._bin_mapper.bin_thresholds_
+    assert not any(map(len, edges))
+    assert search.report_.contents["needed"].all()
 
 
 def test_the_search_says_when_unread_numbers_are_the_obstacle():
@@ -327,7 +330,7 @@ def test_the_search_says_when_unread_numbers_are_the_obstacle():
     X = X + np.outer(y, np.ones(X.shape[1])) / 4  # something to learn
     search = skmia.LeakageSearchCV(recipe, {}, max_tpr=0.1, access="model", n_models=6)
     with pytest.raises(ValueError, match="unread numbers.*coef_"):
-        search.fit(X, y)
+        search.set_params(private=False).fit(X, y)
     assert search.cv_results_["status"].tolist() == ["unread"]
 
 

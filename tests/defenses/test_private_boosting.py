@@ -61,7 +61,7 @@ def test_any_scale_and_offset_is_learned(offset, scale):
 
 def test_heavy_tails_do_not_drown_the_signal():
     y = Z[:, 0] + np.random.default_rng(1).standard_t(2, len(Z))
-    y[:3] = np.inf, -1e300, 1e15
+    y[:3] = 1e308, -1e300, 1e15
     assert r2_score(Z[:, 0], regressor().fit(Z, y).predict(Z)) > 0.8
 
 
@@ -170,13 +170,6 @@ def test_unknown_categories_and_new_gaps_are_answered():
         model.predict(rows.assign(year="soon"))
 
 
-def test_rows_without_a_target_or_a_unit_are_left_out():
-    y, units = np.where(SCORE > 0, "yes", "no").tolist(), list(range(len(X)))
-    expected = classifier().fit(X[2:], y[2:], units[2:]).predict_proba(X)
-    y[0], units[1] = np.nan, None
-    assert_array_equal(classifier().fit(X, y, units).predict_proba(X), expected)
-
-
 def test_a_target_that_the_noise_hides_is_announced():
     with pytest.warns(UserWarning, match="predicts 0 for all"):
         regressor().fit(X[:10], 1e6 + SCORE[:10])
@@ -191,6 +184,8 @@ def test_a_target_that_the_noise_hides_is_announced():
         ({}, {"units": "town"}, "Pass the column itself"),
         ({}, {"y": SCORE}, "y is continuous"),
         ({}, {"y": np.ones(1500)}, "one class only"),
+        ({}, {"y": np.where(SCORE > 3, np.nan, SCORE > 0)}, "missing labels"),
+        ({}, {"units": [None, *range(1499)]}, "missing labels"),
         ({}, {"y": [0, 1]}, "X has 1500, y has 2"),
         ({}, {"X": [[1, 2], [3]]}, "rows of one length"),
     ],

@@ -20,7 +20,7 @@ X, SCORE = table(600)
 TASKS = {
     "two classes": (PrivateBoostingClassifier, SCORE > 0, [True, False]),
     "four classes": (PrivateBoostingClassifier, np.digitize(SCORE, [-1, 0, 1]), [3, 0]),
-    "numbers": (PrivateBoostingRegressor, 1e9 + SCORE, [1e300, -np.inf, np.nan, 1e9]),
+    "numbers": (PrivateBoostingRegressor, 1e9 + SCORE, [1e300, -1e308, 5e-324, 1e9]),
 }
 ODD_ROWS = [
     (-2.5, 2003.0, "Hull"),
