@@ -63,9 +63,10 @@ class Certificate:
             more = [f"So do {n_more} more parts."] if n_more > 0 else []
             start = f"The private learner's ceiling of {percent(self.ceiling)} is void."
             return printable(" ".join([start, *named, *more]))
+        luck = " by the luck of this sample" if found > self.ceiling else ""
         return self.excess or (
-            f"Our attack finds {percent(found)}, and it is proven that no attacker "
-            f"finds more than {percent(self.ceiling)}, for any person."
+            f"Our attack finds {percent(found)}{luck}, and it is proven that no "
+            f"attacker finds more than {percent(self.ceiling)}, for any person."
         )
 
     @property

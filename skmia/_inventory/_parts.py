@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._families import Trees, View
+from .._families import Trees, View, family_of
 from .._utils.tables import as_frame, is_polars
 from .._utils.typing import Array, Estimator, Table
 from ._walk import Node, is_plain, is_table, walk
@@ -49,6 +50,12 @@ class Part:
     def name(self) -> str:
         """Its path within its owner."""
         return self.path.removeprefix(self.owner_path).removeprefix(".")
+
+    @property
+    def is_covered(self) -> bool:
+        """Tell a part of a private learner that its proof covers, or calls public."""
+        patterns = family_of(self.owner).covered(self.owner)
+        return not self.fault and any(fnmatchcase(self.name, p) for p in patterns)
 
     @property
     def is_in_doubt(self) -> bool:
@@ -101,6 +108,8 @@ def _parts_of(nodes: list[Node]) -> Iterator[Part]:
             _add_piece(part, node)
     part.is_one_each = len(scalars) == len(nodes) == len({id(n.owner) for n in nodes})
     part.is_weights = all(type(node.value).__name__ == "Parameter" for node in nodes)
+    # Noisy edges are round numbers, and so equal many a cell by chance.
+    part.is_scanned = not part.is_covered or part.name == "classes_"
     if scalars:
         part.pieces.append(_as_piece(scalars))
     if part.keys:  # a vocabulary's values only number its keys
@@ -138,8 +147,12 @@ def _parts_of_trees(whole: Part, trees: list[Trees]) -> Iterator[Part]:
         by_column = (thresholds[0][columns == column] for column in np.unique(columns))
         thresholds = [np.unique(values) for values in by_column]
     path = f"{whole.path}.threshold"
+    family = family_of(whole.owner)
+    # On a grid they are round numbers, and so equal many a cell by chance.
+    is_moved = family.stripped_step(family.booster_of(whole.owner) or whole.owner)
+    is_scanned = not (is_routed or is_moved)
     yield replace(
-        whole, path=path, pieces=thresholds, trees=trees, is_scanned=not is_routed
+        whole, path=path, pieces=thresholds, trees=trees, is_scanned=is_scanned
     )
     for name in ("value", "count", "weight", "gain"):
         if all(getattr(tree, name) is not None for tree in trees):

@@ -6,7 +6,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
-from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -204,13 +203,8 @@ def _entry(
         _count_named(naming, is_member, people, with_crowded=True),
         tuple(filter(None, columns))[:MAX_COLUMNS_NAMED],
         max(part.fault for part, _ in counted),
-        all(_is_covered(part) for part, _ in counted),
+        all(part.is_covered for part, _ in counted),
     )
-
-
-def _is_covered(part: Part) -> bool:
-    patterns = family_of(part.owner).covered(part.owner)
-    return not part.fault and any(fnmatchcase(part.name, p) for p in patterns)
 
 
 def _count_named(

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from .._families import Trees, family_of
 from .._families.rounding import cell_widths
-from .._inventory import MAX_HOLDERS, Part
+from .._inventory import Part
 from .._utils.tables import column_cells, n_rows
 from .._utils.typing import Answers, Array, Table
 
@@ -14,6 +14,8 @@ from .._utils.typing import Answers, Array, Table
 FINE_COLUMN = 0.3
 # How many values below a threshold are tried as its lower end.
 MAX_SKIPPED = 12
+# A moved threshold whose cell holds so many candidates could lie between any of them.
+MIN_IN_CELL = 3
 NAMES = ("splits_fine", "splits_coarse", "splits_sole", "splits_between")
 
 
@@ -39,7 +41,7 @@ def at_bin_edges(part: Part, X: Table) -> tuple[Answers, int]:
             values, cuts, trees[0].cuts_at_values or is_fine
         )
         if whole.count is None and whole.weight is None:
-            is_explained |= on_coarse_grid(cells, cuts)
+            is_explained |= _on_coarse_grid(cells, cuts)
         n_explained += int(is_explained.sum())
         is_end = np.isin(np.arange(len(values)), [low, high])
         (fine if is_fine else coarse)[known] += (is_end / n_holders)[of_record]
@@ -53,13 +55,13 @@ def at_bin_edges(part: Part, X: Table) -> tuple[Answers, int]:
     return dict(zip(NAMES, traces, strict=True)), n_explained
 
 
-def on_coarse_grid(cells: Array, cuts: Array) -> Array:
+def _on_coarse_grid(cells: Array, cuts: Array) -> Array:
     """Tell the stripped thresholds that could stand for any of many values."""
     cells, reach = np.sort(cells), cell_widths(cuts) / 2
     n_within = cells.searchsorted(cuts + reach, "right") - cells.searchsorted(
         cuts - reach
     )
-    return n_within > MAX_HOLDERS
+    return n_within >= MIN_IN_CELL
 
 
 def _ends(values: Array, cuts: Array, may_be_values: bool) -> tuple[Array, ...]:

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._families import Trees
+from .._families.rounding import cell_widths
 from .._inventory import Part, take_inventory
 from .._utils.labels import as_labels
-from .._utils.tables import column_cells
 from .._utils.typing import Answers, Array, Estimator, Table
-from ._edges import FINE_COLUMN, at_bin_edges, on_coarse_grid
+from ._edges import FINE_COLUMN, MIN_IN_CELL, at_bin_edges
 
 # Classes count as weighted from this ratio on, less so many standard errors.
 MIN_RATIO, MIN_ERRORS = 1.1, 3
@@ -75,23 +75,15 @@ def read_trees(model: Estimator, parts: list[Part], y: Array) -> Traces:
         if rows is None:
             continue
         is_fine, n_explained[part] = _share_distinct(rows) > FINE_COLUMN, 0
-        class_weights, left = _class_weights(part.trees), []
+        class_weights = _class_weights(part.trees)
         for tree in part.trees:
             assert tree.route is not None
             paths = tree.route(rows)
-            traces, is_mirrored = _at_splits(tree, paths, rows, is_fine)
+            traces, n_read = _at_splits(tree, paths, rows, is_fine)
             leaves = paths.indices[paths.indptr[1:] - 1]
             traces |= _in_leaves(tree, leaves, classes, class_weights)
             totals |= {k: totals.get(k, 0) + v for k, v in traces.items()}
-            is_left = (tree.left >= 0) & ~is_mirrored
-            left.append(np.array([tree.feature, tree.threshold])[:, is_left])
-            n_explained[part] += int(is_mirrored.sum())
-        columns, cuts = np.hstack(left)
-        for column in np.unique(columns) if part.trees[0].count is None else ():
-            cells = column_cells(rows, int(column))
-            n_explained[part] += int(
-                on_coarse_grid(cells, cuts[columns == column]).sum()
-            )
+            n_explained[part] += n_read
     return Traces(
         {name: np.log1p(total) for name, total in totals.items()}, n_explained
     )
@@ -148,7 +140,7 @@ def _class_weights(trees: list[Trees]) -> Array | None:
 
 def _at_splits(
     tree: Trees, paths: Any, rows: Table, is_fine: Array
-) -> tuple[Answers, Array]:
+) -> tuple[Answers, int]:
     record, node = (
         np.repeat(np.arange(rows.shape[0]), np.diff(paths.indptr)),
         paths.indices,
@@ -184,7 +176,11 @@ def _at_splits(
         "splits_sole": ((total(credit == 1) > 0) & ~is_ruled_out).astype(float),
         "splits_between": is_ruled_out.astype(float),
     }
-    return traces, np.isfinite(nearest)
+    is_read = np.isfinite(nearest)
+    if tree.count is None:
+        is_within = distance <= cell_widths(tree.threshold)[node] / 2
+        is_read |= np.bincount(node[is_within], minlength=len(is_read)) >= MIN_IN_CELL
+    return traces, int(is_read.sum())
 
 
 def _sizes(tree: Trees, classes: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_breast_cancer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -127,6 +128,13 @@ def test_a_rare_class_voids_it():
     report = audit(PrivateBoostingClassifier().fit(X, labels), y=labels)
     assert report.certified_tpr is None
     assert "classes_ lists a class" in words(report)
+
+
+def test_round_edges_are_not_taken_for_the_cells_that_they_equal():
+    rows, labels = load_breast_cancer(return_X_y=True)
+    report = audit(PrivateBoostingClassifier().fit(rows, labels), rows, labels)
+    assert report.certified_tpr == pytest.approx(0.05)
+    assert not report.outputs.targets.extras["stored: values"].any()
 
 
 def test_steps_that_learn_nothing_keep_it():
