@@ -30,6 +30,10 @@ from ._utils.warnings import warn
 KNOWN_LIBRARIES = {family.library for family in FAMILIES} - {"tabpfn"}
 SCHEMA = ("n_features_in_", "feature_names_in_")
 MAX_PARTS_NAMED = 8
+EXACT = (
+    "Its leaves are still exact sums over the training rows, and its thresholds lie at "
+    "or between their values. step (--step) rounds both."
+)
 CHANGED = (
     "That changes the answers, and much so for a weight on a column of large numbers: "
     "check the score."
@@ -120,13 +124,15 @@ def strip_and_tell(model: Estimator, step: float | None) -> tuple[Estimator, Acc
     result = stripped(model, step) if step else exact
     before, after = _sizes(model), _sizes(result)
     done = [f"Removed {_listed(before - _sizes(exact)) or 'nothing'}."]
-    left = list(_what_stays(result))
+    left = list(_what_stays(model))
     if step:
         same = _digests(exact).items() & _digests(result).items()
         if rounded := after - Counter({path: after[path] for path, _ in same}):
             done.append(f"Rounded {_listed(rounded)}. {CHANGED}")
         else:
             left.append(f"step={step:g} found nothing to round in this model.")
+    elif any(path.endswith(".threshold") for path in after):
+        done.append(EXACT)
     done.append(f"The largest parts that remain: {_listed(after, 3) or 'none'}.")
     return result, Account(done, left)
 

@@ -1,16 +1,17 @@
 """What is proven of an audited model, held against what the attacks found."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from .._families import Guarantee
 from ._words import percent, printable, span
 
-MAX_VOIDS_NAMED = 4
+MAX_VOIDS_NAMED, MAX_ERRORS = 4, 4
 LEFT_OUT = (
     "It leaves out whatever was done with these rows before the fit, choices made on "
-    "them, and other models of them."
+    "them, and other models of them. It trusts the object on how it was trained, such "
+    "as with which units."
 )
 
 
@@ -25,15 +26,26 @@ class Certificate:
 
     @classmethod
     def of(
-        cls, facts: dict[str, Any], fpr: float, figures: Iterable[Any], is_own: bool
+        cls,
+        facts: dict[str, Any],
+        fpr: float,
+        figures: Sequence[Any],
+        is_own: bool,
+        n_members: int,
     ) -> Self:
-        """`is_own` tells figures of the model itself from those of its references."""
+        """The headline is the first figure. `is_own` tells that test rows gave it."""
         guarantee = Guarantee(**facts["guarantee"])
         stated = guarantee.ceiling(fpr), guarantee.public, facts["voids"]
         most, theirs = stated[0], facts["of_references"]
         if theirs is not None or not is_own:
             most = max(most, Guarantee(**theirs).ceiling(fpr) if theirs else 1)
         above = [f for f in figures if f is not None and f.tpr_low > most]
+        # Without them, its lower end makes little of what the model's own members show.
+        if (
+            not is_own
+            and figures[0].tpr > most + MAX_ERRORS * (most / n_members) ** 0.5
+        ):
+            above.append(figures[0])
         if facts["voids"] or not above:
             return cls(*stated)
         # Twice the margin of a 95% interval is beyond luck.
@@ -72,9 +84,9 @@ class Certificate:
     @property
     def scope(self) -> str:
         return (
-            "The proof covers the file and all its answers, for adding or removing one "
-            "person, against an attacker who knows everyone else. It takes as public "
-            f"{self.public}. {LEFT_OUT}"
+            "The proof covers the fitted object and its answers, for adding or "
+            "removing one person, against an attacker who knows everyone else. It "
+            f"takes as public {self.public}. {LEFT_OUT}"
         )
 
     def describe(self, found: float) -> list[str]:

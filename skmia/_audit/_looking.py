@@ -49,7 +49,7 @@ WIDE = (
 # of weights for each candidate.
 NOTICEABLE, MANY_WEIGHTS = 0.01, 0.1
 # Raise it when the solver changes, so that no cache answers with the old evidence.
-SOLVER_VERSION = 1
+SOLVER_VERSION = 2
 Value = TypeVar("Value")
 
 

@@ -140,7 +140,11 @@ class Summary:
             return None
         figures = self.headline, self.worst, self.tail
         return Certificate.of(
-            facts, self.fpr, figures, self.evidence.source == TEST_ROWS
+            facts,
+            self.fpr,
+            figures,
+            self.evidence.source == TEST_ROWS,
+            self.n_members or self.n_units,
         )
 
     @property

@@ -85,6 +85,8 @@ def recipe_and_rows(options: Namespace) -> tuple[Estimator, Data, Array]:
 
 def _private(options: Namespace, data: Data) -> Estimator:
     """The lowest limit sets its noise, and the target its task."""
+    if data.weights is not None:
+        raise ValueError("--model private takes no weights. Leave out --weight.")
     given = (
         options.limit,
         options.group_limit,

@@ -13,7 +13,7 @@ from .shapes import View
 SINGLE, DOUBLE = 2e-7, 1e-12
 # The most terms that one model's equations may hold, at 12 bytes each.
 MAX_TERMS = 30_000_000
-PER_EQUATION = ("terms", "totals", "variance", "rounding", "draw")
+PER_EQUATION = ("terms", "totals", "variance", "rounding", "draw", "astray")
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,12 +99,16 @@ class Equations:
     # The part of it that is not due to sampling, and a number for each draw of rows.
     rounding: Array
     draw: Array
+    # The further variance from moved thresholds, which a patient attacker could remove.
+    astray: Array
     reads: tuple[str, ...] = ()
     share: float = 1.0
     # The share of the members that the model trained on, after holding some out.
     used: float = 1.0
     # The share of those in each draw; 0 where a draw takes some twice.
     drawn: float = 1.0
+    # Whether the stored numbers are as precise as stated, even if these equations miss.
+    is_sharp: bool = False
 
     def __len__(self) -> int:
         return len(self.totals)
@@ -139,9 +143,8 @@ def sums(
         terms = np.asarray(terms, float).reshape(len(terms), -1).T
     totals = np.broadcast_to(np.ravel(totals), terms.shape[:1]).astype(float)
     variance = (precision * abs(terms).sum(axis=1)) ** 2 + np.ravel(error) ** 2
-    return Equations(
-        name, terms, totals, variance, variance, np.zeros(len(totals)), reads
-    )
+    zeros = np.zeros(len(totals))
+    return Equations(name, terms, totals, variance, variance, zeros, zeros, reads)
 
 
 def as_numbers(X: Table) -> Any:

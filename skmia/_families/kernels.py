@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+import numpy as np
 from sklearn.metrics import pairwise_kernels
 
 from .._utils.typing import Array, Estimator
@@ -60,6 +61,14 @@ class OtherKernels(Family):
         *("NeighborsBase", "BaseLabelPropagation", "KNNImputer"),
         "GaussianProcessClassifier",
     )
+
+
+class Centres(Family):
+    library, classes, hides_steps = "sklearn", ("_BaseKMeans",), True
+
+    def kept_by(self, model: Estimator) -> str:
+        is_alone = (np.bincount(getattr(model, "labels_", [0, 0])) == 1).any()
+        return "its centres, of which some are single rows" if is_alone else ""
 
 
 class Embeddings(Family):

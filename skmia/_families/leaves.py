@@ -80,7 +80,10 @@ class Leaves:
         for one in sums:
             found.append(reduce(_apart_from, found, self._exact(one, mean)))
         for own in found:
-            own = replace(own, rounding=(variance := own.variance))
+            own, variance = (
+                replace(own, rounding=own.variance),
+                own.variance + own.astray,
+            )
             if np.any(spread):
                 own = replace(own, draw=self.nodes, drawn=mean if mean < 1 else 0)
                 each = np.broadcast_to(spread * share / mean**2, len(self.reached))
@@ -97,8 +100,7 @@ class Leaves:
             error = np.hypot(error, self.matrix(one.term_error).sum(axis=1))
         totals = one.totals[self.nodes] / mean
         astray = np.broadcast_to(one.astray, len(one.totals))[self.nodes]
-        variance = error**2 + astray
-        numbers = totals, variance, variance, np.zeros(len(totals))
+        numbers = totals, error**2, error**2, np.zeros(len(totals)), astray
         share = np.mean(astray <= MAX_ASTRAY * error**2)
         return Equations(one.name, self.matrix(one.terms), *numbers, one.reads, share)
 

@@ -24,6 +24,7 @@ from .equations import (
     times,
     usual_values,
 )
+from .rounding import ERROR_PER_STEP
 
 SMALLER_C = Lever("C", 1.0, (100, 10, 1, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001))
 LARGER_ALPHA = Lever("alpha", 1e-4, (1e-3, 0.01, 0.1, 0.3, 1, 3, 10, 30))
@@ -64,7 +65,7 @@ class Stationary(Family):
         if (objective := self.objective(model, rows)) is None:
             return
         X, precision = as_numbers(rows.X), 10 * precision_of(coef)
-        gradients, _ = objective.loss(X @ coef.T + intercept, objective.target)
+        gradients, hessians = objective.loss(X @ coef.T + intercept, objective.target)
         gradients *= objective.weights[:, None]
         error = objective.tolerance * objective.weights.mean() * rows.counts.sum()
         equations = partial(sums, precision=precision, error=error)
@@ -83,22 +84,37 @@ class Stationary(Family):
             # the zeros which a scaler took from a one-hot column.
             X = X - (usual := np.nan_to_num(usual_values(X)))
         n_outputs = min(len(coef), how_many_fit(X.size))
-        for gradient, weights in zip(gradients.T[:n_outputs], coef, strict=False):
+        step, unshifted = self.stripped_step(model) or 0, as_numbers(rows.X)
+        for at, (gradient, weights) in enumerate(
+            zip(gradients.T[:n_outputs], coef, strict=False)
+        ):
+            blur: Any = 0
+            if step:
+                stiffness = rows.share * hessians[:, at] * objective.weights
+                blur = step * _sensitivity(times(X, stiffness), unshifted, objective.l2)
             one = equations(
                 "weights",
                 times(X, gradient),
                 pull(weights),
                 "coef_",
-                error=error * (1 + np.abs(usual)),
+                error=error * (1 + np.abs(usual)) + blur,
             )
-            yield replace(
-                one.take(np.isfinite(one.totals)), share=n_outputs / len(coef)
-            )
-        if model.fit_intercept:
+            # Rounded weights miss all their equations together, which is not modelled.
+            share = 0 if step else n_outputs / len(coef)
+            yield replace(one.take(np.isfinite(one.totals)), share=share)
+        if model.fit_intercept and not step:
             scale = objective.intercept_scale
             totals = pull(intercept / scale) / scale if scale else 0
             one = equations("intercepts", gradients, totals, "intercept_")
             yield one.take(np.isfinite(one.totals))
+
+
+def _sensitivity(weighted: Any, X: Any, l2: float) -> Array:
+    """Return how far each gradient moves if all weights are rounded to integers."""
+    hessian = weighted.T @ X
+    of_intercept = np.ravel(weighted.sum(axis=0))
+    squares = np.ravel((hessian * hessian).sum(axis=1)) + of_intercept**2
+    return ERROR_PER_STEP * (squares**0.5 + l2)
 
 
 def _chosen(model: Estimator, name: str) -> Any:

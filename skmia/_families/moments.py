@@ -96,6 +96,9 @@ class Standardizing(Family):
     by_products = ("var_", "n_samples_seen_")
     expects_by_products = True
 
+    def by_products_of(self, model: Any) -> tuple[str, ...]:
+        return self.by_products + (() if model.with_mean else ("mean_",))
+
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
         if model.mean_ is None:
             return
@@ -161,7 +164,10 @@ class Counting(Family):
         elif getattr(model, "binarize", None) is not None:
             X = model.binarize < X
         reads = "feature_count_", "feature_all_", "feature_log_prob_", "category_count_"
-        for own, totals in zip(weights.T, _cell_counts(model, sizes), strict=True):
+        if (counts := _cell_counts(model, sizes)) is None:
+            yield from _word_shares(model, X, weights, _precision(rows))
+            return
+        for own, totals in zip(weights.T, counts, strict=True):
             terms = times(X.astype(float), own)
             yield sums("cells", terms, totals, *reads, precision=_precision(rows))
 
@@ -170,7 +176,7 @@ def _class_sizes(model: Estimator, rows: Candidates) -> Array:
     return getattr(model, "class_count_", rows.among(rows.totals, model.classes_))
 
 
-def _cell_counts(model: Estimator, sizes: Array) -> Array:
+def _cell_counts(model: Estimator, sizes: Array) -> Array | None:
     """A stripped model's smoothed shares give its counts back."""
     if hasattr(model, "category_count_"):
         return np.hstack(model.category_count_)
@@ -182,11 +188,29 @@ def _cell_counts(model: Estimator, sizes: Array) -> Array:
         return np.hstack(list(totals)) - alpha
     if hasattr(model, "binarize"):
         return np.exp(logs) * (sizes[:, None] + 2 * alpha) - alpha
-    # A class rarely uses every word. If it does, these fail and stay unread.
-    is_complement = hasattr(model, "norm")
-    logs = -logs if is_complement else logs
-    counts = alpha * np.expm1(logs - logs.min(axis=1, keepdims=True))
-    return counts.sum(axis=0) / (len(counts) - 1) - counts if is_complement else counts
+    return None
+
+
+def _word_shares(
+    model: Estimator, X: Any, weights: Array, precision: float
+) -> Iterator[Equations]:
+    """Without their total, shares still tie each count to the rarest word's."""
+    logs = model.feature_log_prob_
+    if hasattr(model, "norm"):  # it counts the other classes' words
+        logs, weights = -logs, weights.sum(axis=1, keepdims=True) - weights
+    for own, shares in zip(weights.T, logs, strict=True):
+        ratios = sparse.csr_array(np.exp(shares - shares.min())[None])
+        terms = times(X - X[:, [shares.argmin()]] @ ratios, own)
+        totals = model.alpha * (ratios.data - 1)
+        error = precision * model.alpha * ratios.data
+        yield sums(
+            "cells",
+            terms,
+            totals,
+            "feature_log_prob_",
+            precision=precision,
+            error=error,
+        )
 
 
 class Discriminant(Family):

@@ -1,18 +1,29 @@
 """Steps before the model, which keep the words, extremes or rows that they saw."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator
 
 from .._utils.random import stream
-from .._utils.tables import as_frame, n_rows, row_hashes, take_rows, with_columns
+from .._utils.tables import (
+    as_frame,
+    column_at,
+    n_rows,
+    row_hashes,
+    take_rows,
+    with_columns,
+)
 from .._utils.typing import Estimator, Table
 from .base import Family, Spelling, is_a
+from .equations import DOUBLE, Candidates, Equations, sums
 from .shapes import View
 
 # It stands for all the rare categories of a stripped encoder.
@@ -45,7 +56,7 @@ def _tokens(analyze: Callable[[Any], list[str]], X: Table) -> dict[int, list[Any
 class Scalers(Family):
     library, classes = "sklearn", ("MinMaxScaler", "MaxAbsScaler")
     by_products = ("n_samples_seen_", "data_*_", "max_abs_")
-    expects_by_products = True
+    expects_by_products, keeps = True, "each column's extremes"
 
 
 class KeptNumbers(Family):
@@ -57,17 +68,45 @@ class KeptNumbers(Family):
     keeps = "the training values at which it bends"
 
 
+class TargetEncoders(Family):
+    library, classes, marks_numbers = "sklearn", ("TargetEncoder",), True
+    keeps = "each column's categories, with their mean labels"
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        """An encoding is its rows' mean, drawn to the overall one by `smooth` rows.
+
+        "auto" takes about one row, by a rule that is no sum, and then these only show
+        which encodings are over few candidates.
+        """
+        if model.target_type_ != "continuous":
+            return
+        smooth = 1 if model.smooth == "auto" else model.smooth
+        for at, (known, means) in enumerate(
+            zip(model.categories_, model.encodings_, strict=True)
+        ):
+            codes = pd.Index(known).get_indexer(column_at(rows.X, at).astype(object))
+            records = np.flatnonzero(codes >= 0)
+            cells = rows.y[records] - means[codes[records]], (records, codes[records])
+            terms = sparse.csr_array(cells, (len(codes), len(known)))
+            totals = smooth * (means - model.target_mean_)
+            error = (
+                DOUBLE
+                * (np.bincount(codes[records], minlength=len(known)) + smooth)
+                * np.abs(means)
+            )
+            yield replace(
+                sums("encodings", terms, totals, "encodings_", error=error),
+                is_sharp=True,
+            )
+
+
 class Encoders(Family):
     library, classes, marks_numbers = "sklearn", ("_BaseEncoder",), True
     keeps = "each column's categories"
 
     def learns_nothing(self, model: Estimator, view: View) -> bool:
         is_given = not isinstance(model.categories, str)
-        return (
-            is_given
-            and not hasattr(model, "encodings_")
-            and not model._infrequent_enabled
-        )
+        return is_given and not model._infrequent_enabled
 
     def strip(self, model: Estimator, step: float) -> None:
         """Rare texts that are treated as unknown ones need no names."""

@@ -34,6 +34,10 @@ class Forests(Family):
     levers = _LARGER_LEAVES, Lever("max_depth", None, (12, 8, 6, 4, 3))
     by_products = ("oob_*_", "_sample_weight")
 
+    def kept_by(self, model: Estimator) -> str:
+        is_alone = hasattr(model, "tree_") and (model.tree_.n_node_samples == 1).any()
+        return "the labels in its leaves of one row" if is_alone else ""
+
     def strip(self, model: Estimator, step: float) -> None:
         _strip_trees(getattr(model, "estimators_", [model]), step)
 

@@ -12,7 +12,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import _safe_indexing
 
 from .._estimators.levers import learner
-from .._estimators.recipes import clone
+from .._estimators.recipes import clone, parts
+from .._families import family_of
 from .._shadow import HeldOutScore, Job, Pool
 from .._stripping import stripped, stripped_step
 from .._utils.tables import with_columns
@@ -31,6 +32,8 @@ def choose_step(
 
     That is 0 if only exact stripping does, and None if there is nothing to strip.
     """
+    if any(family_of(part).is_private for part in parts(job.recipe)):
+        return None, 0.0
     fitted = [job.refit(number) for number in range(N_TRIED)]
 
     def score(step: float) -> Any:
@@ -61,10 +64,13 @@ def private_recipe(
     kind = (
         PrivateBoostingRegressor if is_regressor(recipe) else PrivateBoostingClassifier
     )
-    first = recipe[0] if isinstance(recipe, Pipeline) else None
-    if not isinstance(first, ColumnTransformer) or not (
-        unused := _unused(first, pool.X)
-    ):
+    first = recipe
+    while isinstance(first, Pipeline):
+        first = first[0]
+    choosers = [part for part in parts(recipe) if isinstance(part, ColumnTransformer)]
+    if choosers and choosers[0] is not first:  # then its columns cannot be traced
+        return None
+    if not choosers or not (unused := _unused(first, pool.X)):
         return kind(limit, fpr)
     columns = make_column_transformer(
         ("drop", unused), remainder="passthrough", verbose_feature_names_out=False

@@ -77,7 +77,8 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
         As in `audit`.
     private : bool, default=True
         Whether a private booster competes when `access="model"`. It cannot if X is no
-        dense table, or there are `params`. Its noise takes no seed.
+        dense table, there are `params`, or a ColumnTransformer is not the first step.
+        Its noise takes no seed.
 
     Attributes
     ----------
@@ -86,7 +87,8 @@ class LeakageSearchCV(MetaEstimatorMixin, BaseEstimator):
     best_params_ : dict
         Its settings; none for the private booster.
     best_score_ : float
-        Its mean score on held-out halves.
+        Its mean score on held-out halves. There, the private booster has half its
+        noise, which is as much for each row as it will have.
     best_index_ : int
         Its position in `cv_results_`.
     report_ : AuditReport

@@ -127,10 +127,17 @@ def _of_learner(node: Node, subject: Fitted) -> Iterator[str]:
 def _other_steps(learner: Node, nodes: list[Node]) -> Iterator[tuple[str, str]]:
     """Twins may agree on a step by chance, so it must be known to learn nothing."""
     named: tuple[str, ...] = ()
+    # A ColumnTransformer also keeps its steps untrained, unless cloning shares them.
+    fitted = [getattr(node.value, "transformers_", None) for node in nodes]
+    in_use = {id(node.value) for node in components(fitted)}
     for node in nodes:
         step, path = node.value, node.path
         is_template = "transformers" in re.split(r"[.\[]", path)
-        if node is learner or is_template or path.startswith(named):
+        if (
+            node is learner
+            or (is_template and id(step) not in in_use)
+            or path.startswith(named)
+        ):
             continue
         is_stock = type(step).__module__.startswith(("sklearn.", "imblearn."))
         if not (is_stock and family_of(step).learns_nothing(step, node.view)):

@@ -15,9 +15,17 @@ import pandas as pd
 from scipy import sparse
 
 from .._families import family_of
-from .._inventory import CROWDED, ROWS, Finding, Part, count_explained, take_inventory
+from .._inventory import (
+    CROWDED,
+    ROWS,
+    Finding,
+    Part,
+    components,
+    count_explained,
+    take_inventory,
+)
 from .._solver import Check
-from .._utils.tables import with_columns
+from .._utils.tables import as_frame, with_columns
 from .._utils.typing import Array, Estimator, Table
 from ..signals._file import FileReader
 from ._identity import is_installed
@@ -35,6 +43,7 @@ MAX_COLUMNS_NAMED = 3
 MIN_STRANGERS = 100
 # They count by their members, since each could name all of its own.
 SMALL_SUMS = "(sums over few candidates)"
+COLUMN_NAMES = "(the names of dummy columns)"
 Identity: TypeAlias = tuple[str, str, str | None]
 
 
@@ -83,6 +92,10 @@ def list_contents(
         for fitted in ([target] if target else twins)
     ]
     worst = max(listings, key=lambda entries: sum(e.n_unread for e in entries))
+    if n := _count_named_by_columns(
+        target or twins[0], reader.scanner.people, bool(target)
+    ):
+        worst.append(Entry(COLUMN_NAMES, n, True, n, n))
     return [asdict(entry) for entry in worst]
 
 
@@ -168,6 +181,26 @@ def _list(
     return listed
 
 
+def _count_named_by_columns(fitted: Fitted, people: Array, is_target: bool) -> int:
+    """Dummies made of the training rows name their rare categories, in every model.
+
+    Had they been made of further rows, some would be 0 for all members.
+    """
+    X, model = fitted.pool.X, fitted.model
+    has_names = any(family_of(n.value).column_names(n.value) for n in components(model))
+    if not has_names or not hasattr(X, "columns"):
+        return 0
+    cells = as_frame(X).select_dtypes(["number", "bool"]).to_numpy(float, na_value=0)
+    is_set = cells[:, ((cells == 0) | (cells == 1)).all(axis=0)] > 0
+    # A recipe's model will train on them all.
+    is_member = fitted.is_member | (not is_target)
+    n_members = is_set[is_member].sum(axis=0)
+    is_named = is_set[:, (n_members == 1) & (is_set.sum(axis=0) == 1)].any(axis=1)
+    n_named = len(np.unique(people[is_named]))
+    least = max(MIN_NAMED_BY_FIXED, is_member.sum() / 200, 20 * (n_members == 0).sum())
+    return n_named if n_named >= least else 0
+
+
 def _without_values(part: Part, texts: Collection[str]) -> str:
     """A script may have named attributes after the values in a column."""
     if is_installed(type(part.owner).__module__) and "." not in part.name:
@@ -230,6 +263,8 @@ def _identity(part: Part) -> Identity:
 def _is_setting(part: Part) -> bool:
     if part.is_setting:
         return part.size <= MAX_SETTINGS
+    if part.name == "_sklearn_version":
+        return True
     is_short = part.is_one_each and part.size <= sum(map(len, part.pieces))
     return is_short and part.name in _parameters(part.owner)
 

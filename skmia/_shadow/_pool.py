@@ -15,7 +15,7 @@ from .._utils.tables import digest_hashes, n_rows, row_hashes, take_rows
 from .._utils.typing import Array, Table
 from .._utils.units import read_units
 from .._utils.validation import check_same_length
-from ._siblings import sibling_caveats
+from ._siblings import person_column_caveats, sibling_caveats
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,4 +82,5 @@ class Pool:
             )
         if self.has_named_units or self.units is not None:
             return ()
-        return sibling_caveats(self.X, self.hashes[0] ^ self.hashes[1])
+        siblings = sibling_caveats(self.X, self.hashes[0] ^ self.hashes[1])
+        return siblings or person_column_caveats(self.X, self.y)

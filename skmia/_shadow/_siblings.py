@@ -5,6 +5,7 @@ these sums fall off smoothly from a row's best match, however the columns depend
 each other. A row with siblings has a few matches, and then a cliff.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -36,6 +37,17 @@ NOTICEABLE_SHARE, NOTICEABLE_SURE_GROUPS = 0.2, 8
 N_BINS = 32
 # Values that most rows have say next to nothing, and would take most of the time.
 COMMON = 0.75
+# A column names people by its own name, or if nearly all its values fix the label.
+MIN_PEOPLE, NEARLY_ALL = 30, 0.95
+PERSON = re.compile(
+    r"(?i)(patient|person|subject|participant|user|customer|client|member|employee|"
+    r"student|household)[\W_]?(id|no|nr|number|key)$"
+)
+SAY_WHOSE = (
+    "A row counts as a non-member while its siblings are trained on, which understates "
+    "the leak. Say whose each row is, with units (--unit). If no two rows are one "
+    "person's, give each its own label."
+)
 
 
 @dataclass(frozen=True)
@@ -110,11 +122,37 @@ def sibling_caveats(X: Table, hashes: Array) -> Caveats:
         return ()
     return too_low(
         f"About {share:.0%} of the rows, or more, have siblings: rows that agree with "
-        "them far beyond chance, as one person's visits do. A row counts as a "
-        "non-member while its siblings are trained on, which understates the leak. "
-        "Say whose each row is, with units (--unit). If no two rows are one person's, "
-        "give each its own label."
+        "them far beyond chance, as one person's visits do. " + SAY_WHOSE
     )
+
+
+def person_column_caveats(X: Table, y: Array) -> Caveats:
+    """Look for a column that says whose each row is, although the others may not."""
+    labels = pd.factorize(y)[0]
+    for name, column in sample_columns(X, MAX_COLUMNS).items():
+        codes, _ = _codes(column)
+        sizes = np.bincount(codes)
+        is_repeated = (sizes > 1).sum() >= MIN_PEOPLE and (sizes > 1)[
+            codes
+        ].mean() > 0.5
+        if is_repeated and (PERSON.search(str(name)) or _fixes_label(codes, labels)):
+            return too_low(
+                f"The column {np.asarray(name).tolist()!r} seems to name people, who "
+                f"have several rows each. {SAY_WHOSE}"
+            )
+    return ()
+
+
+def _fixes_label(codes: Array, labels: Array) -> bool:
+    """Tell values that each go with one label, in no order that a rule would give."""
+    spread = pd.Series(labels).groupby(codes).agg(["min", "max", "size"])
+    spread = spread[spread["size"] > 1]
+    if (spread["min"] == spread["max"]).mean() < NEARLY_ALL:
+        return False
+    agree = np.sum((np.bincount(labels) / len(labels)) ** 2)
+    by_chance = np.mean(agree ** (spread["size"] - 1))
+    changes = np.mean(np.diff(spread["min"]) != 0)
+    return bool(by_chance < 0.7 and changes > (1 - agree) / 2)
 
 
 def without_siblings(X: Table) -> Array:

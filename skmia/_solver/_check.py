@@ -19,6 +19,8 @@ MAX_ERROR = 3
 USELESS = 50
 # Half of the most exposed hundredth, and the share of an equation that falls to each.
 FEW_PEOPLE, MANY_EQUATIONS = 0.005, 0.25
+# With fewer bits for each unknown, trying subsets finds no more than propagation does.
+SHARP_BITS = 0.3
 
 # The path of a model within the whole, and the name of some of its equations.
 Key: TypeAlias = tuple[str, str]
@@ -64,8 +66,18 @@ class Check:
             find_small(replace(one, rounding=one.rounding * f(t)) for one, t in holding)
             for f in (lambda t: min(1, 10 * t.error**2), lambda t: t.noise.factor)
         )
+        # A stripped file's sums count even where they name only some of their members.
+        sharp = [one for one in sets.values() if one.is_sharp]
+        small += find_small(sharp, SHARP_BITS)
+        astray = find_small(
+            (one.take(one.astray > one.rounding) for one in sharp), SHARP_BITS
+        )
         is_left = np.zeros(len(is_member), dtype=bool)
-        for marked, value in ((small, True), (affordable(as_trusted), False)):
+        for marked, value in (
+            (small, True),
+            (affordable(as_trusted), False),
+            (astray, True),
+        ):
             for one in marked:
                 is_left[one.records] = value
         useful = (sets[k] for k, t in trials.items() if t.noise.per_term < USELESS)

@@ -44,8 +44,8 @@ class Small(NamedTuple):
         return self.drawn > 0 and n <= MAX_TRIED and self.bits.sum() >= n + SPARE_BITS
 
 
-def find_small(sets: Iterable[Equations]) -> list[Small]:
-    """Return those whose totals have about as many bits as they have unknowns."""
+def find_small(sets: Iterable[Equations], least_bits: float = 0.7) -> list[Small]:
+    """Return those whose totals have so many bits for each unknown."""
     groups = defaultdict(list)
     for one in sets:
         is_sparse = sparse.issparse(one.terms)
@@ -62,14 +62,14 @@ def find_small(sets: Iterable[Equations]) -> list[Small]:
     for (records, drawn, _), rows in groups.items():
         terms, totals = map(np.array, zip(*rows, strict=True))
         found.append(Small(np.frombuffer(records, int), terms, totals, drawn))
-    return list(filter(_tells_apart, found))
+    return [small for small in found if _tells_apart(small, least_bits)]
 
 
-def _tells_apart(small: Small) -> bool:
+def _tells_apart(small: Small, least_bits: float) -> bool:
     n, sharpest = len(small.records), small.terms[small.bits.argmax()]
-    return small.bits.sum() >= 0.7 * n and len(np.unique(sharpest.round())) > max(
-        2, n / 4
-    )
+    return small.bits.sum() >= least_bits * n and len(
+        np.unique(sharpest.round())
+    ) > max(2, n / 4)
 
 
 def affordable(smalls: list[Small]) -> list[Small]:

@@ -133,8 +133,14 @@ def _telling(one: Equations) -> Equations:
 
 def _equations(model: Estimator, rows: Candidates, X: Any) -> list[Equations]:
     family = family_of(model)
+    # Each of its numbers no longer has several unread ones beside it.
+    is_stripped = family.stripped_step(family.booster_of(model) or model) is not None
     found = [
-        replace(one, name=f"{type(family).__name__}: {one.name}")
+        replace(
+            one,
+            name=f"{type(family).__name__}: {one.name}",
+            is_sharp=one.is_sharp or is_stripped,
+        )
         for one in family.equations(model, replace(rows, X=X))
     ]
     if not all(np.isfinite(one.totals + one.variance).all() for one in found):

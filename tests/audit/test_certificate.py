@@ -2,18 +2,28 @@
 
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import norm
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MinMaxScaler,
+    OrdinalEncoder,
+    StandardScaler,
+)
 
 import skmia
+from skmia._audit._certificate import Certificate
+from skmia._shadow import Pool
 from skmia.defenses import DPSGDClassifier, PrivateBoostingClassifier
 from tests.contents.cases import NUMBERS, people
 
@@ -104,6 +114,9 @@ VOID = {
     "GridSearchCV around it": lambda: GridSearchCV(
         PrivateBoostingClassifier(), {"max_tpr": [0.05]}, cv=2
     ).fit(X, y),
+    "MinMaxScaler at": lambda: after(
+        FrozenEstimator(MinMaxScaler().fit(X[["a"]])), ["a"]
+    ),
     "is a subclass": lambda: Subclass().fit(X, y),
     "had a random_state": lambda: pickle.loads(
         pickle.dumps(PrivateBoostingClassifier(random_state=7).fit(X, y))
@@ -130,6 +143,39 @@ def test_a_rare_class_voids_it():
     assert "classes_ lists a class" in words(report)
 
 
+def test_dummy_columns_that_name_members_void_it():
+    jobs = pd.get_dummies(TABLE["code"].where(np.arange(300) < 30, "clerk"))
+    report = audit(PrivateBoostingClassifier().fit(jobs, y), jobs)
+    assert report.certified_tpr is None
+    assert report.contents.loc["(the names of dummy columns)", "size"] == 30
+
+
+@pytest.mark.parametrize("name", ["patient_id", "ref"])
+def test_a_column_that_names_people_voids_a_proof_by_row(name):
+    person = np.arange(300) // 5
+    rows, labels = (
+        X.assign(**{name: [f"P{n}" for n in person]}),
+        y if "id" in name else y[person],
+    )
+    report = audit(PrivateBoostingClassifier().fit(rows, labels), rows, labels)
+    assert report.certified_tpr is None
+    assert f"The column {name!r} seems to name people" in words(report)
+
+
+def test_a_column_that_decides_the_label_by_a_rule_names_nobody():
+    age = np.arange(300) // 5
+    assert not Pool.of(X.assign(age=age), age > 30).caveats
+
+
+def test_members_far_above_the_ceiling_withdraw_it_without_test_rows(report):
+    facts = report.outputs.provenance["certificate"]
+    for tpr, is_kept in ((0.06, True), (0.4, False)):
+        figure = replace(report.headline, tpr=tpr, tpr_low=0)
+        assert (
+            Certificate.of(facts, 0.01, [figure], False, 300).tpr is not None
+        ) == is_kept
+
+
 def test_round_edges_are_not_taken_for_the_cells_that_they_equal():
     rows, labels = load_breast_cancer(return_X_y=True)
     report = audit(PrivateBoostingClassifier().fit(rows, labels), rows, labels)
@@ -142,8 +188,9 @@ def test_steps_that_learn_nothing_keep_it():
         (FunctionTransformer(np.tanh), NUMBERS),
         (OrdinalEncoder(categories=[["f", "m"]]), ["sex"]),
     )
-    recipe = make_pipeline(columns, PrivateBoostingClassifier(max_tpr=0.03))
-    assert skmia.audit(recipe, X, y, **QUICK).certified_tpr == pytest.approx(0.03)
+    recipe = make_pipeline(columns, PrivateBoostingClassifier(max_tpr=0.1))
+    search = skmia.LeakageSearchCV(recipe, max_tpr=0.1, access="model", n_models=6)
+    assert search.fit(X, y).report_.certified_tpr == pytest.approx(0.1)
 
 
 def test_the_proof_must_count_people_as_the_audit_does():

@@ -148,7 +148,7 @@ def test_without_the_private_learner_the_winner_is_stripped_and_rounded(rows):
 
 def test_the_private_learner_gets_no_column_that_the_recipe_leaves_out(rows):
     recipe = make_pipeline(
-        make_column_transformer(("passthrough", ["a", "b"])), stump()
+        make_pipeline(make_column_transformer(("passthrough", ["a", "b"]))), stump()
     )
     found = search(recipe, [{}], rows.assign(outcome=rows["y"]))
     assert list(found.cv_results_["form"]) == ["whole", "private"]

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import ComplementNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
+from sklearn.tree import DecisionTreeRegressor
 
 import skmia
 from skmia._families import Candidates
@@ -105,3 +107,37 @@ def test_a_model_that_is_only_partly_stripped_cannot_pass():
     part = make_pipeline(whole[0], model[1])
     assert "Only a part of the model is stripped" in str(audit(part).verdict(0.2))
     assert not audit(whole.fit(*ROWS[:2])).verdict(0.2)
+
+
+FIRMS = np.arange(1200) % 100
+PAY = np.random.default_rng(0).lognormal(10.8, 0.4, 1200)
+SMALL_SUMS = {
+    "weights": (Ridge(), np.eye(100)[FIRMS], 10),
+    "leaves": (DecisionTreeRegressor(min_samples_leaf=6), X, 0.01),
+    "encodings": (
+        make_pipeline(TargetEncoder(target_type="continuous"), Ridge()),
+        FIRMS[:, None],
+        0.03,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SMALL_SUMS)
+def test_sums_over_few_count_by_their_members_while_rounding_leaves_them_sharp(name):
+    recipe, table, step = SMALL_SUMS[name]
+    model = stripped(recipe.fit(table[:600], PAY[:600]), step)
+    rows = Candidates.of(table, PAY, None, np.arange(600), False)
+    system = System.of(model, rows)
+    check = system.check(np.arange(1200) < 600)
+    n_found = (system.evidence(check, np.arange(1200))[0][:600] > 5).sum()
+    assert n_found + check.n_within_reach > 450
+
+
+@pytest.mark.parametrize("kind", [MultinomialNB, ComplementNB])
+def test_stripped_naive_bayes_still_gives_all_its_counts(kind):
+    words = np.random.default_rng(0).poisson(2, (1200, 30))
+    rows = Candidates.of(words, y, None, np.arange(600), True)
+    system = System.of(stripped(kind().fit(words[:600], y[:600]), 0), rows)
+    check = system.check(np.arange(1200) < 600)
+    assert check.share_read("feature_log_prob_", check) == 1
+    assert len(system) >= 2 * 29

@@ -4,7 +4,6 @@ import pickle
 
 import joblib
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -172,18 +171,45 @@ def test_rare_categories_go_where_they_are_answered_as_unknown_ones():
     assert b"K0" not in pickle.dumps(smaller)
 
 
-def test_lightgbm_keeps_only_the_categories_that_it_splits_by():
-    table, labels = people(600)
-    town = np.where(table["c"] > 1, table["code"], (2 * table["a"]).round().astype(str))
-    table = table[["b"]].assign(town=pd.Categorical(town))
-    model = boosters.lightgbm(n_estimators=10, min_data_per_group=5).fit(
-        table[:400], labels[:400]
+def stopped_on_categories(table, labels):
+    model = boosters.xgboost(
+        n_estimators=50, early_stopping_rounds=2, enable_categorical=True
     )
-    smaller = strip(model)
-    assert_array_equal(smaller.predict_proba(table), model.predict_proba(table))
-    (kept,) = smaller.booster_.pandas_categorical
-    assert kept
-    assert not [name for name in kept if name.startswith("K")]
+    return model.fit(
+        table[:300], labels[:300], eval_set=[(table[300:], labels[300:])], verbose=False
+    )
+
+
+ODD = {
+    "xgboost, stopped": stopped_on_categories,
+    "lightgbm, other categories": lambda X, y: boosters.lightgbm(n_estimators=10).fit(
+        X, y, categorical_feature=["k"]
+    ),
+    **{
+        f"catboost, {policy}": lambda X, y, policy=policy: boosters.catboost(
+            iterations=20, grow_policy=policy, cat_features=["town"]
+        ).fit(X, y)
+        for policy in ("Depthwise", "Lossguide")
+    },
+}
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_boosters_answer_the_same_on_a_frame_with_other_categories(name):
+    table, labels = people(400)
+    town = (
+        table["a"]
+        .round()
+        .clip(-2, 2)
+        .map(dict(zip(range(-2, 3), "vwxyz", strict=True)))
+    )
+    table = table[["c", "d"]].assign(
+        k=(table["b"] + 4).astype(int).clip(0), town=town.astype("category")
+    )
+    model = ODD[name](table, labels)
+    other = table[town != "v"]
+    other = other.assign(town=other["town"].cat.set_categories(list("zyxw")))
+    assert_array_equal(strip(model).predict_proba(other), model.predict_proba(other))
 
 
 class ByImportance(ClassifierMixin, BaseEstimator):
@@ -204,6 +230,8 @@ def test_it_says_what_went_and_what_cannot(capsys):
         strip(KNeighborsClassifier().fit(X, y))
     with pytest.warns(UserWarning, match="nothing to round"):
         strip(KNeighborsClassifier().fit(X, y), 0.1)
+    with pytest.warns(UserWarning, match="labels in its leaves of one row"):
+        strip(GradientBoostingRegressor(n_estimators=1, max_depth=9).fit(X, X[:, 0]))
     model = ByImportance().fit(X, y)
     with pytest.warns(UserWarning, match="ByImportance was left as it is"):
         assert_array_equal(strip(model).predict(X), model.predict(X))

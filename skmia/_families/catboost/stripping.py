@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._utils.typing import Array
 from ..rounding import to_grid, to_step
 from .contents import export
 
@@ -46,12 +47,18 @@ def strip_model(model: Any, step: float) -> None:
             path = Path(folder, "model.json")
             path.write_text(json.dumps(file), encoding="utf-8")
             model._object = catboost.CatBoost().load_model(str(path), "json")._object
-    model.set_leaf_values(to_step(values, step))  # its JSON loses their last digit
+        values = _nearest(np.unique(values), model.get_leaf_values())
+    model.set_leaf_values(to_step(values, step))
     metadata = model.get_metadata()
     for name in [name for name in metadata if name not in NEEDED_METADATA]:
         del metadata[name]
     metadata[MARK] = repr(mark)
     model._set_test_evals([])
+
+
+def _nearest(exact: Array, reloaded: Array) -> Array:
+    """Its JSON loses the leaves' last digit, and may put them in another order."""
+    return exact[((exact[1:] + exact[:-1]) / 2).searchsorted(reloaded)]
 
 
 def _zero_weights(file: dict[str, Any]) -> None:

@@ -112,14 +112,14 @@ class LightGBM(Family):
 
     def strip(self, model: Any, step: float) -> None:
         if is_a(model, "Booster"):
-            strip_booster(model, step, _categorical_columns(model))
+            strip_booster(model, step)
 
     def stripped_step(self, model: Any) -> float | None:
         return stripped_step(model) if is_a(model, "Booster") else None
 
     def kept_by(self, model: Any) -> str:
         has_names = any(getattr(model, "pandas_categorical", None) or ())
-        return "the categories that its splits name" if has_names else ""
+        return "each column's categories" if has_names else ""
 
     def as_estimator(self, model: Any) -> Estimator:
         if is_a(model, "LGBMClassifier"):

@@ -1,7 +1,6 @@
 """Rewrite a LightGBM booster's text with nothing but what predicting needs."""
 
 import re
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ def stripped_step(booster: Any) -> float | None:
     return float(mark[1]) if mark and mark[1] else None
 
 
-def strip_booster(booster: Any, step: float, categorical: list[int]) -> None:
+def strip_booster(booster: Any, step: float) -> None:
     """The text has only the trees up to the best round, as predicting uses."""
     text, lists = booster.model_to_string(), booster.pandas_categorical
     body, _, rest = text.partition("end of trees\n")
@@ -35,9 +34,6 @@ def strip_booster(booster: Any, step: float, categorical: list[int]) -> None:
             tree.pop(name, None)
     if step and trees:
         _round(trees, step)
-    if lists and len(lists) == len(categorical):
-        pairs = zip(sorted(categorical), lists, strict=True)
-        lists = [_keep_used(trees, column, names) for column, names in pairs]
     lines = [_without_ranges(head, rest)]
     for number, tree in enumerate(trees):
         lines += [f"Tree={number}", *(f"{k}={v}" for k, v in tree.items()), "", ""]
@@ -46,7 +42,7 @@ def strip_booster(booster: Any, step: float, categorical: list[int]) -> None:
         f"[data: stripped to {step!r}]", rest[rest.index("parameters:") :]
     )
     booster.model_from_string("\n".join([*lines, "end of trees", "", footer]))
-    booster.pandas_categorical = lists
+    booster.pandas_categorical = lists  # which the text holds only as JSON
 
 
 def _without_ranges(head: str, footer: str) -> str:
@@ -84,38 +80,3 @@ def _round(trees: list[Tree], step: float) -> None:
         tree["threshold"] = _text(own)
         for name in tree.keys() & {"leaf_value", "leaf_const"}:
             tree[name] = _text(to_step(_numbers(tree, name, float), step))
-
-
-def _keep_used(trees: list[Tree], column: int, names: list[Any]) -> list[Any]:
-    """A category that no split names goes the way of an unknown one, so it can go."""
-    sets = [_code_sets(tree) for tree in trees]
-    places = [
-        (own, int(place))
-        for tree, own in zip(trees, sets, strict=True)
-        for place in _numbers(tree, "threshold", float)[
-            (_numbers(tree, "split_feature") == column)
-            & (_numbers(tree, "decision_type") % 2 == 1)
-        ]
-    ]
-    used = np.unique([code for own, place in places for code in own[place]]).astype(int)
-    for own, place in places:
-        own[place] = used.searchsorted(own[place])
-    for tree, own in zip(trees, sets, strict=True):
-        if own:
-            words = list(map(_as_words, own))
-            tree["cat_boundaries"] = _text(np.cumsum([0, *map(len, words)]))
-            tree["cat_threshold"] = _text(np.concatenate(words))
-    return [names[code] for code in used]
-
-
-def _code_sets(tree: Tree) -> list[Any]:
-    """Each split lists the codes that go left, as the bits of some 32-bit words."""
-    words = _numbers(tree, "cat_threshold").astype("<u4")
-    return [
-        np.flatnonzero(np.unpackbits(words[start:end].view("u1"), bitorder="little"))
-        for start, end in pairwise(_numbers(tree, "cat_boundaries"))
-    ]
-
-
-def _as_words(codes: Any) -> Any:
-    return np.bincount(codes // 32, 2.0 ** (codes % 32), 1).astype(np.int64)

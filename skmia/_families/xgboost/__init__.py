@@ -16,7 +16,7 @@ from .recipe import (
     settings_shown,
     with_own_missing,
 )
-from .stripping import read_mark, strip_booster
+from .stripping import keep_best_rounds, read_mark, strip_booster
 from .sums import leaf_sums
 
 _LINEAR_LEVERS = (Lever("reg_lambda", 0, (0.01, 0.1, 1, 10), ("lambda",)),)
@@ -71,13 +71,8 @@ class XGBoost(Family):
     def strip(self, model: Any, step: float) -> None:
         if is_a(model, "Booster"):
             strip_booster(model, step, *settings_shown(model))
-            return
-        booster = model.get_booster()
-        if (best := booster.attr("best_iteration")) and model.booster != "gblinear":
-            config = booster.save_config()
-            booster.load_model(booster[: int(best) + 1].save_raw())  # it uses no more
-            booster.load_config(config)
-            booster.set_attr(best_iteration=best)
+        elif model.booster != "gblinear":
+            keep_best_rounds(model.get_booster())
 
     def stripped_step(self, model: Any) -> float | None:
         return read_mark(model).get("step") if is_a(model, "Booster") else None

@@ -1,6 +1,8 @@
 """Rewrite an XGBoost booster's JSON with nothing but what predicting needs."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -26,8 +28,37 @@ def strip_booster(
         "is_known": is_known,
     } | read_mark(booster)
     mark["step"] = max(step, mark["step"])
+    with _rewritten(booster) as learner:
+        _strip_learner(learner, step, mark)
+
+
+def keep_best_rounds(booster: Any) -> None:
+    """An estimator uses no more. Slicing the booster would lose its categories."""
+    if (best := booster.attr("best_iteration")) is None:
+        return
+    with _rewritten(booster) as learner:
+        outer = learner["gradient_booster"]
+        model = outer.get("gbtree", outer)["model"]
+        del model["iteration_indptr"][int(best) + 2 :]
+        n_trees = model["iteration_indptr"][-1]
+        for listed in (
+            model["trees"],
+            model["tree_info"],
+            outer.get("weight_drop", []),
+        ):
+            del listed[n_trees:]
+        model["gbtree_model_param"]["num_trees"] = str(n_trees)
+
+
+@contextmanager
+def _rewritten(booster: Any) -> Iterator[dict[str, Any]]:
     config, file = booster.save_config(), json.loads(booster.save_raw("json"))
-    learner = file["learner"]
+    yield file["learner"]
+    booster.load_model(bytearray(json.dumps(file), "utf-8"))
+    booster.load_config(config)
+
+
+def _strip_learner(learner: dict[str, Any], step: float, mark: dict[str, Any]) -> None:
     kept = learner["attributes"].keys() & {"best_iteration", "scikit_learn"}
     learner["attributes"] = {name: learner["attributes"][name] for name in sorted(kept)}
     learner["attributes"][MARK] = json.dumps(mark)
@@ -40,8 +71,6 @@ def strip_booster(
             _strip_tree(tree, step)
         if step:
             _move_thresholds(trees)
-    booster.load_model(bytearray(json.dumps(file), "utf-8"))
-    booster.load_config(config)
 
 
 def _strip_tree(tree: dict[str, Any], step: float) -> None:
