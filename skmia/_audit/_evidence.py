@@ -5,7 +5,7 @@ from typing import Self
 
 from .._outputs import ModelOutputs
 from ..attacks import AttackResult
-from ..attacks._inferred import SUMS, InferredResult
+from ..attacks._inferred import NOISE, SUMS, InferredResult
 from ..attacks._result import pooled_point
 from ..metrics._roc import MIN_FALSE_POSITIVES
 from ._words import percent
@@ -64,7 +64,7 @@ def _of_references(result: InferredResult, fpr: float, counted: str) -> list[str
         "rows they tend to leak more than it does, so the figure is cautious, and the "
         "interval reaches down to what it may really be."
     ]
-    if result.source != SUMS:
+    if result.source not in (SUMS, NOISE):
         found = f"{percent(result.own_tpr(fpr))} of the model's own members"
         if len(others):
             found += f", and {(others > point.threshold).sum()} of its {counted}"

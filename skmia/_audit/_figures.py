@@ -31,7 +31,7 @@ from ..attacks import (
     StackedAttack,
     ThresholdAttack,
 )
-from ..attacks._inferred import FILE, InferredResult
+from ..attacks._inferred import ANSWERS, FILE, NOISE, InferredResult
 from ..attacks._rates import measure
 from ..attacks._result import pooled_point
 from ..attacks._solved import solved_result
@@ -136,6 +136,11 @@ def run_attacks(
             results[name] = run_attack(name, attack, outputs)
         else:
             results[name] = _run_inferred(name, attack, outputs, is_own=name in own)
+    proof = outputs.provenance.get("certificate")
+    if proof and not proof["voids"] and not proof["guarantee"]["is_steady"]:
+        for name, result in results.items():
+            if isinstance(result, InferredResult) and result.source == ANSWERS:
+                results[name] = result.beside(result.references, NOISE)
     if STACKED in results and SOLVED in judged_models(outputs).extras:
         solved = solved_result(outputs, results[STACKED])
         # Earlier releases left this name to users.

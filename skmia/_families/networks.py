@@ -91,6 +91,10 @@ class PrivateNetworks(Family):
     library, classes, levers = "skmia", ("DPSGDClassifier",), _OUR_LEVERS
     is_private, settings = True, ("is_seeded_",)
 
+    def for_share(self, model: Estimator, share: float) -> dict[str, Any]:
+        """Smaller batches keep the number of steps, and each row's chance in one."""
+        return {"batch_size": math.ceil(share * model.batch_size)}
+
     def guarantee(self, model: Estimator) -> Guarantee:
         return model._guarantee()
 

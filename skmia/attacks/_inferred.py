@@ -28,8 +28,9 @@ LEAST_POWER_OF_SUMS = -1.25
 # the more the attacker already finds of the other records.
 SCATTER, REDRAWING_GAIN = 0.03, 0.5
 # What the model's own scores rest on. A file's values name a member whatever the
-# model's size, while answers also change with it. Its sums say nothing here.
-ANSWERS, FILE, SUMS = "answers", "file", "sums"
+# model's size, while answers also change with it. Its sums say nothing here, nor do
+# answers that noise has moved for members and others alike.
+ANSWERS, FILE, SUMS, NOISE = "answers", "file", "sums", "noise"
 # From this chance down, the test rows speak against the references' threshold.
 REFUTED = 0.01
 
@@ -60,7 +61,7 @@ class InferredResult(AttackResult):
 
     def own_tpr(self, fpr: float) -> float:
         """Return the share of the model's members above the references' threshold."""
-        if self.source == SUMS or not self.is_member.any():
+        if self.source in (SUMS, NOISE) or not self.is_member.any():
             return 0.0
         threshold = pooled_point(self.references, fpr).threshold
         return float(np.mean(self.scores[self.is_member] > threshold))

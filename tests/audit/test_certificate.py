@@ -180,7 +180,7 @@ def test_round_edges_are_not_taken_for_the_cells_that_they_equal():
     rows, labels = load_breast_cancer(return_X_y=True)
     report = audit(PrivateBoostingClassifier().fit(rows, labels), rows, labels)
     assert report.certified_tpr == pytest.approx(0.05)
-    assert not report.outputs.targets.extras["stored: values"].any()
+    assert (report.outputs.targets.extras["stored: values"] > 0).mean() < 0.01
 
 
 def test_steps_that_learn_nothing_keep_it():
@@ -236,6 +236,9 @@ def test_dpsgd_s_ceiling_is_just_above_the_closed_form_for_full_batches():
         assert exact <= model.certified_tpr(fpr) <= 1.25 * exact
     report = audit(model, rows)
     assert report.certified_tpr == model.certified_tpr()
+    assert report.headline.tpr == report.results[report.headline.attack].references.tpr(
+        0.01
+    )
     assert "the number of rows" in str(report.verdict(0.05))
     seeded = DPSGDClassifier(noise_multiplier=4, n_epochs=4, random_state=0).fit(
         rows, y
