@@ -1,13 +1,18 @@
 """What is proven of an audited model, held against what the attacks found."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from .._families import Guarantee
 from ._words import percent, printable, span
 
-MAX_VOIDS_NAMED, MAX_ERRORS = 4, 4
+MAX_VOIDS_NAMED = 4
+EXCESS = (
+    "An attack finds {}, above the proven ceiling of {}. That is an error: the test "
+    "rows differ from the training rows, people have more rows than the proof counts, "
+    "or the training was not as it claims. Do not release the model."
+)
 LEFT_OUT = (
     "It leaves out whatever was done with these rows before the fit, choices made on "
     "them, and other models of them. It trusts the object on how it was trained, such "
@@ -20,46 +25,36 @@ class Certificate:
     ceiling: float
     public: str
     voids: list[str]
+    is_by_unit: bool
     # A sentence on an attack that beat the ceiling, and whether beyond all doubt.
     excess: str = ""
     is_refuted: bool = False
 
     @classmethod
     def of(
-        cls,
-        facts: dict[str, Any],
-        fpr: float,
-        figures: Sequence[Any],
-        is_own: bool,
-        n_members: int,
+        cls, facts: dict[str, Any], fpr: float, figures: Iterable[Any], is_own: bool
     ) -> Self:
-        """The headline is the first figure. `is_own` tells that test rows gave it."""
-        guarantee = Guarantee(**facts["guarantee"])
-        stated = guarantee.ceiling(fpr), guarantee.public, facts["voids"]
-        most, theirs = stated[0], facts["of_references"]
+        """`is_own` tells figures of the model itself from those of its references."""
+        guarantee, theirs = Guarantee(**facts["guarantee"]), facts["of_references"]
+        own = cls(
+            guarantee.ceiling(fpr),
+            guarantee.public,
+            facts["voids"],
+            facts["is_by_unit"],
+        )
+        most = own.ceiling
         if theirs is not None or not is_own:
             most = max(most, Guarantee(**theirs).ceiling(fpr) if theirs else 1)
         above = [f for f in figures if f is not None and f.tpr_low > most]
-        # Without them, its lower end makes little of what the model's own members show.
-        if (
-            not is_own
-            and figures[0].tpr > most + MAX_ERRORS * (most / n_members) ** 0.5
-        ):
-            above.append(figures[0])
-        if facts["voids"] or not above:
-            return cls(*stated)
+        if own.voids or not above:
+            return own
         # Twice the margin of a 95% interval is beyond luck.
         sure = [f for f in above if 2 * f.tpr_low - f.tpr > most]
         figure = (sure or above)[0]
         found = f"{percent(figure.tpr)} ({span(figure.tpr_low, figure.tpr_high)})"
-        excess = (
-            f"An attack finds {found}, above the proven ceiling of {percent(most)}. "
-            "That is an error: the test rows differ from the training rows, people "
-            "have more rows than the proof counts, or the training was not as it "
-            "claims. Do not release the model."
-        )
         is_inflated = any(caveat.may_inflate for caveat in figure.caveats)
-        return cls(*stated, excess, bool(sure) and not is_inflated)
+        excess = EXCESS.format(found, percent(most))
+        return replace(own, excess=excess, is_refuted=bool(sure) and not is_inflated)
 
     @property
     def tpr(self) -> float | None:
@@ -83,10 +78,11 @@ class Certificate:
 
     @property
     def scope(self) -> str:
+        who = "" if self.is_by_unit else " It takes each row for another person."
         return (
             "The proof covers the fitted object and its answers, for adding or "
             "removing one person, against an attacker who knows everyone else. It "
-            f"takes as public {self.public}. {LEFT_OUT}"
+            f"takes as public {self.public}.{who} {LEFT_OUT}"
         )
 
     def describe(self, found: float) -> list[str]:

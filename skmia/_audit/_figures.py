@@ -137,7 +137,7 @@ def run_attacks(
         else:
             results[name] = _run_inferred(name, attack, outputs, is_own=name in own)
     proof = outputs.provenance.get("certificate")
-    if proof and not proof["voids"] and not proof["guarantee"]["is_steady"]:
+    if proof and not proof["voids"]:
         for name, result in results.items():
             if isinstance(result, InferredResult) and result.source == ANSWERS:
                 results[name] = result.beside(result.references, NOISE)

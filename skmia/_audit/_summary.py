@@ -139,13 +139,8 @@ class Summary:
         if (facts := self.outputs.provenance.get("certificate")) is None:
             return None
         figures = self.headline, self.worst, self.tail
-        return Certificate.of(
-            facts,
-            self.fpr,
-            figures,
-            self.evidence.source == TEST_ROWS,
-            self.n_members or self.n_units,
-        )
+        is_own = self.evidence.source == TEST_ROWS
+        return Certificate.of(facts, self.fpr, figures, is_own)
 
     @property
     def certified_tpr(self) -> float | None:

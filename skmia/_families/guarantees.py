@@ -20,8 +20,6 @@ class Guarantee:
     public: str
     mu: float | None = None
     pairs: Sequence[Sequence[float]] = ()
-    # Whether its fits answer so alike that one's threshold suits another.
-    is_steady: bool = True
 
     def ceiling(self, fpr: float) -> float:
         """Return the highest TPR that any test of one person's membership can have."""

@@ -70,6 +70,7 @@ def certify(
     return {
         "guarantee": own,
         "of_references": others[0] if others else None,
+        "is_by_unit": job.pool.units is not None,
         "voids": list(dict.fromkeys(voids)),
     }
 

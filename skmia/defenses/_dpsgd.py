@@ -170,7 +170,7 @@ class DPSGDClassifier(BaseNetwork):
             "the number of rows and of columns, the list of classes, and the "
             "untrained network"
         )
-        return Guarantee(public, pairs=privacy_profile(*steps), is_steady=False)
+        return Guarantee(public, pairs=privacy_profile(*steps))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

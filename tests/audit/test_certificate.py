@@ -2,7 +2,6 @@
 
 import json
 import pickle
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -22,7 +21,6 @@ from sklearn.preprocessing import (
 )
 
 import skmia
-from skmia._audit._certificate import Certificate
 from skmia._shadow import Pool
 from skmia.defenses import DPSGDClassifier, PrivateBoostingClassifier
 from tests.contents.cases import NUMBERS, people
@@ -58,6 +56,7 @@ def test_a_ceiling_within_the_limit_is_a_pass_for_everyone(report):
     assert verdict
     assert verdict.certified_tpr == report.certified_tpr
     assert "takes as public the columns' names" in str(verdict)
+    assert "takes each row for another person" in str(verdict)
     assert set(report.contents["status"]) == {"certified"}
 
 
@@ -165,15 +164,6 @@ def test_a_column_that_names_people_voids_a_proof_by_row(name):
 def test_a_column_that_decides_the_label_by_a_rule_names_nobody():
     age = np.arange(300) // 5
     assert not Pool.of(X.assign(age=age), age > 30).caveats
-
-
-def test_members_far_above_the_ceiling_withdraw_it_without_test_rows(report):
-    facts = report.outputs.provenance["certificate"]
-    for tpr, is_kept in ((0.06, True), (0.4, False)):
-        figure = replace(report.headline, tpr=tpr, tpr_low=0)
-        assert (
-            Certificate.of(facts, 0.01, [figure], False, 300).tpr is not None
-        ) == is_kept
 
 
 def test_round_edges_are_not_taken_for_the_cells_that_they_equal():
