@@ -147,7 +147,7 @@ def _fixes_label(codes: Array, labels: Array) -> bool:
     """Tell values that each go with one label, in no order that a rule would give."""
     spread = pd.Series(labels).groupby(codes).agg(["min", "max", "size"])
     spread = spread[spread["size"] > 1]
-    if (spread["min"] == spread["max"]).mean() < NEARLY_ALL:
+    if np.average(spread["min"] == spread["max"], weights=spread["size"]) < NEARLY_ALL:
         return False
     agree = np.sum((np.bincount(labels) / len(labels)) ** 2)
     by_chance = np.mean(agree ** (spread["size"] - 1))
