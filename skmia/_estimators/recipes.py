@@ -1,6 +1,7 @@
 """Look inside users' estimators: what they nest, and how to seed it."""
 
 from collections.abc import Callable, Iterator
+from itertools import product
 from numbers import Integral
 from typing import Any, Self
 
@@ -46,14 +47,19 @@ def set_nested(estimator: Estimator, name: str, choose: Callable[[Any], Any]) ->
         _set(part, name, choose(value))
 
 
-def _named(estimator: Estimator, name: str) -> Iterator[tuple[Any, str, Any]]:
+def _named(estimator: Estimator, *names: str) -> Iterator[tuple[Any, str, Any]]:
+    """Listing a model's parameters is slow, so that is done once for all names."""
+    found = []
     for part in parts(estimator):
         if is_estimator(part):
-            options = family_of(part).options(part)
-            if name in options:
-                yield part, name, options[name]
-        elif hasattr(part, "get_n_splits") and hasattr(part, name):
-            yield part, name, getattr(part, name)
+            found.append((part, family_of(part).options(part)))
+        elif hasattr(part, "get_n_splits"):
+            found.append(
+                (part, {n: getattr(part, n) for n in names if hasattr(part, n)})
+            )
+    for name, (part, options) in product(names, found):
+        if name in options:
+            yield part, name, options[name]
 
 
 def _set(part: Any, name: str, value: Any) -> None:
@@ -111,18 +117,16 @@ def has_other_seeds(estimator: Estimator) -> bool:
 
 def _seeds(estimator: Estimator) -> Iterator[tuple[Any, str, Any]]:
     """Yield each part that takes a seed, with the seed's name and value."""
-    yield from _named(estimator, "random_state")
-    for alias in OTHER_SEED_NAMES:
-        for part, name, seed in _named(estimator, alias):
-            if isinstance(seed, Integral | None) and not isinstance(seed, bool):
-                yield part, name, seed
+    for part, name, seed in _named(estimator, "random_state", *OTHER_SEED_NAMES):
+        is_number = isinstance(seed, Integral | None) and not isinstance(seed, bool)
+        if name == "random_state" or is_number:
+            yield part, name, seed
 
 
 def use_one_thread(estimator: Estimator) -> None:
-    for alias in THREAD_NAMES:
-        for part, name, n_threads in _named(estimator, alias):
-            if n_threads is not None or family_of(part).has_own_defaults:
-                _set(part, name, 1)
+    for part, name, n_threads in _named(estimator, *THREAD_NAMES):
+        if n_threads is not None or family_of(part).has_own_defaults:
+            _set(part, name, 1)
 
 
 def leave_no_trace(estimator: Estimator) -> None:
