@@ -7,6 +7,7 @@ import contextlib
 import hashlib
 import io
 import json
+import pickle
 import sys
 import time
 import warnings
@@ -211,9 +212,9 @@ def protect_once(table, seed, folder):
         "lightgbm": theirs,
         "gap": theirs - ours,
         "bytes": tpr(np.arange(len(y)) < n, search_bytes(content, X)),
-        "bytes of lightgbm": tpr(
-            np.arange(len(y)) < n,
-            search_bytes(peer.booster_.model_to_string().encode(), X),
+        # What the same search finds in a file that does hold the rows.
+        "control": tpr(
+            np.arange(len(y)) < n, search_bytes(pickle.dumps(X[:n].copy()), X)
         ),
         "fresh status": again,
         "fresh tpr": json.loads((folder / "again/report.json").read_text())["headline"][
