@@ -199,6 +199,8 @@ def _tell_apart(edges: list[Any]) -> list[str]:
     formats = [f",.{digits}g" for digits in range(7, 18)]
     if edges and isinstance(edges[0], pd.Timestamp):
         formats = ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S"]
+    else:  # the edge just above 0 is the least float
+        edges = [0 if abs(edge) < 1e-300 else edge for edge in edges]
     options = [[format(edge, spec) for edge in edges] for spec in formats]
     return next((o for o in options if len(set(o)) == len(o)), options[-1])
 
