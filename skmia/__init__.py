@@ -1,7 +1,14 @@
 """Measure how much a trained model gives away about who was in its training data."""
 
 from . import attacks, datasets, exceptions, metrics, risk, signals
-from ._audit import AuditReport, audit, audit_model, audit_predictions, compare
+from ._audit import (
+    AuditReport,
+    audit,
+    audit_model,
+    audit_predictions,
+    audit_synthetic,
+    compare,
+)
 from ._fpc import FPCCorrector
 from ._function import FunctionClassifier
 from ._outputs import ModelOutputs
@@ -45,6 +52,7 @@ __all__ = [
     "audit",
     "audit_model",
     "audit_predictions",
+    "audit_synthetic",
     "best_under_leakage",
     "compare",
     "datasets",

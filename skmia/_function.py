@@ -1,5 +1,6 @@
-"""Any training script, as a classifier."""
+"""Any training script, as an estimator."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from typing import Any, Self
@@ -12,12 +13,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._estimators.answers import as_columns, check_column_order
 from ._estimators.delegation import copy_input_attributes
-from ._estimators.native import as_estimator
+from ._estimators.matching import as_trained
+from ._estimators.native import as_estimator, handed_over
 from ._estimators.probabilities import check_trained, predict_probabilities
-from ._utils.labels import class_labels, classes_of_columns, has_classes, to_columns
+from ._families.answering import METHODS, only_answers
+from ._families.base import Training, is_a
+from ._utils.labels import (
+    class_labels,
+    classes_of_columns,
+    has_classes,
+    is_measured,
+    no_labels,
+    to_columns,
+)
 from ._utils.random import resolve_seed
 from ._utils.tables import n_rows, take_rows
-from ._utils.typing import Array, Seed, Table
+from ._utils.typing import Array, Estimator, Seed, Table
 
 # So many training rows are enough to see that the columns are in another order.
 N_ROWS_CHECKED = 300
@@ -116,7 +127,12 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
         if sample_weight is not None:
             params["sample_weight"] = sample_weight
         # A copy, since scripts encode and shuffle labels in place.
-        model = as_estimator(self._run(X, y.copy(), params))
+        model = as_estimator(_run(self, X, y.copy(), params))
+        model = (
+            as_trained(model, Training(X, y, params))
+            if is_a(model, "Statsmodel")
+            else model
+        )
         self.classes_, self.estimator_ = _classes_of(model, X, y), model
         copy_input_attributes(self, model)
         return self
@@ -142,32 +158,89 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
             return self.classes_[to_columns(np.ravel(model.predict(X)), model.classes_)]
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
-    def _run(self, X: Table, y: Array, params: dict[str, Any]) -> Any:
-        if not callable(self.train):
-            raise ValueError(
-                "train must be a function train(X, y, random_state); got a "
-                f"{type(self.train).__name__}. An estimator needs no wrapping."
-            )
-        signature, seed = inspect.signature(self.train), resolve_seed(self.random_state)
-        calls: list[tuple[tuple[Any, ...], dict[str, Any]]] = [
-            ((X, y), {"random_state": seed} | params),
-            ((X, y, seed), params),
-        ]
-        if "random_state" not in signature.parameters:
-            calls.reverse()
-        for arguments, options in calls:
-            try:
-                signature.bind(*arguments, **options)
-            except TypeError:
-                continue
-            return self.train(*arguments, **options)
-        needed = ", ".join(["X", "y", "random_state", *params])
-        raise ValueError(f"train must take ({needed}), but it takes {signature}.")
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+class Script(BaseEstimator):
+    """A training function as the recipe of any task. It may return any kind of model."""
+
+    def __init__(
+        self, train: Callable[..., Any], regresses: bool, random_state: Seed = None
+    ) -> None:
+        self.train = train
+        self.regresses = regresses
+        self.random_state = random_state
+
+    def fit(
+        self, X: Table, y: Any = None, sample_weight: Any = None, **params: Any
+    ) -> Self:
+        if sample_weight is not None:
+            params["sample_weight"] = sample_weight
+        returned = _run(self, X, copy.copy(y), params)
+        model = handed_over(returned)
+        if not any(hasattr(model, name) for name in (*METHODS, "fit_predict")):
+            raise ValueError(
+                f"train returned a {type(returned).__name__}. Return the fitted model, "
+                "or a function from rows to its answers."
+            )
+        check_trained(model, "Fit it in train.")
+        y = no_labels(n_rows(X)) if y is None else y
+        self.estimator_ = as_trained(model, Training(X, y, params))
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        if name in (*METHODS, "classes_") and "estimator_" in vars(self):
+            return getattr(self.estimator_, name)
+        raise AttributeError(name)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "regressor" if self.regresses else None
+        return tags
+
+
+def is_script(recipe: object) -> bool:
+    return isinstance(recipe, Script)
+
+
+def as_recipe(recipe: Any, y: Any, like: Estimator = None) -> Estimator:
+    """Convert a training function, or a fitter. `like` is a model that it trained."""
+    if not only_answers(recipe := as_estimator(recipe)):
+        return recipe
+    if hasattr(recipe, "state_dict"):
+        raise ValueError(
+            "A torch module does not tell how to train it. Pass a function "
+            "train(X, y, random_state) that builds, trains and returns one."
+        )
+    if like is not None:
+        return Script(recipe, not has_classes(like))
+    return Script(recipe, y is not None and is_measured(np.asarray(y)))
+
+
+def _run(script: Any, X: Table, y: Any, params: dict[str, Any]) -> Any:
+    if not callable(train := script.train):
+        raise ValueError(
+            "train must be a function train(X, y, random_state); got a "
+            f"{type(train).__name__}. An estimator needs no wrapping."
+        )
+    signature, seed = inspect.signature(train), resolve_seed(script.random_state)
+    calls: list[tuple[tuple[Any, ...], dict[str, Any]]] = [
+        ((X, y), {"random_state": seed} | params),
+        ((X, y, seed), params),
+    ]
+    if "random_state" not in signature.parameters:
+        calls.reverse()
+    for arguments, options in calls:
+        try:
+            signature.bind(*arguments, **options)
+        except TypeError:
+            continue
+        return train(*arguments, **options)
+    needed = ", ".join(["X", "y", "random_state", *params])
+    raise ValueError(f"train must take ({needed}), but it takes {signature}.")
 
 
 def _classes_of(model: Any, X: Table, y: Array) -> Array:

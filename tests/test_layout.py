@@ -20,6 +20,7 @@ ORDER = [
     "_inventory",
     "_estimators",
     "_function",
+    "_tasks",
     "_stripping",
     "metrics",
     "_outputs",

@@ -8,6 +8,7 @@ from ._predictions import audit_answers, audit_predictions
 from ._records import write_records
 from ._report import AuditReport, summary_of
 from ._run import audit, audit_model
+from ._synthetic import audit_generator, audit_synthetic
 from ._text import fill
 from ._verdict import Verdict, check_proof, describe_unread
 
@@ -18,9 +19,11 @@ __all__ = [
     "against_references",
     "audit",
     "audit_answers",
+    "audit_generator",
     "audit_model",
     "audit_predictions",
     "audit_recipe",
+    "audit_synthetic",
     "audit_trained",
     "check_proof",
     "compare",

@@ -10,6 +10,7 @@ from .._families import family_of
 from .._outputs import ModelOutputs, judged_models
 from .._shadow import Pool, Settings, may_answer_questions
 from .._solver import SOLVED
+from .._tasks import OWN_TIME, Generated, Generator
 from .._utils.tables import with_columns
 from .._utils.typing import Estimator, Probe, Signal
 from .._utils.validation import check_option
@@ -35,12 +36,20 @@ FAULTS = {
     LABEL: "The answers bend exactly at a record's own label",
     KERNEL: "The answers hold a kernel's bump on the record",
     MARGIN: "The answers lie exactly on the margin",
+    OWN_TIME: "The survival curves have a point exactly at a record's own time",
 }
 
 
-def choose_signal(settings: Settings) -> str | Signal | None:
+def sees_labels_only(settings: Settings, pool: Pool) -> bool:
+    """A survival model's `predict` gives scores."""
+    return settings.access == "labels" and not pool.y.dtype.names
+
+
+def choose_signal(settings: Settings, pool: Pool) -> str | Signal | None:
     check_option(settings.access, "access", ACCESSES)
-    if settings.access != "labels" or isinstance(settings.signal, RobustnessRadius):
+    if not sees_labels_only(settings, pool) or isinstance(
+        settings.signal, RobustnessRadius
+    ):
         return settings.signal
     if settings.signal is not None:
         raise ValueError(
@@ -52,16 +61,17 @@ def choose_signal(settings: Settings) -> str | Signal | None:
 
 def choose_probes(settings: Settings, model: Estimator, pool: Pool) -> Sequence[Probe]:
     access, probes = settings.access, settings.probes
+    by_labels = sees_labels_only(settings, pool)
+    if isinstance(model, Generator):  # a table takes no questions
+        return [FileScan()]
     if isinstance(probes, str):
-        sees_answers = access != "labels" and settings.signal in (None, "residual")
+        sees_answers = not by_labels and settings.signal in (None, "residual")
         n_queries = _affordable_queries(model, pool) if sees_answers else 0
         probes = [Neighbours(n_queries=n_queries)] if n_queries else []
-        if (sees_answers or access == "labels") and may_answer_questions(model, pool.X):
-            probes.append(Questions(sees_labels_only=access == "labels"))
+        if (sees_answers or by_labels) and may_answer_questions(model, pool.X):
+            probes.append(Questions(sees_labels_only=by_labels))
     asked = [probe for probe in probes if not isinstance(probe, TreeSplits)]
-    if access == "labels" and any(
-        isinstance(p, Neighbours | TreeSplits) for p in probes
-    ):
+    if by_labels and any(isinstance(p, Neighbours | TreeSplits) for p in probes):
         raise ValueError(
             'With access="labels" the attacker sees neither probabilities nor trees, '
             "which these probes read. Leave out access, or probes."
@@ -95,6 +105,9 @@ class Attacker:
     # The extras that both the target and its references gave.
     extras: frozenset[str]
     solves: bool
+    # What the model answers, for a task of other than one column.
+    answers_seen: str | None = None
+    n_known: int = 0
 
     @classmethod
     def of(cls, outputs: ModelOutputs) -> Self:
@@ -114,6 +127,8 @@ class Attacker:
             facts.get("recipe_guessed", False),
             frozenset(outputs.extras.keys() & outputs.targets.extras.keys()),
             SOLVED in judged_models(outputs).extras,
+            facts.get("answers_seen"),
+            facts.get("n_known", 0),
         )
 
     @property
@@ -131,12 +146,22 @@ class Attacker:
     @property
     def traits(self) -> dict[str, object]:
         """What two audits must share to be compared."""
-        names = ("access", "signal", "probes", "rounds", "has_references")
+        names = ("access", "signal", "probes", "rounds", "has_references", "n_known")
         return {n: getattr(self, n) for n in names} | {
             "reseed": self.reseed is not False
         }
 
+    @property
+    def holds_table(self) -> bool:
+        return self.answers_seen == Generated.seen
+
     def __str__(self) -> str:
+        if self.holds_table:
+            whose = " and whose each row is" if self.knows_units else ""
+            return (
+                f"The attacker holds the synthetic table, knows the candidates' records{whose}"
+                ", and runs a generator on halves of them, with other seeds."
+            )
         holds = {
             "model": "holds the model's file",
             "labels": "sees the model's predicted labels",
@@ -144,9 +169,13 @@ class Attacker:
             if self.signal == "log_odds"
             else f"sees the signal {self.signal!r} of the model",
         }[self.access]
+        if self.answers_seen and not self.holds_file:
+            holds = f"sees the model's {self.answers_seen}"
         knows = "knows the candidates' records"
         if self.knows_units:
             knows += ", whose each row is"
+        if self.n_known:
+            knows += f", {self.n_known:,} other rows that were trained on"
         if not self.has_references:
             return f"The attacker {holds}, {knows}, and trains no models of their own."
         recipe = "a recipe like the model's" if self.guesses_recipe else "the recipe"
@@ -185,7 +214,9 @@ def name_faults(outputs: ModelOutputs) -> list[str]:
     """Return a sentence on each kind of question that this run's targets gave in to."""
     targets, sentences = judged_models(outputs), []
     for kind, text in FAULTS.items():
-        if (marks := targets.extras.get(ASKED + kind)) is None:
+        if (
+            marks := targets.extras.get(ASKED + kind, targets.extras.get(kind))
+        ) is None:
             continue
         is_marked, is_member = marks[:, :8] > 0, targets.membership[:, :8]
         rates = [is_marked[side].mean() for side in (is_member, ~is_member)]
@@ -203,6 +234,11 @@ def list_notes(
     """Return what a reader should know, although it casts no doubt on the figure."""
     facts = outputs.provenance
     notes = list(facts.get("notes", []))
+    if attacker.n_known:
+        notes.append(
+            f"The figure is for the new rows alone. The {attacker.n_known:,} known ones "
+            "need an audit of their own, without known."
+        )
     if missing := [name for name in facts.get("attacks", []) if name not in attacks]:
         notes.append(
             f"The audit also ran your own {printable(', '.join(missing))}, which may "
@@ -220,7 +256,10 @@ def list_notes(
             "left out. An attacker who can make rows that they accept may find more."
         )
     stored = facts.get("share_stored", 0)
-    if stored >= NOTICEABLE_STORED and not attacker.holds_file:
+    if attacker.holds_table:
+        if stored >= NOTICEABLE_STORED:
+            notes.append(f"The table holds {percent(stored)} of the real rows, whole.")
+    elif stored >= NOTICEABLE_STORED and not attacker.holds_file:
         notes.append(
             f"The fitted object holds {percent(stored)} of its training rows. This "
             "figure is for its answers only: before you hand over its file, audit it "

@@ -28,6 +28,15 @@ STRIP = (
 ROUND = (
     "The file is stripped, but its numbers are exact. Round them with step (--step)."
 )
+FOR_GENERATORS = (
+    "Coarsen the columns that give people away, merge rare categories, and drop "
+    "identifiers, before the generator sees them.",
+    "Make the generator smoother: larger leaves, and new numbers in place of real ones.",
+)
+OF_CURVES = (
+    "Survival curves step at the training rows' times. Round those to a coarse unit "
+    'before training, or release only risk scores and audit with access="labels".'
+)
 
 
 @dataclass(frozen=True)
@@ -119,13 +128,18 @@ def advise(
         )
     if any(cause.cause == "a rare class" for cause in causes):
         advice.append("Add records of the rare class, or merge it with another.")
-    if contents is not None and (step := provenance.get("stripped_step")) is None:
-        advice.insert(0, STRIP)
-    elif contents is not None and not step:
-        advice.insert(0, ROUND)
-    advice += [
-        "PrivateBoostingClassifier and PrivateBoostingRegressor (--model private) hold "
-        "every attacker to your limit, with a proof.",
-        "LeakageSearchCV (skmia protect) finds the most useful model within a limit.",
-    ]
+    if "curves" in provenance.get("answers_seen", ""):
+        advice.insert(0, OF_CURVES)
+    step, can_strip = (
+        provenance.get("stripped_step"),
+        provenance.get("can_be_stripped", True),
+    )
+    if contents is not None and can_strip and not step:
+        advice.insert(0, STRIP if step is None else ROUND)
+    if "answers_seen" not in provenance:  # these are for one column of y
+        advice += [
+            "PrivateBoostingClassifier and PrivateBoostingRegressor (--model private) "
+            "hold every attacker to your limit, with a proof.",
+            "LeakageSearchCV (skmia protect) finds the most useful model within a limit.",
+        ]
     return advice

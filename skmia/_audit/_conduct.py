@@ -8,7 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.native import as_estimator
+from .._estimators.matching import as_trained
+from .._estimators.native import handed_over
+from .._estimators.probabilities import check_trained
+from .._estimators.recipes import parts
+from .._families import family_of
+from .._families.base import Training
+from .._function import as_recipe
 from .._inventory import replica
 from .._outputs import with_groups, with_provenance, with_records
 from .._shadow import (
@@ -25,15 +31,21 @@ from .._utils.typing import Estimator
 from .._utils.warnings import announce
 from ..risk._attributes import guess_rates
 from ..risk._secrets import Secret
-from ._attacker import choose_probes, choose_signal
+from ._attacker import choose_probes, choose_signal, sees_labels_only
 from ._figures import check_attacks
+from ._known import without_known
 from ._looking import Inspector
 from ._report import AuditReport, check_groups, summary_of
 from ._verdict import judge
 from ._words import FAIL, PASS
 
 
-def audit_recipe(estimator: Estimator, pool: Pool, settings: Settings) -> AuditReport:
+def audit_recipe(
+    estimator: Estimator, pool: Pool, settings: Settings, start: str = ""
+) -> AuditReport:
+    """`start` is how the call begins, if it is not `audit`."""
+    split, settings = without_known(Split.of_members(pool), settings)
+    pool = split.pool
     chosen = with_attacker(settings, estimator, pool)
 
     def runs() -> Iterator[Run]:
@@ -47,14 +59,25 @@ def audit_recipe(estimator: Estimator, pool: Pool, settings: Settings) -> AuditR
                     run = replace(run, outputs=refits.judge_halves(run.outputs))
                 yield inspector.look_inside(_with_guess_rates(run, chosen))
 
-    call = partial(write_call, "audit(estimator, X, y", settings, pool)
+    start = start or ("audit(estimator, X, y" if pool.y.size else "audit(estimator, X")
+    call = partial(write_call, start, settings, pool)
     return first_settled(runs(), settings, call)
 
 
 def audit_trained(
-    model: Estimator, split: Split, settings: Settings, recipe: Estimator
+    model: Estimator,
+    split: Split,
+    settings: Settings,
+    recipe: Estimator,
+    start: str = "",
 ) -> AuditReport:
-    model = as_estimator(model)
+    split, settings = without_known(split, settings)
+    own = split.pool.training(np.flatnonzero(split.is_member))
+    model = handed_over(model)
+    check_trained(model, "Train it first, or call audit to audit the recipe.")
+    model = family_of(model).made_by(model, list(parts(recipe)))
+    model = as_trained(model, Training(own.X, own.y, own.params))
+    recipe = None if recipe is None else as_recipe(recipe, own.y, like=model)
     chosen = with_attacker(settings, model, split.pool)
     # What the file holds is listed last, from a model that no question has changed.
     asked = replica(model) if settings.access == "model" else model
@@ -63,8 +86,12 @@ def audit_trained(
         inspector.look_inside(_with_guess_rates(run, chosen))
         for run in runs_around(asked, split, chosen, recipe)
     )
-    start = "audit_model(model, X_train, y_train"
-    start += "" if split.is_member.all() else ", X_test, y_test"
+    train, test = ", y_train", ", X_test, y_test"
+    train, test = (train, test) if own.y.size else ("", ", X_test=X_test")
+    start = (
+        start
+        or f"audit_model(model, X_train{train}{'' if split.is_member.all() else test}"
+    )
     start += name_references(recipe, settings)
     return first_settled(
         runs, settings, partial(write_call, start, settings, split.pool)
@@ -101,10 +128,10 @@ def with_attacker(settings: Settings, estimator: Estimator, pool: Pool) -> Setti
     return replace(
         settings,
         first_probes=plain if is_plain else None,
-        signal=choose_signal(settings),
+        signal=choose_signal(settings, pool),
         probes=choose_probes(settings, estimator, pool),
         inspections=[
-            Secret.of(name, pool, sees_labels_only=settings.access == "labels")
+            Secret.of(name, pool, sees_labels_only=sees_labels_only(settings, pool))
             for name in settings.attributes
         ],
     )
@@ -139,7 +166,8 @@ def write_call(
 ) -> str:
     """Write the call that repeats a run, with dots for the user's own objects."""
     options: dict[str, Any] = {"n_models": settings.n_models, "fpr": settings.fpr}
-    if can_ask:  # a model that is known by its answers has no such options
+    # Neither a table nor a model that is known by its answers has such options.
+    if can_ask := can_ask and not start.startswith("audit_synthetic"):
         options["access"] = settings.access
     if settings.limits is not None:
         options["max_tpr"] = settings.limits["max_tpr"]
@@ -154,6 +182,7 @@ def write_call(
         "signal": settings.signal,
         "groups": settings.groups,
         "units": pool.units,
+        "known": settings.known,
         "params": pool.params or None,
         "attacks": settings.attacks,
     }

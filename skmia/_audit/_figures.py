@@ -15,6 +15,7 @@ from .._outputs import (
     without_own_shape,
 )
 from .._solver import SOLVED
+from .._tasks import Generated
 from .._utils.caveats import Caveats
 from .._utils.memory import release
 from .._utils.typing import Array, Estimator
@@ -31,7 +32,7 @@ from ..attacks import (
     StackedAttack,
     ThresholdAttack,
 )
-from ..attacks._inferred import ANSWERS, FILE, NOISE, InferredResult
+from ..attacks._inferred import ANSWERS, FILE, NOISE, TABLE, InferredResult
 from ..attacks._rates import measure
 from ..attacks._result import pooled_point
 from ..attacks._solved import solved_result
@@ -137,10 +138,12 @@ def run_attacks(
         else:
             results[name] = _run_inferred(name, attack, outputs, is_own=name in own)
     proof = outputs.provenance.get("certificate")
-    if proof and not proof["voids"]:
+    is_proven = proof and not proof["voids"]
+    if is_proven or outputs.provenance.get("answers_seen") == Generated.seen:
         for name, result in results.items():
             if isinstance(result, InferredResult) and result.source == ANSWERS:
-                results[name] = result.beside(result.references, NOISE)
+                source = NOISE if is_proven else TABLE
+                results[name] = result.beside(result.references, source)
     if STACKED in results and SOLVED in judged_models(outputs).extras:
         solved = solved_result(outputs, results[STACKED])
         # Earlier releases left this name to users.

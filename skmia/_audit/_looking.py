@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 from .._estimators.recipes import clone
+from .._function import is_script
 from .._inventory import replica
 from .._outputs import rests_on_references, with_caveats, with_provenance
 from .._shadow import (
     N_EQUATIONS,
+    N_UNSOLVED,
     N_WITHIN_REACH,
     Fitted,
     Job,
@@ -23,10 +25,12 @@ from .._shadow import (
     may_have_proof,
     with_evidence,
 )
-from .._solver import is_linear
+from .._solver import is_linear, reveals_sums
+from .._tasks import Generated
 from .._utils.caveats import Caveats, too_low
 from .._utils.typing import Answers, Array, Estimator
-from ._attacker import Attacker
+from ._attacker import Attacker, sees_labels_only
+from ._tables import in_words_of_tables
 from ._words import percent
 
 UNREAD_ROWS = (
@@ -44,6 +48,11 @@ WIDE = (
     "Labels reveal a linear model's weights up to their scale, and it has {:,} of them "
     "for {:,} candidates. This audit does not solve those, so the figure may be too "
     'low. Audit with access="probabilities" for the most that this finds.'
+)
+UNSOLVED = (
+    "The answers reveal about {:,} of the model's numbers, for {:,} candidates. This "
+    "audit has no equations for those, so the figure may be too low. Make the model "
+    "smaller, or train it on more rows."
 )
 # The share of the members from which small sums are a reason for doubt, and the number
 # of weights for each candidate.
@@ -66,6 +75,8 @@ class Inspector:
         assert run.job is not None
         job = run.job
         target = self.trained and Fitted(job.pool, *self.trained)
+        if job.query.task is Generated:
+            return replace(run, outputs=in_words_of_tables(run.outputs))
         if self.settings.access == "model":
             run = self._with_file_read(run, job, target)
         else:
@@ -93,12 +104,14 @@ class Inspector:
         settings = self.settings
         if target and is_linear(target.model) and not is_linear(job.recipe):
             job = replace(job, recipe=clone(target.model))
-        sees_scores = settings.access != "labels"
+        sees_scores = not sees_labels_only(settings, job.pool)
         is_custom = sees_scores and settings.signal not in (None, "residual")
         finds_all = any(
             q["finds_all"] for q in run.outputs.provenance.get("questions", [])
         )
-        if is_custom or finds_all or not is_linear(job.recipe):
+        is_single = job.query.task.is_single
+        may_reveal = reveals_sums(job.recipe) or is_script(job.recipe) or not is_single
+        if is_custom or finds_all or not may_reveal:
             return run
         solving = partial(Solving.of_answers, job, sees_scores=sees_scores)
         found = self._solved(run, job, solving, target)
@@ -109,6 +122,9 @@ class Inspector:
             caveats = too_low(SMALL_SUMS.format(percent(min(1, share))))
         if not sees_scores and n_weights > MANY_WEIGHTS * n_people:
             caveats = too_low(WIDE.format(n_weights, n_people))
+        n_unsolved = 0 if is_single else int(found[N_UNSOLVED])
+        if n_unsolved > MANY_WEIGHTS * n_people:
+            caveats = too_low(UNSOLVED.format(n_unsolved, n_people))
         return replace(
             run, outputs=with_evidence(with_caveats(run.outputs, caveats), found)
         )

@@ -5,6 +5,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from .._estimators.native import handed_over
+from .._function import as_recipe
 from .._shadow import Pool, Settings, Split
 from .._utils.typing import Estimator, FilePath, Probe, Seed, Signal, Table
 from ._conduct import as_limits, audit_recipe, audit_trained
@@ -14,7 +16,7 @@ from ._report import AuditReport
 def audit(
     estimator: Estimator,
     X: Table,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
     n_models: int | str = 64,
     max_tpr: float | None = None,
@@ -23,6 +25,7 @@ def audit(
     signal: str | Signal | None = None,
     groups: Table = None,
     units: ArrayLike | None = None,
+    known: ArrayLike | None = None,
     params: Mapping[str, Any] | None = None,
     reseed: bool = True,
     probes: str | Sequence[Probe] = "auto",
@@ -37,12 +40,13 @@ def audit(
 
     Parameters
     ----------
-    estimator : estimator
-        The recipe. Its clones train on halves of the rows.
+    estimator : estimator or callable
+        The recipe, whose clones train on halves of the rows: an estimator, a lifelines
+        fitter, or a function `train(X, y, random_state)` that returns a model.
     X : table
         The pool of records.
-    y : array-like of shape (n_records,)
-        Their labels.
+    y : array-like, optional
+        Their labels: one column or several, survival times with their events, or none.
     n_models : int or "auto", default=64
         How many models to train: an even number, at least 6. For "auto",
         see `ShadowModels`.
@@ -53,16 +57,20 @@ def audit(
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
     access : {"probabilities", "labels", "model"}, default="probabilities"
-        What will be released. With "labels", only `predict` is called, through
-        `skmia.signals.RobustnessRadius`. With "model", the attacker also holds the
-        fitted object, finds the values that it stores, and solves its sums.
+        What will be released. With "labels", only `predict` is called: a classifier's
+        through `skmia.signals.RobustnessRadius`, and a survival model's without its
+        curves. With "model", the attacker also holds the fitted object, finds the
+        values that it stores, and solves its sums.
     signal : str or callable, optional
         What to attack in place of the probabilities; see `ShadowModels`.
-        Regressors are attacked through "residual".
+        By default it is that of the :doc:`task </guide/tasks>`.
     groups : DataFrame, Series or array-like, optional
         Columns with a value for each record, by which to break the leakage down.
     units : array-like of shape (n_records,), optional
         Whose row each is. Membership is then drawn, attacked and counted by unit.
+    known : array-like of bool of shape (n_records,), optional
+        The rows that the attacker knows were trained on, such as those of an earlier
+        release. Every model trains on them, and only the others are attacked.
     params : dict, optional
         Passed to each shadow model's `fit`; values with one entry a row are cut to
         its rows.
@@ -107,13 +115,14 @@ def audit(
     True
     """
     settings = Settings.among(locals(), limits=as_limits(max_tpr))
-    return audit_recipe(estimator, Pool.of(X, y, units, params), settings)
+    recipe = as_recipe(estimator, y)
+    return audit_recipe(recipe, Pool.of(X, y, units, params, model=recipe), settings)
 
 
 def audit_model(
     model: Estimator,
     X_train: Table,
-    y_train: ArrayLike,
+    y_train: ArrayLike | None = None,
     X_test: Table = None,
     y_test: ArrayLike | None = None,
     *,
@@ -124,6 +133,7 @@ def audit_model(
     signal: str | Signal | None = None,
     groups: Table = None,
     units: ArrayLike | None = None,
+    known: ArrayLike | None = None,
     params: Mapping[str, Any] | None = None,
     reseed: bool = True,
     probes: str | Sequence[Probe] = "auto",
@@ -139,24 +149,25 @@ def audit_model(
     """Measure how much one trained model leaks.
 
     Records are numbered through the training rows and then the test rows, and
-    `groups`, `units` and `params` list them in that order. The references train on
-    paired halves of both, whatever the split.
+    `groups`, `units`, `known` and `params` list them in that order. The references
+    train on paired halves of both, whatever the split.
 
     With fewer than 5 / `fpr` test rows, or none, references of the model's own shape
     set the threshold and give a cautious figure, and the model must be like them.
 
     Parameters
     ----------
-    model : estimator
-        The trained model, or a booster of XGBoost, LightGBM or CatBoost. It is not
-        changed.
+    model : estimator or object
+        The trained model, which is not changed: an estimator, a booster, a statsmodels
+        result, a lifelines fitter, a torch module, a function from rows to answers, or
+        an ONNX file's path. See :doc:`/guide/objects`.
     X_train : table
         The members: the rows that it trained on.
-    y_train : array-like of shape (n_members,)
-        Their labels.
+    y_train : array-like, optional
+        Their labels, as for `audit`. A formula or a lifelines fitter finds them in X.
     X_test : table, optional
         The non-members: unseen rows from the same population.
-    y_test : array-like of shape (n_non_members,), optional
+    y_test : array-like, optional
         Their labels.
     n_models : int or "auto", default=64
         How many references to train: an even number, at least 6. For "auto",
@@ -168,16 +179,20 @@ def audit_model(
     fpr : float, default=0.01
         The false-positive rate at which attacks are judged.
     access : {"probabilities", "labels", "model"}, default="probabilities"
-        What will be released. With "labels", only `predict` is called, through
-        `skmia.signals.RobustnessRadius`. With "model", the attacker also holds the
-        fitted object, finds the values that it stores, and solves its sums.
+        What will be released. With "labels", only `predict` is called: a classifier's
+        through `skmia.signals.RobustnessRadius`, and a survival model's without its
+        curves. With "model", the attacker also holds the fitted object, finds the
+        values that it stores, and solves its sums.
     signal : str or callable, optional
         What to attack in place of the probabilities; see `ShadowModels`.
-        Regressors are attacked through "residual".
+        By default it is that of the :doc:`task </guide/tasks>`.
     groups : DataFrame, Series or array-like, optional
         Columns with a value for each record, by which to break the leakage down.
     units : array-like of shape (n_records,), optional
         Whose row each is. Membership is then drawn, attacked and counted by unit.
+    known : array-like of bool of shape (n_records,), optional
+        The rows that the attacker knows were trained on, such as those of an earlier
+        release. Every model trains on them, and only the others are attacked.
     params : dict, optional
         Passed to each shadow model's `fit`; values with one entry a row are cut to
         its rows.
@@ -190,9 +205,9 @@ def audit_model(
         Attacks of your own, run and shown beside the standard ones.
     attributes : list of str or int, default=()
         Secret columns to guess as well; see `skmia.risk.attribute_inference`.
-    shadow_estimator : estimator, optional
-        The references' recipe. By default it is the model's own, with as many trees
-        as a booster kept, and a search's best settings.
+    shadow_estimator : estimator or callable, optional
+        The references' recipe, as for `audit`. By default it is the model's own, with
+        as many trees as a booster kept, and a search's best settings.
     rounds : int or "auto", default="auto"
         How often references are redrawn to resemble the model. "auto" is once from
         32 models up if the test rows set the threshold, and else 0. One round takes
@@ -231,5 +246,6 @@ def audit_model(
     'fail'
     """
     settings = Settings.among(locals(), limits=as_limits(max_tpr))
-    split = Split.of((X_train, y_train), (X_test, y_test), units, params)
+    model = handed_over(model)
+    split = Split.of((X_train, y_train), (X_test, y_test), units, params, model=model)
     return audit_trained(model, split, settings, shadow_estimator)

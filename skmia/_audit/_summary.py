@@ -28,7 +28,7 @@ from ..risk._groups import Group, group_table, measure_groups
 from ..risk._records import risk_table
 from ..risk._tail import Exposure
 from ._attacker import Attacker, list_notes, name_faults
-from ._causes import Cause, advise, find_causes
+from ._causes import FOR_GENERATORS, Cause, advise, find_causes
 from ._certificate import Certificate
 from ._contents import Contents
 from ._evidence import TEST_ROWS, Evidence
@@ -40,6 +40,8 @@ from ._figures import (
     figure_of,
     run_attacks,
 )
+from ._tables import name_columns
+from ._words import percent
 from ._worst import Tail, WorstGroup, as_tail, find_worst
 
 TAIL = 0.01
@@ -76,6 +78,12 @@ class Summary:
     @property
     def is_recipe(self) -> bool:
         return self.outputs.target is None
+
+    @property
+    def subject(self) -> str:
+        if self.attacker.holds_table:
+            return "a generator" if self.is_recipe else "a synthetic table"
+        return "a recipe" if self.is_recipe else "a trained model"
 
     @property
     def has_references(self) -> bool:
@@ -165,7 +173,11 @@ class Summary:
     @cached_property
     def faults(self) -> list[str]:
         """Which columns, or margins, give members away in the answers."""
-        return name_faults(self.outputs)
+        if not self.attacker.holds_table:
+            return name_faults(self.outputs)
+        usual = percent(self.figures["threshold"].tpr)
+        check = f"The usual check, by the distance to the closest row, finds {usual}."
+        return [*name_columns(self.outputs), check][: None if self.leaks else 0]
 
     def unread_share(self, rows: Array | None = None) -> float:
         """Return what the file's unread parts may add to the TPR, among these rows."""
@@ -321,6 +333,8 @@ class Summary:
         is_unread = self.contents is not None and self.unread_share() > self.fpr
         if self.certified_tpr is not None or not (self.leaks or is_unread):
             return []
+        if self.attacker.holds_table:
+            return list(FOR_GENERATORS)
         return advise(self.provenance, self.contents, self.causes)
 
     @cached_property

@@ -22,11 +22,10 @@ MAX_PARTS = 10
 
 
 def render_text(summary: Summary) -> str:
-    subject = "a recipe" if summary.is_recipe else "a trained model"
     table = summary.attack_table
     columns = ["kind", "tpr", "tpr_low", "tpr_high", "realized_fpr", "auc", "reliable"]
     paragraphs = [
-        f"Audit of {subject}: {summary.counts}",
+        f"Audit of {summary.subject}: {summary.counts}",
         fill(_headline(summary)),
         *map(fill, summary.proof),
         *map(fill, [*describe_lacking(summary.lacking), *summary.faults]),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from .._families import is_estimator
+from .._families import family_of, is_estimator
 from .._utils.typing import Estimator
 from .recipes import OTHER_SEED_NAMES, children
 
@@ -36,7 +36,7 @@ def describe(estimator: Estimator) -> str:
             yield from [describe(child)] if is_estimator(child) else nested(child)
 
     inner = ", ".join(nested(estimator))
-    return type(estimator).__name__ + (f"({inner})" if inner else "")
+    return family_of(estimator).name(estimator) + (f"({inner})" if inner else "")
 
 
 def list_settings(estimator: Estimator) -> dict[str, Any]:

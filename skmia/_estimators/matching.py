@@ -63,10 +63,10 @@ def _at_last_step(pipeline: Pipeline, training: Training) -> Training:
 
 
 def _match(model: Estimator, training: Training | None = None) -> Match:
-    if not is_estimator(model) or isinstance(model, FrozenEstimator):
-        return Match(model)
     if family_of(model).is_loaded(model):
         return family_of(model).recover(model, training)
+    if not is_estimator(model) or isinstance(model, FrozenEstimator):
+        return Match(model)
     if (own := family_of(model).match(model)) is not None:
         return own
     if hasattr(model, "best_estimator_"):

@@ -3,23 +3,29 @@
 from typing import Any
 
 from numpy.typing import ArrayLike
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from .._families.base import is_a
 from .._families.ensembles import is_sampler
 from .._utils.typing import Estimator, Table
 
 
-def _unwrap_search(estimator: Estimator) -> Estimator:
-    return getattr(estimator, "best_estimator_", estimator)
+def _unwrap(estimator: Estimator) -> Estimator:
+    """See through what only hands a model's answers on, as a search does."""
+    if isinstance(estimator, FrozenEstimator):
+        return _unwrap(estimator.estimator)
+    name = "estimator_" if is_a(estimator, "Script", "Stripped") else "best_estimator_"
+    return _unwrap(getattr(estimator, name)) if hasattr(estimator, name) else estimator
 
 
 def last_step(estimator: Estimator) -> Estimator:
-    estimator = _unwrap_search(estimator)
+    estimator = _unwrap(estimator)
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
 def input_of_last_step(estimator: Estimator, X: Table) -> Table:
-    estimator = _unwrap_search(estimator)
+    estimator = _unwrap(estimator)
     if not isinstance(estimator, Pipeline):
         return X
     for _, step in estimator.steps[:-1]:

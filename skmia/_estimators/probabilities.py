@@ -8,6 +8,7 @@ from scipy.special import logsumexp, softmax
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from .._families import family_of
 from .._inventory import components
 from .._utils.blocks import blocks
 from .._utils.labels import to_columns
@@ -64,7 +65,7 @@ def predict_probabilities(
 
 
 def predict(model: Estimator, X: Table, classes: Array | None = None) -> Prediction:
-    name, logits = type(model).__name__, None
+    name, logits = family_of(model).name(model), None
     if hasattr(model, "predict_proba"):
         released = np.asarray(model.predict_proba(X))
         proba = check_probabilities(released, f"The output of {name}.predict_proba", "")

@@ -136,6 +136,8 @@ def leave_no_trace(estimator: Estimator) -> None:
 
 def for_labels(model: Estimator, y: Array, all_labels: Array) -> Estimator:
     """Return an untrained model that takes `y`, which may lack some classes."""
+    if y.ndim > 1 or y.dtype.names:
+        return model
     n_classes = len(np.unique(y))
     if not 1 < n_classes < len(np.unique(all_labels)):
         return model

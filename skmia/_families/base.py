@@ -8,7 +8,9 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, NoReturn
 
+import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 from .._utils.caveats import Caveats
 from .._utils.typing import Array, Estimator, Table
@@ -29,6 +31,10 @@ ROW_COUNTS = {
     **dict.fromkeys(("n_neighbors", "min_frequency", "min_df", "max_samples"), 1),
     "min_samples_split": 2,
 }
+# Two optimizers' answers differ by less than this share of their deviation.
+SAME_FIT = 0.003
+# In any library, answers that are linear or quadratic give these away.
+IN_ANSWERS = {"coef_", "components_", "precision_", "covariances_", "cluster_centers_"}
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,7 @@ class Family:
     expects_by_products = False
     # The attributes that stripping rounds, in units of its raw output.
     weights: ClassVar[tuple[str, ...]] = ()
+    can_be_stripped = True
     # What it keeps of its training rows, and cannot answer without.
     keeps = ""
     # The attributes in which it writes out its settings.
@@ -125,6 +132,14 @@ class Family:
     remembers_queries = False
     # Whether it has a `guarantee`, and whether its `fit` takes units for that.
     is_private = takes_units = False
+    # The names of the equations whose numbers its answers reveal, as the last step.
+    revealed: ClassVar[tuple[str, ...]] = ()
+    # Those of them that a survival model's risk scores reveal, without its curves.
+    of_scores: ClassVar[tuple[str, ...]] = ()
+    # Whether it predicts a y although scikit-learn's tags do not say so.
+    needs_labels = False
+    # Whether `score_samples` is the logarithm of its `kernel`'s sum.
+    scores_in_logs = False
 
     def __init_subclass__(cls) -> None:
         FAMILIES.append(cls())
@@ -133,6 +148,13 @@ class Family:
     def hides_steps(self) -> bool:
         """Whether it may transform the rows in ways that `inner` does not tell."""
         return type(self) is Family
+
+    def name(self, model: Estimator) -> str:
+        return type(model).__name__
+
+    def has_file(self, model: Estimator) -> bool:
+        """Tell that the object is all that would leave, as a function's code is not."""
+        return True
 
     def options(self, model: Estimator) -> dict[str, Any]:
         """Return the parameters that can be set."""
@@ -174,12 +196,20 @@ class Family:
         """Convert the library's native model, which is not changed."""
         return model
 
+    def labelled(self, model: Estimator, X: Table, y: Any) -> tuple[Table, Any]:
+        """Take y out of X, for a model that was fitted on one table of both."""
+        return X, y
+
     def is_loaded(self, model: Estimator) -> bool:
         """Tell an estimator whose model comes from a file that keeps no settings."""
         return False
 
     def as_trained(self, model: Estimator, training: Training) -> Estimator:
         """Return a copy that answers as in training, if loading has changed that."""
+        return model
+
+    def made_by(self, model: Estimator, steps: list[Estimator]) -> Estimator:
+        """Return a model that is read like those of a recipe with these parts."""
         return model
 
     def is_trained(self, model: Any) -> bool:
@@ -289,6 +319,28 @@ class Family:
         """If it adds up bumps on training rows, return each row's bump at each row."""
         return None
 
+    def n_revealed(self, model: Estimator) -> int:
+        """Count the numbers that can be worked out from its answers."""
+        held = getattr(model, "__dict__", {})
+        return sum(np.size(held[name]) for name in held.keys() & IN_ANSWERS)
+
+    def unit_of_scores(self, model: Estimator) -> float:
+        """Return the factor by which its `score_samples` grow with its rows."""
+        return 1.0
+
+    def predicts_times(self, model: Estimator) -> bool:
+        """Tell a survival model whose `predict` is lower for a higher risk."""
+        return not getattr(model, "_predict_risk_score", True)
+
+    def curves(self, model: Estimator, X: Table) -> tuple[Array, Array] | None:
+        """Return the times of its survival curves, and each row's values at them."""
+        if not hasattr(model, "predict_survival_function"):
+            return None
+        curves = model.predict_survival_function(X)
+        if hasattr(curves, "columns"):
+            return curves.index.to_numpy(float), curves.to_numpy(float).T
+        return curves[0].x, np.array([step.a * step.y + step.b for step in curves])
+
     def rows_at_splits(self, model: Estimator, X: Table) -> Table:
         """Return X with the columns that its trees count."""
         return X
@@ -325,6 +377,33 @@ def with_rounds(
         "reference grows that many, without early stopping."
     )
     return Match(recipe, (kept, *notes) if has_stopped else notes, n_rounds)
+
+
+def ask_for_recipe(reason: str) -> NoReturn:
+    raise ValueError(
+        f"{reason} Pass the recipe as shadow_estimator (--shadow-model): an untrained "
+        "estimator, or a function train(X, y, random_state) that returns such a model."
+    )
+
+
+def confirmed(model: Estimator, training: Training | None, name: str) -> Match:
+    """Match a model whose training has no seed, if its settings give it back."""
+    recipe = clone(model)
+    if training is None:
+        return Match(recipe)
+    X, y, params = training
+    try:
+        again = clone(recipe).fit(X, y, **params)
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        ask_for_recipe(f"{name} cannot be fitted again on these rows ({cause}).")
+    own, other = (getattr(m, "predict_proba", m.predict)(X) for m in (model, again))
+    if np.abs(own - other).mean() > SAME_FIT * own.std(axis=0).mean() + 1e-9:
+        ask_for_recipe(
+            f"{name} does not come back when its settings are fitted on these rows. "
+            "Check that they are all of its training rows, with y as it got it."
+        )
+    return Match(recipe)
 
 
 def refuse_objective(library: str, objective: str) -> NoReturn:

@@ -8,7 +8,7 @@ from sklearn.utils import _safe_indexing, check_array
 
 from .._utils.typing import Array, Estimator, Table
 from .base import Family, Inner, is_a
-from .shapes import View
+from .shapes import LabelColumn, View
 
 
 def is_sampler(step: object) -> bool:
@@ -112,9 +112,24 @@ class OneAgainstRest(Family):
 
     def inner(self, model: Estimator, view: View) -> Iterator[Inner]:
         members = getattr(model, "estimators_", [])
+        if getattr(model, "multilabel_", False):
+            yield from _by_column(members, view)
+            return
         labels = getattr(model, "classes_", [])[-len(members) :]
         for member, label in zip(members, labels, strict=False):
             yield Inner(member, view.with_labels(partial(_is_label, label)))
+
+
+class OneForEachColumn(Family):
+    library, classes = "sklearn", ("_MultiOutputEstimator",)
+
+    def inner(self, model: Estimator, view: View) -> Iterator[Inner]:
+        return _by_column(getattr(model, "estimators_", []), view)
+
+
+def _by_column(members: list[Estimator], view: View) -> Iterator[Inner]:
+    for position, member in enumerate(members):
+        yield Inner(member, view.with_labels(LabelColumn(position)))
 
 
 def _is_label(label: object, y: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._utils.typing import Array, Table
-from .shapes import View
+from .shapes import LabelColumn, View
 
 # Relative errors of sums in single and in double precision, with room to spare.
 SINGLE, DOUBLE = 2e-7, 1e-12
@@ -29,6 +29,8 @@ class Candidates:
     labels: Array | None
     # Without labels, the weighted mean of their y.
     mean: float
+    # With several columns of y, the same for each alone.
+    columns: tuple[Self, ...] = ()
 
     @classmethod
     def of(
@@ -36,17 +38,19 @@ class Candidates:
     ) -> Self:
         """Of the `trained` rows, keep only the totals that nearly every file states."""
         weights = np.ones(len(y)) if weights is None else weights
-        labels, codes = None, np.zeros(len(y), int)
-        if has_labels:
+        labels, codes, mean = None, np.zeros(len(y), int), np.nan
+        columns = y.T if y.ndim == 2 else ()
+        each = tuple(cls.of(X, own, weights, trained, has_labels) for own in columns)
+        is_single = y.ndim == 1 and not y.dtype.names
+        if is_single and has_labels:
             labels, codes = np.unique(y, return_inverse=True)
+        elif is_single and y.dtype.kind in "biuf":
+            mean = np.average(y[trained], weights=weights[trained])
         counts, totals = (
-            np.bincount(codes[trained], each, codes.max() + 1)
-            for each in (None, weights[trained])
+            np.bincount(codes[trained], terms, codes.max() + 1)
+            for terms in (None, weights[trained])
         )
-        mean = (
-            np.nan if has_labels else np.average(y[trained], weights=weights[trained])
-        )
-        return cls(X, y, weights, counts, totals, labels, mean)
+        return cls(X, y, weights, counts, totals, labels, mean, each)
 
     @property
     def share(self) -> float:
@@ -56,12 +60,19 @@ class Candidates:
         """Change the labels as a wrapper does. The mean of new numbers is unknown."""
         if view.relabel is None:
             return self
+        if isinstance(view.relabel, LabelColumn):
+            return self.columns[view.relabel.position]
         changed = replace(self, y=view.relabel(self.y), mean=np.nan)
         if self.labels is None:
             return changed
         labels, codes = np.unique(view.relabel(self.labels), return_inverse=True)
         counts, totals = (np.bincount(codes, n) for n in (self.counts, self.totals))
         return replace(changed, labels=labels, counts=counts, totals=totals)
+
+    @property
+    def numbers(self) -> Array:
+        """y, with a column for each output."""
+        return self.y.astype(float).reshape(len(self.y), -1)
 
     def indicators(self, classes: Any) -> Array:
         """Return a column of 0 and 1 for each class."""

@@ -1,9 +1,10 @@
 """Kernel models and nearest neighbours, which compare each query with stored rows."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
-from sklearn.metrics import pairwise_kernels
+from sklearn.metrics import pairwise_distances, pairwise_kernels
 
 from .._utils.typing import Array, Estimator
 from .base import Family, Lever
@@ -12,6 +13,14 @@ from .shapes import View
 
 # The others span too few dimensions to tell rows apart.
 _LOCAL = ("rbf", "laplacian")
+_SHAPES: dict[str, Callable[[Array], Array]] = {
+    "gaussian": lambda reach: np.exp(-(reach**2) / 2),
+    "exponential": lambda reach: np.exp(-reach),
+    "tophat": lambda reach: 1.0 * (reach < 1),
+    "linear": lambda reach: 1 - reach.clip(max=1),
+    "epanechnikov": lambda reach: 1 - reach.clip(max=1) ** 2,
+    "cosine": lambda reach: np.cos(np.pi / 2 * reach.clip(max=1)),
+}
 ROWS = "training rows, with which it compares each query"
 
 
@@ -39,6 +48,9 @@ class SupportVectors(Expansions):
     levers, by_products = (SMALLER_C,), ("dual_coef_", "intercept_")
     against_sums: ClassVar = {"C": None}
 
+    def unit_of_scores(self, model: Estimator) -> float:
+        return float(model.dual_coef_.sum())
+
 
 class KernelRidges(Expansions):
     classes, is_slow_to_ask = ("KernelRidge",), True
@@ -63,14 +75,16 @@ class OtherKernels(Family):
     )
 
 
-class Centres(Family):
-    library, classes, hides_steps = "sklearn", ("_BaseKMeans",), True
+class Densities(Family):
+    library, classes, keeps = "sklearn", ("KernelDensity",), ROWS
+    is_slow_to_ask = marks_rows = scores_in_logs = True
 
-    def kept_by(self, model: Estimator) -> str:
-        is_alone = (np.bincount(getattr(model, "labels_", [0, 0])) == 1).any()
-        return "its centres, of which some are single rows" if is_alone else ""
+    def kernel(self, model: Estimator, view: View) -> Array | None:
+        if not hasattr(model, "bandwidth_") or view.rows is None:
+            return None
+        reach = pairwise_distances(view.rows, metric=model.metric) / model.bandwidth_
+        return _SHAPES[model.kernel](reach)
 
 
-class Embeddings(Family):
-    library, classes, keeps = "sklearn", ("KernelPCA",), ROWS
-    hides_steps = True
+class Embeddings(Expansions):
+    classes, hides_steps = ("KernelPCA",), True

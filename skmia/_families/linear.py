@@ -50,6 +50,7 @@ class Stationary(Family):
     """What linear models share. It names no class, so it fits no model itself."""
 
     n_queries, weights = 0, ("coef_", "intercept_")
+    revealed = ("weights", "intercepts")
 
     def objective(self, model: Estimator, rows: Candidates) -> Objective | None:
         raise NotImplementedError
@@ -124,6 +125,8 @@ def _chosen(model: Estimator, name: str) -> Any:
 
 
 def _signs(model: Estimator, rows: Candidates) -> Array:
+    if rows.columns:
+        return rows.numbers
     classes = model.classes_
     return rows.indicators(classes[1:] if len(classes) == 2 else classes)
 
@@ -177,7 +180,7 @@ class LeastSquares(Stationary):
 
 def _least_squares(model: Estimator, rows: Candidates) -> Objective:
     is_classifier = hasattr(model, "classes_")
-    target = 2 * _signs(model, rows) - 1 if is_classifier else rows.y[:, None]
+    target = 2 * _signs(model, rows) - 1 if is_classifier else rows.numbers
     weights = rows.weighted(getattr(model, "class_weight", None)).weights
     solver = getattr(model, "solver_", "svd")
     is_exact = solver in ("svd", "cholesky") and not sparse.issparse(rows.X)
@@ -196,7 +199,7 @@ class Nets(Stationary):
         strength = _chosen(model, "alpha") * rows.totals.sum()
         ratio = _chosen(model, "l1_ratio")
         l1 = strength * (1 if ratio is None else ratio)
-        numbers = losses.squared, rows.y[:, None], rows.weights
+        numbers = losses.squared, rows.numbers, rows.weights
         return Objective(*numbers, strength - l1, l1, model.tol * rows.y.std())
 
 

@@ -21,11 +21,13 @@ def of_task(
 ) -> tuple[Loss | None, Array]:
     """Return the log loss of a classifier, or else `for_numbers`, and its target."""
     classes = getattr(model, "classes_", ())
+    if rows.columns:
+        return logistic if len(classes) else for_numbers, rows.numbers
     if len(classes) > 2:
         return partial(multinomial, stiffness=stiffness), rows.indicators(classes)
     if len(classes) == 2:
         return logistic, rows.indicators(classes[1:])
-    return for_numbers, rows.y.astype(float)[:, None]
+    return for_numbers, rows.numbers
 
 
 def squared(raw: Array, target: Array) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from .._utils.typing import Array, Estimator
-from .base import Family
+from .base import Family, Lever
 from .equations import (
     DOUBLE,
     SINGLE,
@@ -93,6 +93,7 @@ def _class_means(
 
 class Standardizing(Family):
     library, classes = "sklearn", ("StandardScaler",)
+    revealed = ("means", "variances")
     by_products = ("var_", "n_samples_seen_")
     expects_by_products = True
 
@@ -118,6 +119,7 @@ class Standardizing(Family):
 
 class Components(Family):
     library, classes = "sklearn", ("PCA",)
+    n_queries, revealed = 0, ("means", "directions", "spread")
 
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
         n, ones = getattr(model, "n_samples_", rows.counts.sum()), np.ones(len(rows.y))
@@ -134,6 +136,46 @@ class Components(Family):
         implied = "explained_variance_ratio_", "noise_variance_"
         terms = (centred**2).sum(axis=1)
         yield sums("spread", terms, spread, *implied, precision=100 * _precision(rows))
+
+
+class Centres(Family):
+    library, classes, hides_steps = "sklearn", ("_BaseKMeans",), True
+    levers = (Lever("n_clusters", 8, (64, 32, 16, 8, 4, 2)),)
+    revealed = ("centres",)
+
+    def kept_by(self, model: Estimator) -> str:
+        is_alone = (np.bincount(getattr(model, "labels_", [0, 0])) == 1).any()
+        return "its centres, of which some are single rows" if is_alone else ""
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        """Each centre is the mean of the members that are nearest to it."""
+        nearest, X = model.predict(rows.X), as_numbers(rows.X)
+        X, centres = X.toarray() if sparse.issparse(X) else X, model.cluster_centers_
+        gaps = times(X - centres[nearest], rows.weights)
+        cells = np.arange(centres.size).reshape(centres.shape)[nearest].ravel()
+        starts = np.arange(len(X) + 1) * X.shape[1]
+        terms = sparse.csr_array((gaps.ravel(), cells, starts), (len(X), centres.size))
+        yield sums("centres", terms, 0, "cluster_centers_", precision=_precision(rows))
+
+
+class Mixtures(Family):
+    library, classes, n_queries = "sklearn", ("GaussianMixture",), 0
+    levers = (Lever("n_components", 1, (32, 16, 8, 4, 2, 1)),)
+    revealed = ("means", "variances", "covariances")
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        """With several components, these hold only as far as the fit has converged."""
+        X, n, kind = as_numbers(rows.X), rows.counts.sum(), model.covariance_type
+        reads = ["covariances_", "precisions_*"]
+        for at, shares in enumerate(model.predict_proba(rows.X).T):
+            size, mean = n * model.weights_[at], model.means_[at]
+            spread = (
+                model.covariances_[at] - model.reg_covar if kind == "diag" else None
+            )
+            yield from _moments(rows, shares, size, mean, spread, [["means_"], reads])
+            if kind == "full":
+                spread = model.covariances_[at] - model.reg_covar * np.eye(len(mean))
+                yield _products(rows, X - mean, shares, size * spread, *reads)
 
 
 class Gaussians(Family):

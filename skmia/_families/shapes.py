@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -82,6 +82,15 @@ class Trees:
             return positions[leaves + positions.searchsorted(self.roots[trees])]
         step = self.number.max() + 1
         return (self.tree * step + self.number).searchsorted(trees * step + leaves)
+
+
+class LabelColumn(NamedTuple):
+    """The relabelling of a wrapper that gives each part one column of y."""
+
+    position: int
+
+    def __call__(self, y: Array) -> Array:
+        return y[:, self.position]
 
 
 @dataclass(eq=False)

@@ -56,7 +56,8 @@ class Forests(Family):
         trees = _joined(getattr(model, "estimators_", [model]))
         rows = rows.weighted(getattr(model, "class_weight", None))
         reached = model.apply(rows.X).reshape(len(rows.y), -1) + trees.roots
-        leaves = Leaves.fitting(reached, 1 + max(2, trees.value.shape[1]))
+        n_values = 0 if rows.y.dtype.names else trees.value.shape[1]
+        leaves = Leaves.fitting(reached, 1 + max(2, n_values))
         if trees.count is None:
             step = self.stripped_step(model) or 0
             yield from balance_equations(model, trees, leaves, rows, step)
@@ -181,16 +182,24 @@ def _sums(
         return Sum(name, terms, mean * total, reads, DOUBLE * np.abs(terms))
 
     sums = [weighted("weights", np.ones(1), np.ones(1), "weight")]
-    if hasattr(model, "classes_"):
-        return sums + [
-            weighted("shares", rows.indicators([label]), shares, "value", "gain")
-            for label, shares in zip(model.classes_[1:], trees.value.T[1:], strict=True)
+    if rows.y.dtype.names or not rows.y.size:  # curves, or the means of random labels
+        return sums
+    if not hasattr(model, "classes_"):
+        y, means = rows.numbers, trees.value
+        squares = (y**2).mean(axis=1)[:, None], trees.gain + (means**2).mean(axis=1)
+        return [
+            *sums,
+            *(weighted("means", y[:, [k]], m, "value") for k, m in enumerate(means.T)),
+            weighted("variances", *squares, "gain"),
         ]
-    y, mean = rows.y.astype(float)[:, None], trees.value[:, 0]
-    return [
-        *sums,
-        weighted("means", y, mean, "value"),
-        weighted("variances", y**2, trees.gain + mean**2, "gain"),
+    columns, listed = (
+        (rows.columns, model.classes_) if rows.columns else ([rows], [model.classes_])
+    )
+    values = trees.value.reshape(len(total), len(columns), -1)
+    return sums + [
+        weighted("shares", own.indicators([label]), values[:, k, at], "value", "gain")
+        for k, (own, classes) in enumerate(zip(columns, listed, strict=True))
+        for at, label in enumerate(classes[1:], 1)
     ]
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._families import View, family_of
+from .._utils.labels import label_columns
 from .._utils.tables import as_frame, n_rows, with_columns
 from .._utils.typing import Array, Estimator, Table
 from ._findings import MAX_ODDS, VALUES, Finding, count_explained
@@ -20,7 +21,7 @@ from ._texts import Glossary, has_texts, list_texts
 # A part is followed to the rows as it saw them only if so many of its entries, as a
 # share of the records, are still unexplained. A smaller one just stays unread.
 WORTH_FOLLOWING = 0.01
-LABEL, CELLS = "the label", "the cells"
+CELLS = "the cells"
 
 
 class Values:
@@ -54,7 +55,8 @@ class Values:
 
     @cached_property
     def _columns(self) -> list[tuple[str, pd.Series]]:
-        columns = [] if self.y is None else [(LABEL, pd.Series(self.y))]
+        labels = {} if self.y is None else label_columns(self.y)
+        columns = [(name, pd.Series(column)) for name, column in labels.items()]
         if sparse.issparse(table := self.table):
             return columns
         positions: Any = range(table.shape[1])

@@ -7,11 +7,13 @@ from ._failures import as_scikit_learn_would
 from ._job import Job
 from ._models import ShadowModels
 from ._pool import Pool
+from ._query import choose_task
 from ._recipe import check_recipe
 from ._run import Run, Trainer, run_shadows
 from ._settings import MIN_AUDIT_MODELS, Settings
 from ._solving import (
     N_EQUATIONS,
+    N_UNSOLVED,
     N_WITHIN_REACH,
     Fitted,
     Solving,
@@ -27,6 +29,7 @@ from ._whole import Refits
 __all__ = [
     "MIN_AUDIT_MODELS",
     "N_EQUATIONS",
+    "N_UNSOLVED",
     "N_WITHIN_REACH",
     "Entry",
     "Fitted",
@@ -44,6 +47,7 @@ __all__ = [
     "as_scikit_learn_would",
     "certify",
     "check_recipe",
+    "choose_task",
     "fit_twins",
     "hash_contents",
     "list_contents",

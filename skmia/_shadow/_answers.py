@@ -7,7 +7,6 @@ import numpy as np
 from .._outputs import ModelOutputs, replaced
 from .._utils.memory import allocate, release
 from .._utils.typing import Answers, Array
-from ..signals._registry import name_of
 from ._design import Design
 from ._query import EXTRA, LOG_ODDS, PROBA, SIGNAL, Query, with_prefix
 
@@ -55,7 +54,7 @@ class AnswerSheet:
             outputs = ModelOutputs.from_signals(
                 by_record[SIGNAL],
                 membership,
-                signal_name=name_of(query.signal),
+                signal_name=query.signal_name,
                 **options,
             )
         return replaced(

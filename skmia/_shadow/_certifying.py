@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -36,8 +36,7 @@ def with_units_for(model: Estimator, pool: Pool) -> Pool:
     wants_them = family_of(model).takes_units and getattr(model, "by_unit_", True)
     if not wants_them or not pool.has_named_units or _units_given(pool):
         return pool
-    units = np.arange(len(pool)) if pool.units is None else pool.units
-    return replace(pool, params={**pool.params, "units": units})
+    return pool.with_params(lambda own: {**own.params, "units": own.people})
 
 
 def certify(
@@ -114,10 +113,8 @@ def _of_learner(node: Node, subject: Fitted) -> Iterator[str]:
             "units (--unit) to the model's fit and to the audit."
         )
     if has_classes(model):
-        people = np.arange(len(pool)) if pool.units is None else pool.units
-        holders = (
-            pd.Series(people[subject.rows]).groupby(pool.y[subject.rows]).nunique()
-        )
+        trained = pool.training(subject.rows)
+        holders = pd.Series(trained.people).groupby(trained.y).nunique()
         if len(holders) < len(model.classes_) or holders.min() <= MAX_HOLDERS:
             yield (
                 f"classes_ lists a class of at most {MAX_HOLDERS} people, without "

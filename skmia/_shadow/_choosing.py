@@ -8,8 +8,8 @@ import pandas as pd
 from .._estimators.recipes import parts
 from .._families import Family, family_of, is_estimator
 from .._inventory import MAX_HOLDERS, Scanner, components, take_inventory
+from .._tasks import Numbers, task_of
 from .._utils.caveats import Caveats, too_low
-from .._utils.labels import has_classes
 from .._utils.random import stream
 from .._utils.tables import column_at, n_columns, take_rows, value_codes
 from .._utils.typing import Array, Estimator, Table
@@ -83,7 +83,7 @@ def choose_questions(
         # A hashed text leaves no value in the file, so every text is tried.
         if question.kind == SWAP or is_unplaced or name(question) in named
     ]
-    if "the label" in named and not has_classes(model):
+    if "the label" in named and isinstance(task_of(model, own.X, own.y), Numbers):
         questions.insert(0, Question(LABEL))
     leads: dict[Question, float | None] = {}
     caveats: Caveats = ()

@@ -40,6 +40,10 @@ def with_facts(outputs: ModelOutputs, job: Job, settings: Settings) -> ModelOutp
         "n_weightless": 0 if weights is None else int((weights == 0).sum()),
         "rare_columns": rare_columns,
     }
+    if not job.query.task.is_single and job.query.signal is None:
+        facts["answers_seen"] = job.query.task.seen
+    if pool.n_known:
+        facts["n_known"] = pool.n_known
     return with_provenance(replaced(outputs, rare_in=rare_in[outputs.records]), **facts)
 
 

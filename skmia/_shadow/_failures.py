@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.base import is_regressor
 
 from .._estimators.describing import describe
 from .._families import FAMILIES
+from .._tasks import Classes, task_for
 from .._utils.typing import Array, Estimator
 from ..exceptions import ShadowFitError
 from ._pool import Pool
@@ -37,6 +37,10 @@ HINTS = {
         "A precomputed kernel or distance matrix is not supported. Pass the rows "
         "themselves, and the kernel or metric as a name or a function."
     ),
+    r"search direction contains NaN|Convergence halted|[Ss]ingular matrix": (
+        "Its fit does not converge on half of the rows. Add a penalty, merge rare "
+        "categories, or take the logarithm of columns with extreme values."
+    ),
     r"missing \d+ required .*argument": (
         f"Its fit needs more than X and y. Pass the rest as params, or {SCRIPT}."
     ),
@@ -46,6 +50,7 @@ TOO_FEW = re.compile(
     r"least populated|less than \d+ examples|only 1 (sample|member)|number of samples"
 )
 OF_CLASSES = re.compile(r"[Cc]lass|[Ll]abel|priors")
+OF_ONE_COLUMN = re.compile(r"1d array|1-dimensional|multilabel|multi-output")
 BY_POSITION = re.compile(r"out.of.bounds|inconsistent numbers of samples|[Ll]ength")
 
 
@@ -66,17 +71,24 @@ def blame(
 
 
 def _hint(message: str, recipe: Estimator, pool: Pool, rows: Array) -> str:
-    classes, counts = np.unique(pool.y, return_counts=True)
-    regresses = hasattr(recipe, "__sklearn_tags__") and is_regressor(recipe)
-    own = np.bincount(np.searchsorted(classes, pool.y[rows]), minlength=len(classes))
-    if np.count_nonzero(own) == 1:
-        return "Its rows hold one class only: add records of the rare class."
+    pool, rows = pool.with_known, pool.training_rows(rows)
+    task = task_for(recipe, pool.y)
+    if has_classes := task is Classes:
+        classes, counts = np.unique(pool.y, return_counts=True)
+        own = np.bincount(classes.searchsorted(pool.y[rows]), minlength=len(classes))
+        if np.count_nonzero(own) == 1:
+            return "Its rows hold one class only: add records of the rare class."
+    if pool.y.size > len(pool) and OF_ONE_COLUMN.search(message):
+        return (
+            "It predicts one column, and y has several. Wrap it in "
+            "MultiOutputClassifier or MultiOutputRegressor."
+        )
     of_families = {text: hint for f in FAMILIES for text, hint in f.hints.items()}
     for pattern, hint in (HINTS | of_families).items():
         if re.search(pattern, f"{message} {describe(recipe)}"):
             return hint
     part = f"A shadow model has only {len(rows):,} of the {len(pool):,} rows"
-    if not regresses:
+    if has_classes:
         rarest = own.argmin()
         label = classes.tolist()[rarest]
         part += f", and {own[rarest]} of the {counts[rarest]:,} of class {label!r}"
@@ -85,7 +97,7 @@ def _hint(message: str, recipe: Estimator, pool: Pool, rows: Array) -> str:
             f"{part}. Lower what needs more, such as SMOTE's k_neighbors or the number "
             "of folds, or add records."
         )
-    if not regresses and not own.all() and OF_CLASSES.search(message):
+    if has_classes and not own.all() and OF_CLASSES.search(message):
         return (
             f"{part}. Leave out settings that list or count the classes, merge the "
             "rare class with another, or add records of it."

@@ -17,10 +17,11 @@ def further_rows(holdings: Array, run: Run, is_member: Array) -> Caveats:
     assert run.job is not None
     own = Holdings(*holdings)
     shadow = _of_first_shadow(run)
-    n_rows, n_members = len(is_member), int(is_member.sum())
+    n_known = run.job.pool.n_known
+    n_rows, n_members = len(is_member) + n_known, int(is_member.sum()) + n_known
     n_tried = min(ROWS_TRIED, n_rows - n_members)
     # The model has more rows for a stranger to equal, in a table that repeats them.
-    n_of_shadow = len(run.job.design.training_rows(0))
+    n_of_shadow = len(run.job.design.training_rows(0)) + n_known
     chance = 1 - (1 - shadow.others_found) ** max(1, n_members / n_of_shadow)
     noise = MIN_ERRORS * (3 * chance * (1 - chance) / max(1, n_tried)) ** 0.5
     if n_tried and own.others_found > chance + max(MIN_STORED, noise):
@@ -34,7 +35,7 @@ def further_rows(holdings: Array, run: Run, is_member: Array) -> Caveats:
         sign = f"its file counts {n_rows:,} rows, as many as both sets have"
         return too_low(TRAINED_ON_TEST_ROWS.format(sign))
     # With enough test rows, a sample of the training rows is a fair thing to pass.
-    is_sample = counts[0] > n_rows and run.job.design.n_pool - n_members >= ROWS_TRIED
+    is_sample = counts[0] > n_rows and n_rows - n_members >= ROWS_TRIED
     if counts[0] <= n_members or is_sample:
         return ()
     doubt = either_way if counts[0] > n_rows else too_low

@@ -49,7 +49,9 @@ def read_holdings(model: Estimator, pool: Pool, rows: Array) -> Array:
     )
     share = max(0.0, found - by_chance) / max(1 - by_chance, 1e-9)
     shapes = (t.shape for part in parts if part.is_scanned for t in part.tables)
-    has_table = any(len(rows) in shape and len(shape) > 1 for shape in shapes)
+    has_table = any(
+        len(rows) + pool.n_known in shape and len(shape) > 1 for shape in shapes
+    )
     is_unread = has_table and share < EXPLAINED
     counts = (_largest(parts, pattern) for pattern in (COUNTS, WEIGHTS))
     return np.array(Holdings(share, is_unread, found, by_chance, *counts))

@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 from .._engines import Engine, EngineFault, Shadow
 from .._estimators.fit_params import addressed
 from .._estimators.recipes import for_labels, use_one_thread
+from .._utils.labels import as_given
 from .._utils.typing import Answers, Array, Estimator
 from .._utils.warnings import unannounced
 from ._design import Design
@@ -59,14 +60,14 @@ class Job:
 
     def fit(self, model: Estimator, rows: Array) -> Estimator:
         """Train a model here and now, to look into it."""
-        own = self.pool.take(rows)
+        own = self.pool.training(rows)
         params, model = (
             addressed(model, own.params),
-            for_labels(model, own.y, self.pool.y),
+            for_labels(model, own.y, self.pool.with_known.y),
         )
         try:
             with unannounced():
-                model.fit(own.X, own.y, **params)
+                model.fit(own.X, as_given(own.y), **params)
         except Exception as error:
             raise blame(error, [0], self.recipe, self.pool, rows) from error
         return model
@@ -95,13 +96,16 @@ class Job:
 
     def _shadow(self, model: int) -> Shadow:
         rows = self.design.training_rows(model)
-        untrained, own = self.design.untrained(self.recipe, model), self.pool.take(rows)
+        untrained, own = (
+            self.design.untrained(self.recipe, model),
+            self.pool.training(rows),
+        )
         if self.n_threads is not None:
             use_one_thread(untrained)
         ask = partial(self.ask, rows=rows, is_first=model == 0)
         params = addressed(untrained, own.params)
-        untrained = for_labels(untrained, own.y, self.pool.y)
-        return Shadow(untrained, own.X, own.y, ask, params)
+        untrained = for_labels(untrained, own.y, self.pool.with_known.y)
+        return Shadow(untrained, own.X, as_given(own.y), ask, params)
 
 
 @cache

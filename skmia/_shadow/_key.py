@@ -40,6 +40,8 @@ def run_key(job: Job, settings: Settings) -> str:
         "own seeds": not design.reseed or None,
         "other seeds": has_other_seeds(job.recipe) or None,
         "chances": design.chances,
+        "task": None if query.task.is_single else query.task,
+        "known": job.pool.n_known or None,
         "probes": list(settings.probes) or None,
         "inspections": list(job.inspections) or None,
     }
@@ -48,7 +50,7 @@ def run_key(job: Job, settings: Settings) -> str:
 
 
 def _describe_params(job: Job) -> list[Any]:
-    params, n = job.pool.params, len(job.pool)
+    params, n = job.pool.with_known.params, len(job.pool.with_known)
     described: list[Any] = [
         (name, fingerprint(value) if is_per_row(value, n) else value)
         for name, value in sorted(params.items())

@@ -11,7 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from .._estimators.delegation import inherit_input_tags
 from .._estimators.output import FixedOutputMixin
 from .._estimators.routing import make_router, route_fit
+from .._function import as_recipe
 from .._outputs import ModelOutputs
+from .._tasks import needs_labels
 from .._utils.tables import digest_hashes, fingerprint, n_rows
 from .._utils.typing import Estimator, FilePath, Probe, Seed, Signal, Table
 from .._utils.warnings import announce
@@ -30,7 +32,7 @@ class ShadowModels(FixedOutputMixin, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     estimator : estimator
-        The recipe: any classifier, regressor or Pipeline. It gets X as it came.
+        The recipe, of any :doc:`task </guide/tasks>`. It gets X as it came.
     n_models : int or "auto", default=64
         How many clones to train; even when `train_size` is 0.5. "auto" doubles them
         from 16 until `max_width` or `time_budget` is reached, up to 4,096.
@@ -137,7 +139,11 @@ class ShadowModels(FixedOutputMixin, TransformerMixin, BaseEstimator):
         super().__setstate__({"probes": (), "reseed": True} | state)
 
     def fit(
-        self, X: Table, y: ArrayLike, units: ArrayLike | None = None, **params: Any
+        self,
+        X: Table,
+        y: ArrayLike | None = None,
+        units: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Train the clones and set `outputs_`.
 
@@ -145,8 +151,9 @@ class ShadowModels(FixedOutputMixin, TransformerMixin, BaseEstimator):
         ----------
         X : table
             The pool: a DataFrame, an array, a sparse matrix or a list.
-        y : array-like of shape (n_pool,)
-            Its labels.
+        y : array-like, optional
+            Its labels: one column or several, survival times with their events, or
+            none.
         units : array-like of shape (n_pool,), optional
             Whose row each is. A clone trains on all of a unit's rows, or on none.
             With metadata routing on, it is requested by default.
@@ -159,10 +166,11 @@ class ShadowModels(FixedOutputMixin, TransformerMixin, BaseEstimator):
         self
         """
         params = route_fit(self, X, params, units=units).estimator
-        pool = Pool.of(X, y, units, params)
-        run = run_shadows(self.estimator, pool, Settings.among(vars(self)))
+        recipe = as_recipe(self.estimator, y)
+        pool = Pool.of(X, y, units, params, model=recipe)
+        run = run_shadows(recipe, pool, Settings.among(vars(self)))
         self.outputs_, self.seed_ = run.outputs, run.seed
-        self._pool = digest_hashes(pool.hashes[0])
+        self._pool = digest_hashes(pool.hashes[0]) if pool.X is X else fingerprint(X)
         announce(run.outputs.caveats)
         return self
 
@@ -194,5 +202,5 @@ class ShadowModels(FixedOutputMixin, TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = inherit_input_tags(super().__sklearn_tags__(), self.estimator)
-        tags.target_tags.required = True
+        tags.target_tags.required = needs_labels(self.estimator)
         return tags

@@ -4,17 +4,28 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-from sklearn.base import is_regressor
 
+from .._estimators.describing import describe
 from .._estimators.probabilities import log_odds_of_logits, predict
-from .._utils.labels import classification_labels, to_columns
+from .._tasks import (
+    Classes,
+    Numbers,
+    RiskScores,
+    SeveralNumbers,
+    Survival,
+    Task,
+    Unlabelled,
+    can_answer,
+    task_for,
+)
+from .._utils.labels import as_given, classification_labels, to_columns
 from .._utils.tables import check_positions, take_rows
 from .._utils.typing import Answers, Array, Estimator, PreparedProbe, Signal, Table
 from .._utils.validation import check_finite
 from ..signals import RobustnessRadius
 from ..signals._file import FileReader
 from ..signals._probes import prepare_probe
-from ..signals._registry import find_signal
+from ..signals._registry import find_signal, name_of
 from ._pool import Pool
 from ._settings import Settings
 
@@ -37,31 +48,35 @@ class Query:
     classes: Array | None
     signal: Signal | None
     probes: tuple[PreparedProbe, ...] = ()
+    task: type[Task] = Classes
     only: Array | slice = field(default_factory=lambda: slice(None))
 
     @classmethod
     def prepare(cls, recipe: Estimator, pool: Pool, settings: Settings) -> Self:
         signal, classes = find_signal(settings.signal), None
-        if hasattr(recipe, "__sklearn_tags__") and is_regressor(recipe):
+        labels = pool.with_known.y
+        task = choose_task(recipe, labels, settings)
+        if task is Numbers:
             signal = signal or find_signal("residual")
-            if isinstance(signal, RobustnessRadius):
-                raise ValueError(
-                    "A regressor has no labels to flip. Leave access and signal out, "
-                    "to attack its residuals."
-                )
-        elif signal is None or pool.y.dtype.kind != "f":
-            _, classes = classification_labels(pool.y)
+        elif task is Classes and (signal is None or labels.dtype.kind != "f"):
+            _, classes = classification_labels(labels)
+        elif task is SeveralNumbers and settings.signal == "residual":
+            signal = None
         rows, X = np.arange(len(pool)), pool.X
         if settings.records is not None:
             rows = check_positions(settings.records, len(pool), "records")
             X = take_rows(X, rows)
         y, units = pool.y[rows], None if pool.units is None else pool.units[rows]
         probes = tuple(prepare_probe(probe, X, y, units) for probe in settings.probes)
-        return cls(X, y, rows, classes, signal, probes)
+        return cls(X, y, rows, classes, signal, probes, task)
 
     @property
     def labels(self) -> Array | None:
         return None if self.classes is None else to_columns(self.y, self.classes)
+
+    @property
+    def signal_name(self) -> str:
+        return self.task.signal_name if self.signal is None else name_of(self.signal)
 
     @property
     def main_answer(self) -> tuple[str, tuple[int, ...]]:
@@ -92,20 +107,56 @@ class Query:
         return answers
 
     def _ask_once(self, model: Estimator) -> Answers:
+        if self.signal is None and self.task is not Classes:
+            task = self.task(model, self.X, self.y)
+            extras = {EXTRA + name: values for name, values in task.extras().items()}
+            for name, values in (answers := {SIGNAL: task.signal(), **extras}).items():
+                check_finite(values, f"The model's {name.removeprefix(EXTRA)}")
+            return answers
         if self.signal is None:
             prediction = predict(model, self.X, self.classes)
             if prediction.logits is None:
                 return {PROBA: prediction.proba}
             exact = log_odds_of_logits(prediction.logits, np.asarray(self.labels))
             return {PROBA: prediction.proba, LOG_ODDS: exact}
-        signal = np.asarray(self.signal(model, self.X, self.y), dtype=np.float64)
-        if signal.shape != self.y.shape:
+        signal = np.asarray(self.signal(model, self.X, as_given(self.y)), np.float64)
+        if signal.shape != (expected := self.y.shape[:1]):
             raise ValueError(
-                f"The signal must give one number per record, {self.y.shape}; got "
+                f"The signal must give one number per record, {expected}; got "
                 f"shape {signal.shape}."
             )
         check_finite(signal, "The signal")
         return {SIGNAL: signal}
+
+
+def choose_task(recipe: Estimator, y: Array, settings: Settings) -> type[Task]:
+    """Also refuse an attacker whom the task does not have."""
+    task, signal = task_for(recipe, y), find_signal(settings.signal)
+    if task is Survival and not y["event"].any():
+        raise ValueError(
+            "Every record is censored. Check that the event is 1 where it happened."
+        )
+    if task is Survival and settings.access == "labels" and signal is None:
+        return RiskScores
+    if isinstance(signal, RobustnessRadius) and task is Numbers:
+        raise ValueError(
+            "A regressor has no labels to flip. Leave access and signal out, to attack "
+            "its residuals."
+        )
+    if isinstance(signal, RobustnessRadius) and task is not Classes:
+        raise ValueError(
+            "Labels alone are attacked only for a classifier of one column. Leave "
+            f"access and signal out: an attacker who sees the model's {task.seen} "
+            "finds at least as much."
+        )
+    is_asked = signal is None and settings.access != "model"
+    if task is Unlabelled and is_asked and not can_answer(recipe):
+        raise ValueError(
+            f"{describe(recipe)} gives no answers for new rows, so only its file can "
+            'leave: audit it with access="model". LocalOutlierFactor answers with '
+            "novelty=True."
+        )
+    return task
 
 
 def with_prefix(answers: Answers, prefix: str) -> Answers:

@@ -18,7 +18,7 @@ from ._trained_state import trained_state_caveats
 def check_recipe(estimator: Estimator) -> tuple[Estimator, Caveats]:
     """Return an untrained clone, which is cheap to send to workers, and its doubts."""
     try:
-        recipe = as_estimator(clone(estimator))
+        recipe = as_estimator(clone(as_estimator(estimator)))
     except (TypeError, RuntimeError) as error:
         raise ValueError(
             f"{type(estimator).__name__} cannot be cloned into shadow models "

@@ -66,7 +66,7 @@ class Trainer:
         recipe, caveats = check_recipe(estimator)
         query = Query.prepare(recipe, pool, settings)
         job = Job(recipe, pool, design, query, settings.inspections)
-        trainer = cls(job, settings, joined(caveats, pool.caveats))
+        trainer = cls(job, settings, joined(settings.caveats, caveats, pool.caveats))
         return trainer._with_chosen_questions()
 
     def _with_chosen_questions(self) -> Self:

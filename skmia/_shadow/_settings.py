@@ -6,6 +6,7 @@ from typing import Any, Self, TypeAlias
 
 from numpy.typing import ArrayLike
 
+from .._utils.caveats import Caveats
 from .._utils.typing import (
     Answers,
     Array,
@@ -47,6 +48,7 @@ class Settings:
     # Only audits have an attacker, and the options that follow.
     access: str | None = None
     groups: Table = None
+    known: ArrayLike | None = None
     attacks: Mapping[str, Estimator] | None = None
     attributes: Sequence[Any] = ()
     rounds: int | str = 0
@@ -61,6 +63,8 @@ class Settings:
     attribute_names: Sequence[str] = ()
     row_numbers: Array | None = None
     facts: Mapping[str, Any] = field(default_factory=dict)
+    # Doubts that the caller has found before any training.
+    caveats: Caveats = ()
     # Each record joins each model by its own coin flip, as in the paper.
     coin_flips: bool = False
     inspections: Sequence[Inspection] = ()

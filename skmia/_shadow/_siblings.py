@@ -145,6 +145,8 @@ def person_column_caveats(X: Table, y: Array) -> Caveats:
 
 def _fixes_label(codes: Array, labels: Array) -> bool:
     """Tell values that each go with one label, in no order that a rule would give."""
+    if not labels.any():
+        return False
     spread = pd.Series(labels).groupby(codes).agg(["min", "max", "size"])
     spread = spread[spread["size"] > 1]
     if np.average(spread["min"] == spread["max"], weights=spread["size"]) < NEARLY_ALL:

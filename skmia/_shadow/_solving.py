@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,9 +18,12 @@ from .._solver import (
     SOLVED,
     Check,
     System,
+    count_revealed,
+    is_linear,
     linear_parts,
     system_of_answers,
 )
+from .._tasks import RiskScores
 from .._utils.labels import has_classes
 from .._utils.memory import allocate
 from .._utils.random import stream
@@ -31,10 +34,12 @@ from ._pool import Pool
 
 # A recipe's solved models hold about so many scores, within these bounds.
 ENOUGH_SCORES, MIN_TARGETS, MAX_TARGETS = 12_000, 4, 16
+# Of very few people, more are solved: a threshold needs half as many non-members.
+LEAST_SCORES = 2400
 # With fewer equations for each person, solving finds nothing. A file's few numbers
 # then stay unread, at little cost.
 WORTH_IN_FILE, WORTH_IN_ANSWERS = 0.0025, 0.02
-N_EQUATIONS, N_WITHIN_REACH = "equations", "within reach"
+N_EQUATIONS, N_WITHIN_REACH, N_UNSOLVED = "equations", "within reach", "unsolved"
 OF_REFERENCES = "references"
 # From this TPR up, a target's own evidence needs no references to speak for it.
 PLAINLY_SOLVED = 0.25
@@ -56,13 +61,15 @@ class Fitted:
 
     @property
     def candidates(self) -> Candidates:
-        pool, has_labels = self.pool, has_classes(self.model)
+        """The known rows are in the sums too, and `without_known` takes them out."""
+        pool, rows = self.pool.with_known, self.pool.training_rows(self.rows)
         weights = find_weights(pool.params, len(pool))
-        return Candidates.of(pool.X, pool.y, weights, self.rows, has_labels)
+        return Candidates.of(pool.X, pool.y, weights, rows, has_classes(self.model))
 
-    def equations(self) -> System:
+    def equations(self, *, revealed: str = "") -> System:
         # Asking can fill a model's cache, which the inventory has yet to see.
-        return System.of(replica(self.model), self.candidates)
+        system = System.of(replica(self.model), self.candidates, revealed=revealed)
+        return system.without_known(self.pool.n_known)
 
     @cached_property
     def check(self) -> Check:
@@ -88,6 +95,8 @@ class Solving:
     read: Callable[[Fitted], System]
     check: Check
     is_worthwhile: bool
+    # The numbers that answers reveal, of a model without equations.
+    n_unsolved: int = 0
     # The evidence so far, which an audit's later looks need again. None is the target.
     _solved: dict[int | None, Answers] = field(default_factory=dict)
 
@@ -98,24 +107,26 @@ class Solving:
 
     @classmethod
     def of_answers(cls, job: Job, *, sees_scores: bool) -> Self:
-        # The steps before the model are nearest to the target's if fitted on everyone.
-        model = job.design.untrained(job.recipe, _TWINS[0])
-        own = linear_parts(job.fit(model, np.arange(len(job.pool))), job.pool.X)
-
-        def read(fitted: Fitted) -> System:
-            return system_of_answers(fitted.model, fitted.candidates, own)
-
+        revealed = "of_scores" if job.query.task is RiskScores else "revealed"
+        read: Callable[[Fitted], System] = partial(Fitted.equations, revealed=revealed)
+        if job.query.task.is_single and is_linear(job.recipe):
+            # The steps before it are nearest to the target's if fitted on everyone.
+            model = job.design.untrained(job.recipe, _TWINS[0])
+            model = job.fit(model, np.arange(len(job.pool)))
+            read = partial(_regressed, linear_parts(model, job.pool.with_known.X))
         (shadow,) = fit_twins(job, 1)
         check = read(shadow).check(shadow.is_member)
         may_tell = check.may_tell(WORTH_IN_ANSWERS * job.pool.n_units)
-        return cls(job, read, check, may_tell and sees_scores)
+        n_unsolved = 0 if check.n_useful else count_revealed(shadow.model)
+        return cls(job, read, check, may_tell and sees_scores, n_unsolved)
 
     def solve(self, outputs: ModelOutputs, target: Fitted | None) -> Answers:
-        """Return the evidence, with a column for each solved model, and two counts."""
+        """Return the evidence, with a column for each solved model, and the counts."""
         pool, check = self.job.pool, self.check
         found = {
             N_EQUATIONS: np.array(check.n_useful),
             N_WITHIN_REACH: np.array(check.n_within_reach),
+            N_UNSOLVED: np.array(self.n_unsolved),
         }
         if not self.is_worthwhile:
             return found
@@ -145,7 +156,7 @@ class Solving:
 
     def _solve(self, fitted: Fitted, with_lacking: bool) -> Answers:
         pool = self.job.pool
-        people = np.arange(len(pool)) if pool.units is None else pool.units
+        people = pool.people
         place = stream(self.job.design.seed, _WHO_IS_HELD).permutation(pool.n_units)
         lacking = LACKING if with_lacking else {}
         holdings = {name: place >= s * len(place) for s, name in lacking.items()}
@@ -159,6 +170,11 @@ class Solving:
             marked[is_held] = np.where(evidence, 20 * np.arcsinh(evidence / 20), 1e-12)
             solved[name] = marked[people]
         return solved
+
+
+def _regressed(own: list[Any], fitted: Fitted) -> System:
+    system = system_of_answers(fitted.model, fitted.candidates, own)
+    return system.without_known(fitted.pool.n_known)
 
 
 def with_evidence(outputs: ModelOutputs, found: Answers) -> ModelOutputs:
@@ -182,4 +198,5 @@ def _with_extras(models: ModelOutputs, of_first: Answers) -> ModelOutputs:
 
 def _how_many(n_people: int, n_models: int) -> int:
     n_pairs = max(math.ceil(ENOUGH_SCORES / n_people / 2), MIN_TARGETS // 2)
-    return min(n_models, max(min(2 * n_pairs, MAX_TARGETS), n_models // 32 * 2))
+    most = max(MAX_TARGETS, 2 * math.ceil(LEAST_SCORES / n_people / 2))
+    return min(n_models, max(min(2 * n_pairs, most), n_models // 32 * 2))

@@ -16,12 +16,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from .._outputs import check_units
+from .._tasks import read_rows
 from .._utils.caveats import Caveats, either_way, too_low
 from .._utils.copies import share_with_twin
-from .._utils.labels import as_labels
+from .._utils.labels import as_labels, label_columns
 from .._utils.random import stream
 from .._utils.tables import digest_hashes, n_rows, sample_columns, stack_rows, take_rows
-from .._utils.typing import Array, Table
+from .._utils.typing import Array, Estimator, Table
 from .._utils.units import first_rows
 from .._utils.validation import check_same_length
 from ._pool import Pool
@@ -43,29 +44,38 @@ class Split:
     @classmethod
     def of(
         cls,
-        train: tuple[Table, ArrayLike],
+        train: tuple[Table, ArrayLike | None],
         test: tuple[Table, ArrayLike | None],
         units: ArrayLike | None = None,
         params: Mapping[str, Any] | None = None,
+        *,
+        model: Estimator = None,
     ) -> Self:
-        if (test[0] is None) != (test[1] is None):
-            raise ValueError("Pass both X_test and y_test, or neither.")
-        y_train = as_labels(train[1], "y_train")
-        check_same_length(X_train=n_rows(train[0]), y_train=len(y_train))
+        def read(rows: tuple[Table, Any], side: str) -> tuple[Table, Array]:
+            X, y = rows
+            if model is None:
+                y = as_labels(y, f"y_{side}")
+            else:
+                X, y = read_rows(model, X, y, f"y_{side}")
+            check_same_length(**{f"X_{side}": n_rows(X), f"y_{side}": len(y)})
+            return X, y
+
+        has_test = test[0] is not None
+        if (test[1] is not None) != (has_test and train[1] is not None):
+            raise ValueError(
+                "Pass both X_test and y_test, or neither."
+                if train[1] is not None
+                else "y_test needs y_train. Pass both, or neither."
+            )
+        X_train, y_train = read(train, "train")
         if not len(y_train):
             raise ValueError("An audit needs members; got 0 training rows.")
-        y_test = y_train[:0] if test[1] is None else as_labels(test[1], "y_test")
-        if test[0] is not None:
-            check_same_length(X_test=n_rows(test[0]), y_test=len(y_test))
+        X_test, y_test = read(test, "test") if has_test else (None, y_train[:0])
         if not len(y_test):
-            return cls.of_members(Pool.of(train[0], y_train, units, params))
-        if isinstance(y_train[0], str) != isinstance(y_test[0], str):
-            raise ValueError(
-                f"y_train holds labels like {y_train[:1].tolist()[0]!r} and y_test "
-                f"like {y_test[:1].tolist()[0]!r}. Give both the same type."
-            )
-        X, y = stack_rows(train[0], test[0]), np.concatenate([y_train, y_test])
-        return cls(Pool.of(X, y, units, params), np.arange(len(y)) < len(y_train))
+            return cls.of_members(Pool.of_read(X_train, y_train, units, params))
+        _check_alike(y_train, y_test)
+        X, y = stack_rows(X_train, X_test), np.concatenate([y_train, y_test])
+        return cls(Pool.of_read(X, y, units, params), np.arange(len(y)) < len(y_train))
 
     @classmethod
     def of_members(cls, pool: Pool) -> Self:
@@ -85,7 +95,7 @@ class Split:
 
     @property
     def fingerprint(self) -> str:
-        if self.is_member.all():
+        if self.is_member.all() or self.pool.n_known:
             return self.pool.fingerprint
         sides = (self.is_member, ~self.is_member)
         return digest_hashes(*(h[side] for side in sides for h in self.pool.hashes))
@@ -95,6 +105,22 @@ class Split:
         if self.is_member.all():
             return ()
         return _overlap(self.pool, self.is_member) + _shift(self.pool, self.is_member)
+
+
+def _check_alike(y_train: Array, y_test: Array) -> None:
+    if (
+        y_train.shape[1:] != y_test.shape[1:]
+        or y_train.dtype.names != y_test.dtype.names
+    ):
+        raise ValueError(
+            f"y_train has shape {y_train.shape} and y_test {y_test.shape}. They need "
+            "the same columns."
+        )
+    if isinstance(y_train[0], str) != isinstance(y_test[0], str):
+        raise ValueError(
+            f"y_train holds labels like {y_train[:1].tolist()[0]!r} and y_test "
+            f"like {y_test[:1].tolist()[0]!r}. Give both the same type."
+        )
 
 
 def _overlap(pool: Pool, is_member: Array) -> Caveats:
@@ -147,8 +173,11 @@ def _shift_among(rows: Array, pool: Pool, is_member: Array) -> Caveats:
     if min(is_member[rows].sum(), (~is_member[rows]).sum()) < 20:
         return ()
     table = sample_columns(take_rows(pool.X, rows), MAX_SHIFT_COLUMNS)
-    columns = [("the labels", pd.Series(pool.y[rows]))]
+    labels = list(label_columns(pool.y[rows]).values())[:MAX_SHIFT_COLUMNS]
+    columns = [("the labels", pd.Series(column)) for column in labels]
     columns += [(f"column {name!r}", column) for name, column in table.items()]
+    if not columns:
+        return ()
     ranks, is_member = np.column_stack([_ranks(c) for _, c in columns]), is_member[rows]
     scores = cross_val_predict(
         HistGradientBoostingClassifier(max_iter=30, max_depth=3, random_state=0),

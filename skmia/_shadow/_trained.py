@@ -10,7 +10,9 @@ from .._estimators.describing import describe
 from .._estimators.matching import as_trained, find_match, params_for
 from .._estimators.probabilities import check_trained
 from .._estimators.recipes import for_share
+from .._families import family_of
 from .._families.base import Training
+from .._families.onnx import OnnxModel
 from .._inventory import spare
 from .._outputs import (
     reference_distance,
@@ -40,6 +42,10 @@ from ._trained_state import trained_state_caveats
 from ._whole import Refits, attach, main_answer
 
 LEAST_SHARE_FOR_HALVES = 0.45
+NO_FILE = (
+    "A function has no file of its own. Only the objects that it names were searched, "
+    "so the figure may be too low. Pass the object that will leave."
+)
 PARTLY_STRIPPED = (
     "Only a part of the model is stripped, or it has changed since. The references are "
     "stripped whole, so the figure may be too low. Pass the whole model to strip."
@@ -64,26 +70,29 @@ def runs_around(
     check_trained(model, "Train it first, or call audit to audit the recipe.")
     pool, notes, caveats = split.pool, [], split.caveats
     members = np.flatnonzero(split.is_member)
-    if has_classes(model):
-        to_columns(np.unique(pool.y[members]), model.classes_)
-    own = pool.take(members)
+    own = pool.training(members)
+    if has_classes(model) and own.y.ndim == 1:
+        to_columns(np.unique(own.y), model.classes_)
     model = as_trained(model, training := Training(own.X, own.y, own.params))
+    if settings.access == "model" and not family_of(model).has_file(model):
+        caveats += too_low(NO_FILE)
     if recipe is None:
         match = find_match(model, training)
         recipe, notes = match.recipe, list(match.notes)
         caveats += match.caveats
-        if (params := params_for(recipe, model, pool.params)) is not pool.params:
-            pool = replace(pool, params=params)
+        pool = pool.with_params(lambda own: params_for(recipe, model, own.params))
     pool = with_units_for(model, pool)
     facts: dict[str, Any] = {
         "estimator": describe(model),
         "references": describe(recipe),
         "data_fingerprint": split.fingerprint,
     }
+    if not family_of(model).can_be_stripped:
+        facts["can_be_stripped"] = False
     step = stripped_step(model)
     if step is not None and (step or settings.access == "model"):
         facts |= describe_recipe(check_recipe(recipe)[0]) | {"stripped_step": step}
-        recipe, notes = Stripped(recipe, step), [*notes, _on_stripping(step)]
+        recipe, notes = Stripped(recipe, step), [*notes, _on_stripping(step, model)]
         if not is_wholly_stripped(model, step):
             caveats += too_low(PARTLY_STRIPPED)
     if is_inferred := _lacks_test_rows(split, settings):
@@ -121,7 +130,11 @@ def runs_around(
             yield replace(run, outputs=outputs, inspected_target=inspected)
 
 
-def _on_stripping(step: float) -> str:
+def _on_stripping(step: float, model: Estimator) -> str:
+    if isinstance(model, OnnxModel):
+        return (
+            "A graph holds only what answering needs, so the references are stripped."
+        )
     rounded = f" and rounded to {step:g}" if step else ""
     return (
         f"The model was stripped{rounded}. The attacker knows that, and does the same "
@@ -147,4 +160,5 @@ def _shaped(
     share = split.unit_counts[0] / split.pool.n_units
     train_size = share if share < LEAST_SHARE_FOR_HALVES else 0.5
     settings = replace(settings, rounds=0, train_size=train_size)
-    return for_share(recipe, min(1, train_size / share)), settings
+    known = split.pool.n_known / len(split.pool)
+    return for_share(recipe, min(1, (known + train_size) / (known + share))), settings

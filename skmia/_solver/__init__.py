@@ -1,6 +1,12 @@
 """A model's numbers are sums over its members. This solves them for who those are."""
 
-from ._answers import is_linear, linear_parts, system_of_answers
+from ._answers import (
+    count_revealed,
+    is_linear,
+    linear_parts,
+    reveals_sums,
+    system_of_answers,
+)
 from ._check import Check
 from ._system import System
 
@@ -14,7 +20,9 @@ __all__ = [
     "SOLVED",
     "Check",
     "System",
+    "count_revealed",
     "is_linear",
     "linear_parts",
+    "reveals_sums",
     "system_of_answers",
 ]

@@ -8,13 +8,14 @@ import numpy as np
 from sklearn.linear_model import LinearRegression
 
 from .._estimators.levers import learner
+from .._estimators.pipeline import last_step
 from .._families import Candidates, Equations, family_of
 from .._families.equations import as_numbers
 from .._families.linear import Stationary
 from .._inventory import components
+from .._tasks import task_of
 from .._utils.labels import has_classes
 from .._utils.typing import Array, Estimator, Table
-from ..signals._responses import raw_scores
 from ._system import System
 
 
@@ -24,6 +25,16 @@ def is_linear(recipe: Estimator) -> bool:
     if hasattr(model, "regressor"):
         return model.regressor is None or is_linear(model.regressor)
     return isinstance(family_of(model), Stationary)
+
+
+def reveals_sums(model: Estimator) -> bool:
+    """Tell a model whose answers give away numbers for which there are equations."""
+    return is_linear(model) or bool(family_of(learner(last_step(model))[1]).revealed)
+
+
+def count_revealed(model: Estimator) -> int:
+    nodes = (node.value for node in components(model) if node.decides)
+    return sum(family_of(part).n_revealed(part) for part in nodes)
 
 
 def linear_parts(model: Estimator, X: Table) -> list[Any]:
@@ -51,19 +62,18 @@ def system_of_answers(model: Estimator, rows: Candidates, own: list[Any]) -> Sys
     for at, (node, like) in enumerate(
         zip(own, theirs if is_alike else own, strict=True)
     ):
-        scores = partial(
-            _scores, model, rows.X, node, at if _is_one_each(own) else None
-        )
+        scores = partial(_scores, model, rows, node, at if _is_one_each(own) else None)
         make = partial(_equations, like.value, rows.seen_through(node.view), scores)
         found += (("", one) for one in node.view.then(make).rows or ())
     return System.joined(found, rows)
 
 
-def _scores(model: Estimator, X: Table, node: Any, column: int | None) -> Array:
+def _scores(model: Estimator, rows: Candidates, node: Any, column: int | None) -> Array:
+    X = rows.X
     if column is not None:  # one against the rest; its probabilities imply these
         return model.decision_function(X)[:, [column]]
     if has_classes(model) or node.view.relabel is None:
-        return raw_scores(model, X)
+        return task_of(model, X, rows.y).raw_scores()
     return node.view.relabel(np.ravel(model.predict(X)))[:, None]
 
 

@@ -28,20 +28,29 @@ class System:
     n_members: int
 
     @classmethod
-    def of(cls, model: Estimator, rows: Candidates) -> Self:
-        """A part whose equations cannot be made has none, and so stays unread."""
+    def of(cls, model: Estimator, rows: Candidates, *, revealed: str = "") -> Self:
+        """A part whose equations cannot be made has none, and so stays unread.
+
+        `revealed` names one of a family's lists of equations, and keeps only those.
+        """
         by_path: dict[str, list[Any]] = {}
         for node in components(model, rows.X):
             # An ensemble that has equations speaks for its members.
             is_member = node.path.rpartition("estimators_")[0].rstrip(".") in by_path
             has_own = type(family_of(node.value)).equations is not Family.equations
+            if revealed:
+                has_own &= node.decides and bool(
+                    getattr(family_of(node.value), revealed)
+                )
             if has_own and not (is_member and "estimators_" in node.path):
                 by_path.setdefault(node.path, []).append(node)
         found, room, n_holding_out = [], MAX_TERMS, 0
         for path, nodes in by_path.items():
             made: list[list[Equations]] = []
             for node in nodes:
-                make = partial(_equations, node.value, rows.seen_through(node.view))
+                make = partial(
+                    _equations, node.value, rows.seen_through(node.view), revealed
+                )
                 if room > 0 and (own := node.view.then(make).rows):
                     made.append(own)
                     room -= sum(one.terms.size for one in own)
@@ -77,6 +86,23 @@ class System:
     @property
     def used(self) -> float:
         return min((one.used for one in self.sets.values()), default=1)
+
+    def without_known(self, n_known: int) -> Self:
+        """Move the last candidates, who are known to be members, to the totals."""
+        if not n_known:
+            return self
+
+        def reduced(one: Equations) -> Equations:
+            terms, known = one.terms[:, :-n_known], one.terms[:, -n_known:]
+            held_out = one.used * (1 - one.used) * row_squares(known)
+            totals = one.totals - one.used * known.sum(axis=1)
+            one = replace(
+                one, terms=terms, totals=totals, variance=one.variance + held_out
+            )
+            return one.take(row_squares(terms) > 0)
+
+        sets = {key: reduced(one) for key, one in self.sets.items()}
+        return type(self)(sets, self.n_members - n_known)
 
     def check(self, is_member: Array) -> Check:
         """Try the equations on the truth."""
@@ -131,7 +157,9 @@ def _telling(one: Equations) -> Equations:
     return one if is_telling.all() else one.take(is_telling)
 
 
-def _equations(model: Estimator, rows: Candidates, X: Any) -> list[Equations]:
+def _equations(
+    model: Estimator, rows: Candidates, revealed: str, X: Any
+) -> list[Equations]:
     family = family_of(model)
     # Each of its numbers no longer has several unread ones beside it.
     is_stripped = family.stripped_step(family.booster_of(model) or model) is not None
@@ -142,6 +170,7 @@ def _equations(model: Estimator, rows: Candidates, X: Any) -> list[Equations]:
             is_sharp=one.is_sharp or is_stripped,
         )
         for one in family.equations(model, replace(rows, X=X))
+        if not revealed or one.name in getattr(family, revealed)
     ]
     if not all(np.isfinite(one.totals + one.variance).all() for one in found):
         raise ValueError("Some equations are not finite.")

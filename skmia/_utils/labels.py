@@ -8,6 +8,8 @@ from sklearn.utils.multiclass import type_of_target
 
 from .typing import Array
 
+MAX_NUMBERED_CLASSES = 20
+
 
 def as_labels(y: ArrayLike | None, name: str = "y") -> Array:
     """Return one label per record, by position and without any index."""
@@ -34,6 +36,29 @@ def as_labels(y: ArrayLike | None, name: str = "y") -> Array:
     return labels
 
 
+def no_labels(n_rows: int) -> Array:
+    """Where there is no y, a table without columns stands in, to be cut like any."""
+    return np.empty((n_rows, 0))
+
+
+def as_given(y: Array) -> Array | None:
+    """Return y as an estimator, or a user's function, expects it."""
+    return None if y.shape[1:] == (0,) else y
+
+
+def events_and_times(y: Array) -> tuple[Array, Array]:
+    return y["event"], y["time"]
+
+
+def label_columns(y: Array) -> dict[str, Array]:
+    """Return each column of any task's y, under its name in a report."""
+    if y.dtype.names:
+        return {f"the {name}": y[name] for name in y.dtype.names}
+    if y.ndim == 1:
+        return {"the label": y}
+    return {f"label column {at}": column for at, column in enumerate(y.T)}
+
+
 def class_labels(y: ArrayLike | None) -> Array:
     """Return labels for a classifier's `fit`, checked as scikit-learn checks them."""
     labels = as_labels(y if y is None else column_or_1d(np.asarray(y), warn=True))
@@ -56,6 +81,13 @@ def classification_labels(y: ArrayLike | None) -> tuple[Array, Array]:
             f"y holds one class only, {classes.tolist()}; at least two are needed."
         )
     return y, classes
+
+
+def is_measured(y: Array) -> bool:
+    """Tell numbers that are too many, or too fine, to be classes."""
+    if y.dtype.kind not in "iuf":
+        return False
+    return bool((y % 1).any()) or len(np.unique(y)) > MAX_NUMBERED_CLASSES
 
 
 def has_classes(model: object) -> bool:

@@ -221,6 +221,8 @@ def row_hashes(X: Table) -> Array:
         X = pd.Series([joblib.hash(row) for row in X])
     elif is_polars(X):
         X = as_frame(X)
+    elif getattr(getattr(X, "dtype", None), "names", None):
+        X = pd.DataFrame(X)
     elif not hasattr(X, "iloc"):
         X = pd.DataFrame(np.asarray(X).reshape(n_rows(X), -1))
     if X.size == 0:  # older pandas cannot hash a frame without columns

@@ -31,6 +31,8 @@ SCATTER, REDRAWING_GAIN = 0.03, 0.5
 # model's size, while answers also change with it. Its sums say nothing here, nor do
 # answers that noise has moved for members and others alike.
 ANSWERS, FILE, SUMS, NOISE = "answers", "file", "sums", "noise"
+# A synthetic table of more rows lies nearer to everyone: it may raise, but not confirm.
+TABLE = "table"
 # From this chance down, the test rows speak against the references' threshold.
 REFUTED = 0.01
 
@@ -102,7 +104,7 @@ class InferredResult(AttackResult):
         proven, allowed = self._by_test_rows(fpr, confidence)
         lows = [proven, own_low] if self.source == FILE else [proven]
         if self.is_alike:
-            lows += [least, min(own_low, low)]
+            lows += [least] if self.source == TABLE else [least, min(own_low, low)]
         # Where the model is beyond its references, they bound it no longer.
         highs = [most, own_high * (own > high), allowed * (proven > high)]
         tpr = pooled_point(self, fpr).tpr

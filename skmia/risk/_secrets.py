@@ -11,13 +11,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 
 from .._shadow import Pool
+from .._tasks import task_of
 from .._utils.caveats import Caveats, either_way, too_low
-from .._utils.labels import has_classes
+from .._utils.labels import has_classes, label_columns
 from .._utils.random import stream
 from .._utils.tables import as_frame, value_codes, with_columns
 from .._utils.typing import Answers, Array, Estimator
 from ..signals._cells import Cells, columns_with
-from ..signals._responses import respond, toward_truth
 
 # How much the model's signal may count against the log prior. The first is no model.
 WEIGHTS = (0, 0.25, 0.5, 1, 2, 4, 8, 16)
@@ -56,7 +56,10 @@ class Secret:
             column = pd.Series(map(bytes, codes.astype(np.uint8)))
         values, examples = _candidates(column, attribute)
         others = [c for at, (_, c) in enumerate(frame.items()) if at not in own]
-        known = [pd.Series(pool.y), *others[:PRIOR_COLUMNS]]
+        known = [
+            *map(pd.Series, label_columns(pool.y).values()),
+            *others[:PRIOR_COLUMNS],
+        ]
         log_prior = _log_prior(known, values, pool.units)
         where = own if len(own) > 1 else position
         return cls(str(attribute), where, values, examples, log_prior, sees_labels_only)
@@ -93,6 +96,7 @@ class Secret:
 
     def _signals(self, model: Estimator, pool: Pool) -> Array:
         cells, responses = Cells(pool.X, join_columns=False), []
+        task = task_of(model, pool.X, pool.y)
         source = np.arange(len(pool))[:, None].repeat(cells.n_columns, axis=1)
         for example in self.examples.ravel():
             source[:, self.position] = example
@@ -100,12 +104,14 @@ class Secret:
             if self.sees_labels_only:
                 responses.append(np.ravel(model.predict(tried)) == pool.y)
             else:
-                responses.append(respond(model, tried))
+                responses.append(task.respond(tried))
         signals = np.stack(responses, axis=1)
         if not self.sees_labels_only:
-            signals = toward_truth(model, signals, pool.y)
+            signals = task.toward_truth(signals)
         signals = signals.reshape(len(pool), *self.examples.shape).max(axis=2)
-        return signals if has_classes(model) else signals * 4 / (pool.y.std() or 1)
+        if has_classes(model):
+            return signals
+        return signals * 4 / ((pool.y if task.is_single else signals).std() or 1)
 
 
 def _find_column(frame: pd.DataFrame, attribute: Hashable) -> int:

@@ -1,9 +1,8 @@
 """Each row's nearest rows, approximately, in time that is nearly linear."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
+from .._utils.partitions import closest_distinct, partition
 from .._utils.typing import Array
 from ._cells import Cells
 
@@ -26,8 +25,8 @@ def nearest_rows(
     n_partitions = 1 if n <= CELL_SIZE else N_PARTITIONS
     found = np.empty((n, n_partitions, k), dtype=np.intp)
     distances = np.empty(found.shape)
-    for partition in range(n_partitions):
-        for rows in _partition(points, np.arange(n), rng):
+    for number in range(n_partitions):
+        for rows in partition(points, np.arange(n), CELL_SIZE, rng):
             own = points[rows]
             lengths = (own**2).sum(axis=1)
             squares = (lengths[:, None] + lengths - 2 * own @ own.T).round(6)
@@ -35,9 +34,9 @@ def nearest_rows(
                 squares += FAR * (units[rows, None] == units[rows])
             np.fill_diagonal(squares, np.inf)
             nearest = np.argpartition(squares, k - 1, axis=1)[:, :k]
-            found[rows, partition] = rows[nearest]
-            distances[rows, partition] = np.take_along_axis(squares, nearest, axis=1)
-    return _closest_distinct(found.reshape(n, -1), distances.reshape(n, -1), k)
+            found[rows, number] = rows[nearest]
+            distances[rows, number] = np.take_along_axis(squares, nearest, axis=1)
+    return closest_distinct(found.reshape(n, -1), distances.reshape(n, -1), k)[0]
 
 
 def _embed(cells: Cells, codes: Array, rng: np.random.Generator) -> Array:
@@ -58,20 +57,3 @@ def _embed(cells: Cells, codes: Array, rng: np.random.Generator) -> Array:
     for block in blocks:
         points += block @ rng.normal(size=(block.shape[1], MAX_DIMENSIONS))
     return points
-
-
-def _partition(points: Array, rows: Array, rng: np.random.Generator) -> Iterator[Array]:
-    if len(rows) <= CELL_SIZE:
-        yield rows
-        return
-    first, second = points[rng.choice(rows, 2, replace=False)]
-    along = (points[rows] @ (first - second)).round(6)
-    for half in np.array_split(rows[np.argsort(along, kind="stable")], 2):
-        yield from _partition(points, half, rng)
-
-
-def _closest_distinct(found: Array, distances: Array, k: int) -> Array:
-    by_row = np.argsort(found, axis=1, kind="stable")
-    found, distances = (np.take_along_axis(a, by_row, 1) for a in (found, distances))
-    distances[:, 1:][found[:, 1:] == found[:, :-1]] = np.inf
-    return np.take_along_axis(found, np.argsort(distances, 1, kind="stable")[:, :k], 1)

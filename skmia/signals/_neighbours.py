@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._utils.labels import as_labels
+from .._tasks import Task, read_rows, task_of
 from .._utils.random import stream
 from .._utils.tables import n_rows, with_columns
 from .._utils.typing import Answers, Array, Estimator, PreparedProbe, Table
@@ -13,7 +13,6 @@ from .._utils.validation import check_count, check_same_length
 from ._cells import Cells
 from ._families import make_families
 from ._nearest import nearest_rows
-from ._responses import respond, toward_truth
 
 # How many of the nearest rows are compared with, and how many are crossed with.
 N_NEAREST, N_CROSSED = 4, 8
@@ -31,8 +30,8 @@ class Neighbours:
     rows themselves are the fourth.
 
     Each family gives the record's signal minus the family's mean, and minus its
-    median. The signal is the log-odds of the record's label, or minus a
-    regressor's error. A model that rejects the made-up rows
+    median. The signal is the task's own: the log-odds of the record's label, say, or
+    minus a regressor's error. A model that rejects the made-up rows
     gives nothing, and the audit goes on without.
 
     Parameters
@@ -66,8 +65,8 @@ class Neighbours:
 
     __name__ = "neighbours"
 
-    def __call__(self, model: Estimator, X: Table, y: ArrayLike) -> Answers:
-        return surround(self, X, as_labels(y), None)(model, slice(None))
+    def __call__(self, model: Estimator, X: Table, y: ArrayLike | None) -> Answers:
+        return surround(self, *read_rows(model, X, y), None)(model, slice(None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +81,10 @@ class Surroundings:
     sources: dict[str, Array]
 
     def __call__(self, model: Estimator, only: Array | slice) -> Answers:
-        records, real = np.arange(len(self.y))[only], respond(model, self.X)
+        task = task_of(model, self.X, self.y)
+        records, real = np.arange(len(self.y))[only], task.responses
         try:
-            made_up = self._ask_made_up(model, records)
+            made_up = self._ask_made_up(task, records)
         except MemoryError:
             raise
         except Exception:  # the model checks how its columns go together
@@ -92,7 +92,7 @@ class Surroundings:
         itself_and_nearest = real[np.column_stack([records, self.nearest[records]])]
         responses = np.concatenate([itself_and_nearest, made_up], axis=1)
         sizes = [1, N_NEAREST, *(source.shape[1] for source in self.sources.values())]
-        signals = toward_truth(model, responses, self.y[records])
+        signals = task.toward_truth(responses, records)
         own, *families = np.split(signals, np.cumsum(sizes)[:-1], axis=1)
         return {
             f"neighbours_{family}_{centre.__name__}": own[:, 0] - centre(values, axis=1)
@@ -100,13 +100,13 @@ class Surroundings:
             for centre in (np.mean, np.median)
         }
 
-    def _ask_made_up(self, model: Estimator, records: Array) -> Array:
+    def _ask_made_up(self, task: Task, records: Array) -> Array:
         n_queries = sum(source.shape[1] for source in self.sources.values())
         step, parts = max(1, CELLS_PER_CALL // (n_queries * self.cells.n_columns)), []
         for rows in np.split(records, range(step, len(records), step)):
             source = np.concatenate([s[rows] for s in self.sources.values()], axis=1)
             made_up = self.cells.rows(source.reshape(-1, source.shape[2]))
-            parts.append(respond(model, made_up).reshape(len(rows), n_queries, -1))
+            parts.append(task.respond(made_up).reshape(len(rows), n_queries, -1))
         return np.concatenate(parts)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._utils.labels import as_given
 from .._utils.typing import Answers, Array, Estimator, PreparedProbe, Probe, Table
 from .._utils.validation import check_finite
 from ._file import FileReader, FileScan
@@ -34,15 +35,15 @@ class _AskedAboutAll:
     y: Array
 
     def __call__(self, model: Estimator, only: Array | slice) -> Answers:
-        given, answers = self.probe(model, self.X, self.y), {}
+        given, answers = self.probe(model, self.X, as_given(self.y)), {}
         if not isinstance(given, Mapping):
             given = {name_of(self.probe): given}
         for name, values in given.items():
             values = np.asarray(values, dtype=np.float64)
-            if values.shape != self.y.shape:
+            if values.shape != self.y.shape[:1]:
                 raise ValueError(
                     f"The probe's {name!r} must be one number per record, "
-                    f"{self.y.shape}; got shape {values.shape}."
+                    f"{self.y.shape[:1]}; got shape {values.shape}."
                 )
             check_finite(values, f"The probe's {name!r}")
             answers[str(name)] = values[only]

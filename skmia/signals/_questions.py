@@ -11,12 +11,11 @@ from scipy import linalg
 
 from .._families import family_of
 from .._inventory import components
-from .._utils.labels import has_classes
+from .._tasks import Classes, task_of
 from .._utils.tables import column_at, with_column
 from .._utils.typing import Answers, Array, Estimator, Table
 from ._boundary import distance_to_boundary, distance_to_value, shift_of_boundary
 from ._made_up import small_steps, unseen_values
-from ._responses import raw_scores, respond, toward_truth
 
 SWAP, BEND, LABEL, MARGIN, KERNEL = "swap", "bend", "label", "margin", "kernel"
 # It starts the names of their extras. Each kind's own name is 1 for a likely member.
@@ -67,8 +66,8 @@ class Questions:
         if kind == LABEL:
             return partial(_bend, LABEL, partial(_measure_at_label, X, y.astype(float)))
         if kind == MARGIN:
-            return partial(_margin, y, partial(measure, FOR_MARGINS, [X]))
-        return partial(_kernel, X)
+            return partial(_margin, X, y, partial(measure, FOR_MARGINS, [X]))
+        return partial(_kernel, X, y)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +106,9 @@ def _measure(
     if sees_labels_only:
         distances = distance_to_boundary(model, tables, y, fixed, n_halvings)
         return Measured(distances, 3 * 0.5**n_halvings)
-    responses = np.stack([respond(model, table) for table in tables], axis=1)
-    signals = list(toward_truth(model, responses, y).T)
+    task = task_of(model, tables[0], y)
+    responses = np.stack([task.responses, *map(task.respond, tables[1:])], axis=1)
+    signals = list(task.toward_truth(responses).T)
     return Measured(signals, NOISE * (1 + np.abs(signals[0])))
 
 
@@ -145,12 +145,13 @@ def _bend(
 
 
 def _margin(
-    y: Array, measure: Callable[[Estimator], Measured], model: Estimator
+    X: Table, y: Array, measure: Callable[[Estimator], Measured], model: Estimator
 ) -> Answers:
     """Support vectors crowd at one value of the signal, in each class."""
     (own,), _ = measure(model)
     gaps, width = np.empty(len(y)), MARGIN_WIDTH * own.std() or 1.0
-    groups = pd.factorize(y)[0] * has_classes(model)
+    has_classes = isinstance(task_of(model, X, y), Classes)
+    groups = pd.factorize(y)[0] if has_classes else np.zeros(len(y))
     for rows in (groups == group for group in np.unique(groups)):
         gaps[rows] = np.abs(own[rows] - _most_crowded(own[rows], width)) / width
     return {MARGIN: 1.0 * (gaps < 1), "margin, closeness": -np.log(gaps.clip(0.01, 3))}
@@ -163,7 +164,7 @@ def _most_crowded(values: Array, width: float) -> float:
     return float(np.median(ordered[first : ends[first]]))
 
 
-def _kernel(X: Table, model: Estimator) -> Answers:
+def _kernel(X: Table, y: Array, model: Estimator) -> Answers:
     """The answers are a sum of bumps, and only training rows carry one.
 
     The kernel's width and the steps before it are granted to the attacker, who could
@@ -175,7 +176,7 @@ def _kernel(X: Table, model: Estimator) -> Answers:
     )
     bumps = next(kernel for kernel in kernels if kernel is not None)
     bumps[np.diag_indices_from(bumps)] *= 1 + 1e-12
-    sides = np.c_[raw_scores(model, X)[:, 0], np.ones(len(bumps))]
+    sides = np.c_[task_of(model, X, y).raw_scores()[:, 0], np.ones(len(bumps))]
     with_intercept, of_one = linalg.lu_solve(linalg.lu_factor(bumps), sides).T
     # The intercept is what makes the most weights 0.
     ratios = np.sort(with_intercept / of_one)

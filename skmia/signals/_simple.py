@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from .._estimators.pipeline import input_of_last_step, last_step
 from .._estimators.probabilities import predict_probabilities
+from .._tasks import SeveralNumbers
 from .._utils.typing import Array, Estimator, Table
 from ..metrics import prediction_entropy
 
@@ -51,8 +52,9 @@ def residual(model: Estimator, X: Table, y: ArrayLike) -> Array:
         A trained model.
     X : table
         The records.
-    y : array-like of shape (n_records,)
-        Their true values.
+    y : array-like of shape (n_records,) or (n_records, n_columns)
+        Their true values. Several columns' errors are averaged, each in its own
+        standard deviations.
 
     Returns
     -------
@@ -73,7 +75,9 @@ def residual(model: Estimator, X: Table, y: ArrayLike) -> Array:
     >>> residual(DummyRegressor().fit(X, y), X, y)
     array([-2., -1., -3.])
     """
-    return -np.abs(np.ravel(model.predict(X)) - np.asarray(y, dtype=float))
+    if (y := np.asarray(y, dtype=float)).ndim == 2 and y.shape[1] > 1:
+        return SeveralNumbers(model, X, y).signal()
+    return -np.abs(np.ravel(model.predict(X)) - y.ravel())
 
 
 def disagreement(model: Estimator, X: Table, y: ArrayLike | None = None) -> Array:

@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._families import Trees
+from .._families.equations import SINGLE
 from .._families.rounding import cell_widths
 from .._inventory import Part, take_inventory
-from .._utils.labels import as_labels
+from .._tasks import read_rows
+from .._utils.labels import has_classes
 from .._utils.typing import Answers, Array, Estimator, Table
 from ._edges import FINE_COLUMN, MIN_IN_CELL, at_bin_edges
 
@@ -52,8 +54,9 @@ class TreeSplits:
 
     __name__ = "tree_splits"
 
-    def __call__(self, model: Estimator, X: Table, y: ArrayLike) -> Answers:
-        return read_trees(model, take_inventory(model, X), as_labels(y)).extras
+    def __call__(self, model: Estimator, X: Table, y: ArrayLike | None) -> Answers:
+        X, y = read_rows(model, X, y)
+        return read_trees(model, take_inventory(model, X), y).extras
 
 
 class Traces(NamedTuple):
@@ -65,13 +68,16 @@ class Traces(NamedTuple):
 def read_trees(model: Estimator, parts: list[Part], y: Array) -> Traces:
     totals: Answers = {}
     n_explained = {}
-    classes = pd.Index(getattr(model, "classes_", [])).get_indexer(y)
+    classes = np.full(len(y), -1)
+    if y.ndim == 1 and has_classes(model):
+        classes = pd.Index(model.classes_).get_indexer(y)
     for part in (part for part in parts if part.trees and not part.trees[0].route):
         if (found := part.view.then(partial(at_bin_edges, part)).rows) is not None:
             traces, n_explained[part] = found
             totals |= {k: totals.get(k, 0) + v for k, v in traces.items()}
     for part in (part for part in parts if part.trees and part.trees[0].route):
-        rows = part.view.then(partial(_as_trees_take, part.owner.n_features_in_)).rows
+        n_columns = getattr(part.owner, "n_features_in_", None)
+        rows = part.view.then(partial(_as_trees_take, n_columns)).rows
         if rows is None:
             continue
         is_fine, n_explained[part] = _share_distinct(rows) > FINE_COLUMN, 0
@@ -89,8 +95,8 @@ def read_trees(model: Estimator, parts: list[Part], y: Array) -> Traces:
     )
 
 
-def _as_trees_take(n_columns: int, X: Table) -> Table:
-    if np.shape(X)[1] != n_columns:
+def _as_trees_take(n_columns: int | None, X: Table) -> Table:
+    if n_columns not in (None, np.shape(X)[1]):
         raise ValueError("These are not the rows that the trees saw.")
     if not sparse.issparse(X):
         return np.ascontiguousarray(X, dtype=np.float32)
@@ -149,13 +155,12 @@ def _at_splits(
     record, node = record[is_split], node[is_split]
     column = tree.feature[node]
     cells = np.ravel(np.asarray(rows[record, column])) if len(node) else np.zeros(0)
-    offset = cells - tree.threshold[node]
+    offset = cells - tree.threshold[node].astype(float)
     is_known = np.isfinite(offset)
     record, node, column, offset = (a[is_known] for a in (record, node, column, offset))
     distance, is_right = np.abs(offset), offset > 0
 
-    # Records of one node at one distance from its threshold, counted on each side.
-    ring = pd.factorize(distance.view(np.int64) ^ node)[0]
+    ring, distance = _rings(tree, node, distance)
     n_right = np.bincount(ring, is_right)[ring]
     n_left = np.bincount(ring)[ring] - n_right
     is_mirrored = (n_left > 0) & (n_right > 0)
@@ -181,6 +186,24 @@ def _at_splits(
         is_within = distance <= cell_widths(tree.threshold)[node] / 2
         is_read |= np.bincount(node[is_within], minlength=len(is_read)) >= MIN_IN_CELL
     return traces, int(is_read.sum())
+
+
+def _rings(tree: Trees, node: Array, distance: Array) -> tuple[Array, Array]:
+    """Number the records of one node at one distance from its threshold.
+
+    A threshold in single precision is off the middle by its last digit, so each ring
+    then gets one distance.
+    """
+    if tree.threshold.dtype != np.float32:
+        return pd.factorize(distance.view(np.int64) ^ node)[0], distance
+    order = np.lexsort([distance, node])
+    slack = SINGLE * (np.abs(tree.threshold)[node] + distance)[order]
+    is_first = (np.diff(distance[order], prepend=0) > slack) | (
+        np.diff(node[order], prepend=-1) > 0
+    )
+    ring = np.empty(len(node), int)
+    ring[order] = is_first.cumsum() - 1
+    return ring, distance[order][is_first][ring]
 
 
 def _sizes(tree: Trees, classes: Array) -> Array:

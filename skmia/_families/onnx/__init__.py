@@ -1,0 +1,203 @@
+"""ONNX graphs, which onnxruntime runs. A graph keeps no recipe."""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..._utils.optional import require
+from ..._utils.tables import as_frame, n_columns
+from ..._utils.typing import Array, Estimator, Table
+from ..answering import LOGITS, PROBABILITIES, Answering, OnlyAnswers
+from ..base import Family, Inner, Training, is_a
+from ..shapes import View
+from .contents import Ensemble, attributes_of, open_graph
+
+PURPOSE = "An ONNX model"
+
+
+class OnnxModel(Answering):
+    """`source` is a ModelProto."""
+
+    def __init__(self, source: Any, is_binned: bool = False) -> None:
+        super().__init__(source, "ONNX model")
+        graph = source.graph
+        weights = {tensor.name for tensor in graph.initializer}
+        self.inputs = [value for value in graph.input if value.name not in weights]
+        is_binned |= source.producer_name != "skl2onnx"
+        self.ensembles = [
+            Ensemble(n, is_binned) for n in graph.node if Ensemble.can_read(n)
+        ]
+        if len(self.inputs) > 1:
+            self.feature_names_in_ = np.array([v.name for v in self.inputs], object)
+        elif len(shape := _shape(self.inputs[0])) == 2 and shape[1]:
+            self.n_features_in_ = shape[1]
+        for node in graph.node:
+            named = attributes_of(node)
+            for key in (key for key in named if key.startswith("classlabels_")):
+                self.classes_, self.form = np.asarray(named[key]), PROBABILITIES
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: held for name, held in vars(self).items() if name != "_session"}
+
+    def ask(self, X: Table) -> Array:
+        """Of several outputs, the last that holds floats is the most telling."""
+        outputs = [self._as_array(o) for o in self._session.run(None, self.feed(X))]
+        floats = [output for output in outputs if output.dtype.kind == "f"]
+        answers = (floats or outputs)[-1]
+        return answers.reshape(len(answers), -1)
+
+    def read_form(self, training: Training) -> None:
+        if (own := getattr(self, "classes_", None)) is None or training.y.ndim > 1:
+            super().read_form(training)
+            return
+        answers = self.ask(training.X)
+        is_share = answers.min() > -1e-4 and np.allclose(
+            answers.sum(axis=1), 1, 0, 1e-3
+        )
+        self.form = PROBABILITIES if is_share else LOGITS
+        # Converters write booleans and floats as integers.
+        present = np.unique(training.y)
+        if len(own) == len(present) and (own == present).all():
+            self.classes_ = present
+
+    def rows_at(self, tensor: str, X: Table) -> Array:
+        """Run the graph as far as this tensor."""
+        if tensor in (fed := self.feed(X)):
+            return fed[tensor]
+        model = type(self.source)()
+        model.CopyFrom(self.source)
+        model.graph.output.add().name = tensor
+        return _start(model).run([tensor], fed)[0]
+
+    def feed(self, X: Table) -> dict[str, Array]:
+        if len(self.inputs) == 1:
+            expected = getattr(self, "n_features_in_", None)
+            if expected and n_columns(X) not in (0, expected):
+                raise ValueError(
+                    f"The ONNX model takes {expected} columns; got {n_columns(X)}."
+                )
+            is_table = hasattr(X, "columns") or hasattr(X, "toarray")
+            return {
+                self.inputs[0].name: _cast(
+                    as_frame(X) if is_table else X, self.inputs[0]
+                )
+            }
+        table = as_frame(X)
+        # Converters replace what is not a letter or a digit in a column's name.
+        table = table.set_axis(
+            table.columns.astype(str).str.replace(r"\W", "_", regex=True), axis=1
+        ).join(table.loc[:, table.columns.astype(str).str.contains(r"\W")])
+        if lacking := [value.name for value in self.inputs if value.name not in table]:
+            raise ValueError(
+                f"The ONNX model takes the columns {lacking}, which the rows lack. Pass "
+                "a DataFrame with its inputs' names."
+            )
+        return {value.name: _cast(table[value.name], value) for value in self.inputs}
+
+    @cached_property
+    def _session(self) -> Any:
+        return _start(self.source)
+
+    def _as_array(self, output: Any) -> Array:
+        if isinstance(output, list) and output and isinstance(output[0], dict):
+            return np.array([list(row.values()) for row in output])[
+                :, np.argsort(np.argsort(self.classes_))
+            ]
+        return np.asarray(output)
+
+
+def _start(model: Any) -> Any:
+    runtime = require("onnxruntime", "onnx", PURPOSE)
+    options = runtime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 3, 1
+    try:
+        return runtime.InferenceSession(
+            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+        )
+    except Exception as error:
+        raise ValueError(f"onnxruntime cannot run this model: {error}") from error
+
+
+def _shape(value: Any) -> list[int]:
+    return [dimension.dim_value for dimension in value.type.tensor_type.shape.dim]
+
+
+def _cast(cells: Any, value: Any) -> Array:
+    helper = require("onnx", "onnx", PURPOSE).helper
+    dtype = helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+    array = np.asarray(cells, dtype)
+    array = array.astype(str).astype(object) if dtype.kind == "O" else array
+    return array.reshape(len(array), 1) if array.ndim < len(_shape(value)) else array
+
+
+def load(path: Path) -> OnnxModel:
+    return OnnxModel(Graphs().read_file(path))
+
+
+class Graphs(Family):
+    library, classes = "onnx", ("ModelProto",)
+    file_mark = rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x3a\x42]"
+
+    def read_file(self, path: Path) -> Any:
+        if not path.is_file():
+            raise ValueError(f"There is no file {str(path)!r}.")
+        library = require("onnx", "onnx", PURPOSE)
+        try:
+            return self.load(library, path)
+        except Exception as error:
+            raise ValueError(
+                f"{path.name} is no whole ONNX model ({error})."
+            ) from error
+
+    def load(self, library: Any, path: Path) -> Any:
+        model = library.load(path, format="protobuf")
+        if not model.graph.input or not model.graph.output:
+            raise ValueError("it has no graph")
+        return model
+
+    def as_estimator(self, model: Any) -> Estimator:
+        return OnnxModel(model)
+
+
+class Sessions(Family):
+    library, classes = "onnxruntime", ("InferenceSession",)
+
+    def as_estimator(self, model: Any) -> Estimator:
+        if model._model_path:
+            return load(Path(model._model_path))
+        library = require("onnx", "onnx", PURPOSE)
+        return OnnxModel(library.load_from_string(model._model_bytes))
+
+
+class Adapted(OnlyAnswers):
+    library, classes, settings = "skmia", ("OnnxModel",), ("layout",)
+
+    def made_by(self, model: Estimator, steps: list[Estimator]) -> Estimator:
+        boosters = "BaseHistGradientBoosting", "LGBMModel", "CatBoost"
+        return OnnxModel(model.source, any(is_a(step, *boosters) for step in steps))
+
+    def is_trained(self, model: Any) -> bool:
+        return True
+
+    def stripped_step(self, model: Any) -> float | None:
+        """A graph holds only what answering needs, and so must its references."""
+        return 0.0
+
+    def inner(self, model: Estimator, view: View) -> Iterator[Inner]:
+        fed = {value.name for value in model.inputs}
+        for ensemble in model.ensembles:
+            rows = partial(model.rows_at, ensemble.input)
+            yield Inner(ensemble, view.then(rows, selects=ensemble.input in fed))
+
+    def open(self, model: Any) -> dict[str, Any]:
+        return open_graph(model.source, model.ensembles)
+
+
+class Ensembles(Family):
+    library, classes = "skmia", ("Ensemble",)
+
+    def open(self, model: Any) -> dict[str, Any]:
+        return {"trees": model.trees}

@@ -1,0 +1,260 @@
+"""statsmodels' fitted results, whose models tell how to fit them again."""
+
+import inspect
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from .._utils.tables import as_frame
+from .._utils.typing import Array, Estimator, Table
+from .base import Family, Match, Training, ask_for_recipe, confirmed, is_a
+from .equations import Candidates, Equations, sums
+
+TARGET = "skmia_target"
+WEIGHTS = ("weights", "freq_weights", "var_weights")
+PER_ROW = (*WEIGHTS, "offset", "exposure", "groups", "time")
+# What a model makes itself, of its rows or its formula.
+DERIVED = ("formula", "design_info", "model_spec", "missing_idx", "n_trials")
+DERIVED_OF_MIXED = ("exog_re", "exog_vc")
+OF_CLASSES = ("BinaryModel", "OrderedModel")
+
+
+class Statsmodel(BaseEstimator):
+    """`columns` names the column of X behind each setting with an entry a row."""
+
+    def __init__(
+        self,
+        kind: type,
+        formula: str | None,
+        settings: dict[str, Any],
+        options: dict[str, Any],
+        columns: dict[str, str],
+        weights: str | None = None,
+        classifies: bool = False,
+    ) -> None:
+        self.kind = kind
+        self.formula = formula
+        self.settings = settings
+        self.options = options
+        self.columns = columns
+        self.weights = weights
+        self.classifies = classifies
+
+    def fit(self, X: Table, y: Array, sample_weight: Array | None = None) -> Self:
+        codes = np.unique(y, return_inverse=True)[1] if self.classifies else y
+        settings = self.settings | {
+            k: np.asarray(X[n]) for k, n in self.columns.items()
+        }
+        if self.weights is not None:
+            settings[self.weights] = sample_weight
+        kind: Any = self.kind
+        # Formulas are evaluated here, where they find np and pd.
+        if self.formula is None:
+            model = kind(codes, X, **settings)
+        else:
+            table = as_frame(X).assign(**{TARGET: codes})
+            model = kind.from_formula(f"{TARGET} ~ {self.formula}", table, **settings)
+        is_loud = "disp" in inspect.signature(model.fit).parameters
+        # On half of the rows a rare category can separate, as it might in use.
+        with warnings.catch_warnings(action="ignore"):
+            result = model.fit(**self.options, **({"disp": 0} if is_loud else {}))
+        return self.adopt(result, X, y)
+
+    def adopt(self, result: Any, X: Table, y: Array) -> Self:
+        self.result_, self.levels_ = result, _levels(self.formula, X)
+        if self.classifies:
+            self.classes_, self.is_flipped_ = np.unique(y), False
+            # A formula counts the first of two texts as the success.
+            means = [self._answers(X)[y == label].mean() for label in self.classes_]
+            self.is_flipped_ = y.dtype.kind in "OU" and means[0] > means[-1]
+        return self
+
+    def predict(self, X: Table) -> Array:
+        if self.classifies:
+            return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        return self._answers(X)
+
+    @available_if(lambda self: self.classifies)
+    def predict_proba(self, X: Table) -> Array:
+        if (proba := self._answers(X)).ndim == 2:
+            return proba
+        return np.c_[proba, 1 - proba] if self.is_flipped_ else np.c_[1 - proba, proba]
+
+    def within_levels(self, X: Table) -> Table:
+        """A category that it never saw is answered as the first that it did."""
+        if self.formula is None:
+            return X
+        X = as_frame(X).reset_index(drop=True)
+        for name, seen in self.levels_.items():
+            X[name] = X[name].where(X[name].isin(seen), seen[0])
+        return X
+
+    def _answers(self, X: Table) -> Array:
+        shifts = self.columns.keys() & {"offset", "exposure"}
+        shifted = {key: np.asarray(X[self.columns[key]]) for key in shifts}
+        n_weights, width = len(self.result_.params), np.shape(X)[1]
+        if self.formula is None and n_weights == width + 1:
+            raise ValueError(
+                f"The result has {n_weights} weights, and the rows have {width} "
+                "columns. Pass them as it got them, after sm.add_constant."
+            )
+        with warnings.catch_warnings(action="ignore"):
+            answers = self.result_.predict(self.within_levels(X), **shifted)
+        if (is_blank := np.isnan(answers := np.asarray(answers, float))).any():
+            raise ValueError(
+                f"The result gives no answer for {is_blank.sum():,} rows. statsmodels "
+                "leaves out rows with a missing value, so drop those here too."
+            )
+        return answers
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "classifier" if self.classifies else "regressor"
+        return tags
+
+
+def _levels(formula: str | None, X: Table) -> dict[str, list[Any]]:
+    levels = {}
+    for name, column in as_frame(X).items() if formula else ():
+        word = re.escape(str(name))
+        is_text = column.dtype.kind == "O" and re.search(rf"\b{word}\b", str(formula))
+        if is_text or re.search(rf"\bC\(\s*{word}\b", str(formula)):
+            levels[str(name)] = sorted(column.dropna().unique().tolist())
+    return levels
+
+
+def _sides(result: Any) -> list[str]:
+    formula = getattr(result.model, "formula", None)
+    return [side.strip() for side in str(formula).split("~", 1)] if formula else []
+
+
+def _per_row(model: Any) -> dict[str, Array]:
+    given = {name: getattr(model, name, None) for name in PER_ROW}
+    arrays = {k: np.asarray(v) for k, v in given.items() if np.size(v) > 1}
+    if "exposure" in arrays:  # it keeps the logarithm
+        arrays["exposure"] = np.exp(arrays["exposure"])
+    # A GLM also keeps the weights of its last iteration, under this name.
+    if not is_a(model, "WLS", "GEE") or is_a(model, "OLS"):
+        arrays.pop("weights", None)
+    return {k: v for k, v in arrays.items() if k not in WEIGHTS or (v != 1).any()}
+
+
+def _equals(values: Array, column: Any) -> bool:
+    column = np.asarray(column)
+    if column.shape != values.shape:
+        return False
+    if values.dtype.kind == "f" and column.dtype.kind in "iuf":
+        return np.allclose(values, column)
+    return np.array_equal(values, column)
+
+
+class Results(Family):
+    library, classes = "statsmodels", ("ResultsWrapper", "Results")
+    keeps = "its training rows"
+
+    def as_estimator(self, model: Any) -> Estimator:
+        own, sides = model.model, _sides(model)
+        skipped = (*DERIVED, *DERIVED_OF_MIXED, *PER_ROW)
+        settings = {k: v for k, v in own._get_init_kwds().items() if k not in skipped}
+        options = {"q": model.q} if is_a(own, "QuantReg") else {}
+        method = getattr(model, "mle_settings", {})
+        if is_a(own, "DiscreteModel", "OrderedModel") and "optimizer" in method:
+            options = {"method": method["optimizer"], "maxiter": method["maxiter"]}
+        formula = sides[1] if sides else None
+        adapter = Statsmodel(type(own), formula, settings, options, {})
+        adapter.result_ = model
+        return adapter
+
+
+class Adapted(Family):
+    library, classes = "skmia", ("Statsmodel",)
+    n_queries, needs_labels, revealed = 0, True, ("scores",)
+    can_be_stripped = False
+
+    def name(self, model: Estimator) -> str:
+        return f"statsmodels {model.kind.__name__}"
+
+    def labelled(self, model: Estimator, X: Table, y: Any) -> tuple[Table, Any]:
+        if not hasattr(model, "result_") or not (sides := _sides(model.result_)):
+            return X, y
+        if not hasattr(X, "columns"):
+            raise ValueError("A result with a formula needs its rows as a DataFrame.")
+        X = as_frame(X)
+        if sides[0] in X:
+            return X.drop(columns=sides[0]), X[sides[0]] if y is None else y
+        if y is not None:
+            return X, y
+        from statsmodels.formula.api import ols
+
+        try:
+            return X, ols(f"{sides[0]} ~ 1", X, missing="raise").endog
+        except Exception as error:
+            raise ValueError(
+                f"The formula's {sides[0]!r} cannot be made of these rows. Pass y too."
+            ) from error
+
+    def is_loaded(self, model: Estimator) -> bool:
+        return hasattr(model, "result_")
+
+    def as_trained(self, model: Estimator, training: Training) -> Estimator:
+        result, own = model.result_, model.result_.model
+        is_binomial = is_a(getattr(own, "family", None), "Binomial")
+        is_binary = len(np.unique(training.y)) == 2
+        classifies = (is_binomial and is_binary) or (
+            is_a(own, *OF_CLASSES)
+            and (is_binary or np.ndim(result.params) == 2 or is_a(own, "OrderedModel"))
+        )
+        adapter = clone(model).set_params(classifies=classifies)
+        table = as_frame(training.X) if model.formula else pd.DataFrame()
+        for key, values in _per_row(own).items():
+            if key in WEIGHTS and _equals(values, training.params.get("sample_weight")):
+                adapter.weights = key
+            elif names := [n for n, column in table.items() if _equals(values, column)]:
+                adapter.columns = adapter.columns | {key: names[0]}
+        return adapter.adopt(result, training.X, training.y)
+
+    def recover(self, model: Estimator, training: Training | None) -> Match:
+        name = f"This {model.kind.__name__} result"
+        if lost := _per_row(model.result_.model).keys() - {
+            *model.columns,
+            model.weights,
+        }:
+            ask_for_recipe(
+                f"{name} was fitted with {min(lost)}, which no column of these rows "
+                'holds, nor params["sample_weight"].'
+            )
+        if is_a(getattr(model.result_, "_results", None), "RegularizedResults"):
+            ask_for_recipe(f"{name} does not tell its penalty.")
+        return confirmed(model, training, name)
+
+    def open(self, model: Any) -> dict[str, Any] | None:
+        return {"result": model.result_} if hasattr(model, "result_") else None
+
+    def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
+        """The members' scores add up to 0, in a generalized linear model."""
+        result, own = model.result_, model.result_.model
+        is_linear = is_a(own, "WLS", "GLM", "Logit", "Probit", "Poisson")
+        if not is_linear or is_a(own, "GEE"):
+            return
+        exog = result._results._transform_predict_exog(model.within_levels(rows.X))[0]
+        if model.classifies:
+            mean = model.predict_proba(rows.X)[:, 1]
+            residuals = rows.indicators(model.classes_[1:])[:, 0] - mean
+        else:
+            residuals = rows.y - (mean := model.predict(rows.X))
+        if is_a(own, "GLM"):
+            residuals /= own.family.link.deriv(mean) * own.family.variance(mean)
+        elif is_a(own, "Probit"):
+            residuals /= own.link.deriv(mean) * (mean * (1 - mean)).clip(1e-300)
+        for key in model.columns.keys() & WEIGHTS:
+            rows = replace(rows, weights=np.asarray(rows.X[model.columns[key]], float))
+        terms = exog * (residuals * rows.weights)[:, None]
+        yield sums("scores", terms, 0, "result._results.params", precision=1e-8)

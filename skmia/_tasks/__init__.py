@@ -1,0 +1,32 @@
+"""What y is, and how a model's answers are held against it."""
+
+from ._base import Task
+from ._choice import is_survival, needs_labels, read_rows, task_for, task_of
+from ._several import SeveralLabels, SeveralNumbers
+from ._single import Classes, Numbers
+from ._survival import OWN_TIME, RiskScores, Survival
+from ._synthetic import COLUMN, RARE_VALUE, Generated, Generator, doubt_table
+from ._unlabelled import Unlabelled, can_answer
+
+__all__ = [
+    "COLUMN",
+    "OWN_TIME",
+    "RARE_VALUE",
+    "Classes",
+    "Generated",
+    "Generator",
+    "Numbers",
+    "RiskScores",
+    "SeveralLabels",
+    "SeveralNumbers",
+    "Survival",
+    "Task",
+    "Unlabelled",
+    "can_answer",
+    "doubt_table",
+    "is_survival",
+    "needs_labels",
+    "read_rows",
+    "task_for",
+    "task_of",
+]

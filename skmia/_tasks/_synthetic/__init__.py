@@ -1,0 +1,7 @@
+"""Generated rows: a generator is a recipe, and its table is its only answer."""
+
+from ._columns import doubt_table
+from ._generator import Generator
+from ._task import COLUMN, RARE_VALUE, Generated
+
+__all__ = ["COLUMN", "RARE_VALUE", "Generated", "Generator", "doubt_table"]

@@ -1,0 +1,198 @@
+"""Each column of the real rows beside that of a synthetic table, in one spelling."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..._utils.caveats import Caveats, too_low
+from ..._utils.random import stream
+from ..._utils.tables import as_frame, with_columns
+from ..._utils.typing import Array, Table
+
+N_BINS, MAX_SLOTS = 10, 24
+# With fewer values than this share of the rows, a column holds categories, not names.
+FEW_VALUES = 0.05
+# So many synthetic cells outside all that is real are another spelling, not noise.
+MOSTLY = 0.5
+# A file of single precision has lost the digits beyond this.
+DIGITS = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """The real cells come first. Gaps are NaN, and categories are numbered."""
+
+    name: str
+    cells: Array
+    n_real: int
+    is_ordered: bool
+
+    @property
+    def real(self) -> Array:
+        return self.cells[: self.n_real]
+
+    @property
+    def made(self) -> Array:
+        return self.cells[self.n_real :]
+
+    @cached_property
+    def values(self) -> Array:
+        """Number the distinct values, of which a gap is one."""
+        cells = self.cells
+        if (np.nan_to_num(self.real) % 1).any():
+            fraction, exponent = np.frexp(cells)
+            cells = np.ldexp(np.rint(fraction.astype("f4") * DIGITS), exponent)
+        return pd.factorize(cells, use_na_sentinel=False)[0]
+
+    @cached_property
+    def ranks(self) -> Array:
+        """Where each number lies among the real ones, from 0 to 1; 0.5 for a gap."""
+        numbers, counts = np.unique(self.real[~np.isnan(self.real)], return_counts=True)
+        middles = (counts.cumsum() - counts / 2) / counts.sum()
+        return np.nan_to_num(np.interp(self.cells, numbers, middles), nan=0.5)
+
+    @cached_property
+    def bins(self) -> Array:
+        if not self.is_ordered or self.values[: self.n_real].max() < N_BINS:
+            is_noisy = self.is_ordered and self.values.max() >= 2 * N_BINS
+            if not is_noisy:
+                return self.values
+        bins = (N_BINS * self.ranks).astype(int)
+        return np.where(np.isnan(self.cells), N_BINS, bins)
+
+    def points(self) -> Array:
+        """Place the cells so that another category is as far as half of the ranks."""
+        if self.is_ordered:
+            is_gap = np.isnan(self.cells)
+            return np.c_[2 * self.ranks, is_gap][:, : 1 + is_gap[: self.n_real].any()]
+        n_values = self.values[: self.n_real].max() + 1
+        places = np.eye(n_values + 1, n_values) if n_values <= MAX_SLOTS else None
+        if places is None:
+            places = (
+                stream(0).choice([-1, 1], (n_values + 1, MAX_SLOTS)) / MAX_SLOTS**0.5
+            )
+        return places[self.values.clip(max=n_values)] / np.sqrt(2)
+
+
+def read_columns(X: Table, table: Table) -> list[Column]:
+    real, made = _as_frames(X, table)
+    columns = (
+        _column(name, real.iloc[:, at], made.iloc[:, at])
+        for at, name in enumerate(real)
+    )
+    return [column for column in columns if column.values[: len(real)].any()]
+
+
+def _as_frames(X: Table, table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:
+    if with_columns(table) is None:
+        raise ValueError(
+            f"The synthetic table is a {type(table).__name__}. It must be a table of "
+            "rows and columns, like X."
+        )
+    real, made = as_frame(with_columns(X)), as_frame(with_columns(table))
+    if hasattr(X, "columns") and hasattr(table, "columns"):
+        if lacking := [name for name in real if name not in made]:
+            raise ValueError(
+                f"The synthetic table lacks the columns {lacking}. If they are not to "
+                "be released, drop them from X too (--drop)."
+            )
+        if further := [name for name in made if name not in real]:
+            raise ValueError(
+                f"The synthetic table has the columns {further}, which X lacks, and "
+                "which could name its rows. Drop them, or add them to X."
+            )
+        made = made if list(made) == list(real) else made[list(real)]
+    if made.shape[1] != real.shape[1]:
+        raise ValueError(
+            f"The synthetic table has {made.shape[1]} columns, and X has "
+            f"{real.shape[1]}. They need the same."
+        )
+    if not len(made):
+        raise ValueError("The synthetic table has no rows.")
+    return real.infer_objects(), made.infer_objects()
+
+
+def _column(name: Any, real: pd.Series, made: pd.Series) -> Column:
+    title = repr(np.asarray(name).tolist())
+    if real.dtype.kind not in "iufmM":
+        codes = pd.factorize(np.r_[_spelled(real), _spelled(made)])[0]
+        return Column(title, np.where(codes < 0, np.nan, codes), len(real), False)
+    try:
+        cells = np.r_[_numbers(real, real.dtype.kind), _numbers(made, real.dtype.kind)]
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"The column {title} holds {real.dtype} in X, but not in the synthetic "
+            f"table ({str(error)[:80]}). Write both alike."
+        ) from error
+    return Column(title, np.where(np.isinf(cells), np.nan, cells), len(real), True)
+
+
+def _numbers(column: pd.Series, kind: str) -> Array:
+    column = column.astype(object) if column.dtype == "category" else column
+    if kind not in "mM":
+        return pd.to_numeric(column).to_numpy(float, na_value=np.nan)
+    if column.dtype.kind in "iuf" and column.notna().any():
+        raise ValueError("it holds plain numbers")
+    if kind == "M":
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    return pd.to_timedelta(column).dt.total_seconds().to_numpy(float, na_value=np.nan)
+
+
+def _spelled(column: pd.Series) -> Array:
+    """Generators and files change types and blanks: 1, 1.0, True and "1 " are one."""
+
+    def spell(value: Any) -> str:
+        text = str(value).strip().casefold()
+        return {"true": "1", "false": "0"}.get(text, text).removesuffix(".0")
+
+    codes, values = pd.factorize(column.astype(object))
+    return np.array([*map(spell, values), None], object)[codes]
+
+
+def doubt_table(X: Table, table: Table) -> Caveats:
+    """Find what would blind the attack, or name the rows past it."""
+    caveats: Caveats = ()
+    for column in read_columns(X, table):
+        real, made = (cells[~np.isnan(cells)] for cells in (column.real, column.made))
+        if not len(made):
+            continue
+        if column.is_ordered:
+            low, high = np.quantile(made, [0.05, 0.95])
+            share_within = np.mean((real >= low) & (real <= high))
+            is_outside = (
+                np.mean((made < real.min()) | (made > real.max())) > 1 - FEW_VALUES
+            )
+            is_strange = is_outside or (
+                low < high
+                and share_within < FEW_VALUES
+                and np.ptp(real) > 0
+                and len(np.unique(real)) > N_BINS
+            )
+        else:
+            is_coarse = len(np.unique(real)) < FEW_VALUES * len(real)
+            is_strange = is_coarse and np.isin(made, real).mean() < MOSTLY
+        if is_strange:
+            caveats += too_low(
+                f"The synthetic column {column.name} is unlike the real one, as if it "
+                "were scaled or coded. The attack cannot match those, so the figure "
+                "may be too low. Write both alike."
+            )
+    return caveats + _doubt_index(X, table)
+
+
+def _doubt_index(X: Table, table: Table) -> Caveats:
+    if not isinstance(X, pd.DataFrame) or not isinstance(table, pd.DataFrame):
+        return ()
+    is_counting = np.array_equal(
+        np.sort(table.index.unique()), range(table.index.nunique())
+    )
+    if is_counting or table.index.isin(X.index).mean() < 1 - FEW_VALUES:
+        return ()
+    return too_low(
+        "The synthetic table's index holds the labels of the rows that it was made "
+        "from, which names them. The attack does not use it, so the figure may be too "
+        "low. End with reset_index(drop=True)."
+    )
