@@ -45,7 +45,9 @@ $(BIN)/python:
 	$(BIN)/pip install -q -e .
 	touch $@
 
+# lifelines asks for pandas 2, but runs on 3, which the other tests must see.
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q $(TORCH)
-	$(BIN)/pip install -q $(TORCH) -e ".[tabpfn,torch,dask,files,dev]"
+	$(BIN)/pip install -q $(TORCH) -e ".[tabpfn,torch,dask,files,survival,onnx,dev]"
+	$(BIN)/pip install -q --no-deps lifelines
 	touch $@ .venv/.core

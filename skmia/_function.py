@@ -16,7 +16,7 @@ from ._estimators.delegation import copy_input_attributes
 from ._estimators.matching import as_trained
 from ._estimators.native import as_estimator, handed_over
 from ._estimators.probabilities import check_trained, predict_probabilities
-from ._families.answering import METHODS, only_answers
+from ._families.answering import METHODS, is_model, only_answers
 from ._families.base import Training, is_a
 from ._utils.labels import (
     class_labels,
@@ -165,7 +165,7 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
 
 
 class Script(BaseEstimator):
-    """A training function as the recipe of any task. It may return any kind of model."""
+    """A training function as the recipe of any task, whatever model it returns."""
 
     def __init__(
         self, train: Callable[..., Any], regresses: bool, random_state: Seed = None
@@ -181,7 +181,7 @@ class Script(BaseEstimator):
             params["sample_weight"] = sample_weight
         returned = _run(self, X, copy.copy(y), params)
         model = handed_over(returned)
-        if not any(hasattr(model, name) for name in (*METHODS, "fit_predict")):
+        if not is_model(model):
             raise ValueError(
                 f"train returned a {type(returned).__name__}. Return the fitted model, "
                 "or a function from rows to its answers."

@@ -159,8 +159,8 @@ class Attacker:
         if self.holds_table:
             whose = " and whose each row is" if self.knows_units else ""
             return (
-                f"The attacker holds the synthetic table, knows the candidates' records{whose}"
-                ", and runs a generator on halves of them, with other seeds."
+                "The attacker holds the synthetic table, knows the candidates' "
+                f"records{whose}, and runs a generator on halves of them."
             )
         holds = {
             "model": "holds the model's file",
@@ -236,8 +236,8 @@ def list_notes(
     notes = list(facts.get("notes", []))
     if attacker.n_known:
         notes.append(
-            f"The figure is for the new rows alone. The {attacker.n_known:,} known ones "
-            "need an audit of their own, without known."
+            f"The figure is for the new rows alone. The {attacker.n_known:,} known "
+            "ones need an audit of their own, without known."
         )
     if missing := [name for name in facts.get("attacks", []) if name not in attacks]:
         notes.append(

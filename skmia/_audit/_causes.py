@@ -31,7 +31,7 @@ ROUND = (
 FOR_GENERATORS = (
     "Coarsen the columns that give people away, merge rare categories, and drop "
     "identifiers, before the generator sees them.",
-    "Make the generator smoother: larger leaves, and new numbers in place of real ones.",
+    "Make the generator smoother: larger leaves, and new numbers for the real ones.",
 )
 OF_CURVES = (
     "Survival curves step at the training rows' times. Round those to a coarse unit "
@@ -140,6 +140,7 @@ def advise(
         advice += [
             "PrivateBoostingClassifier and PrivateBoostingRegressor (--model private) "
             "hold every attacker to your limit, with a proof.",
-            "LeakageSearchCV (skmia protect) finds the most useful model within a limit.",
+            "LeakageSearchCV (skmia protect) finds the most useful model within a "
+            "limit.",
         ]
     return advice

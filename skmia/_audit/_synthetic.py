@@ -171,9 +171,9 @@ def _try_out(
     most = n_rows(table) * len(members) / len(rows)
     if synthetic is not None and n_rows(synthetic) > MORE_ROWS * most:
         caveats += too_low(
-            f"The table has {n_rows(synthetic):,} rows, and the generator would give at "
-            f"most {most:,.0f}. More rows tell more, so the figure may be too low. Let "
-            "generate make as many for each real row."
+            f"The table has {n_rows(synthetic):,} rows, and the generator would give "
+            f"at most {most:,.0f}. More rows tell more, so the figure may be too low. "
+            "Let generate make as many for each real row."
         )
     return caveats
 

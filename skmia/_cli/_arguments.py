@@ -48,7 +48,17 @@ def add_command(
     return command
 
 
-def add_table_options(command: argparse.ArgumentParser) -> None:
+def add_task_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("other tasks, and updates").add_argument
+    add("--time", metavar="COLUMN", help="for survival: when each record ends")
+    add("--event", metavar="COLUMN", help="1 if it ends in the event, 0 if censored")
+    add("--no-target", action="store_true", help="for a model that has no y")
+    add("--known", metavar="COLUMN", help="1 in the rows of an earlier release")
+
+
+def add_table_options(
+    command: argparse.ArgumentParser, *, has_model: bool = True
+) -> None:
     add = command.add_argument_group("the table").add_argument
     for option, text in (
         ("--drop", "keep these columns from the model"),
@@ -58,7 +68,8 @@ def add_table_options(command: argparse.ArgumentParser) -> None:
     ):
         add(option, metavar="COLUMN", nargs="+", action="extend", default=[], help=text)
     add("--unit", metavar="COLUMN", help="whose row it is, if people have several")
-    add("--weight", metavar="COLUMN", help="each row's weight in training")
+    if has_model:
+        add("--weight", metavar="COLUMN", help="each row's weight in training")
     add(
         "--no-header",
         action="store_true",

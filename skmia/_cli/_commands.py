@@ -1,16 +1,15 @@
 """The commands that audit. Each reads files."""
 
-import hashlib
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import is_regressor
-
 from .. import _audit
 from .._audit import AuditReport, fill
+from .._function import as_recipe
 from .._outputs import ModelOutputs
 from .._shadow import Settings, Split
+from .._tasks import Classes, SeveralLabels, task_for
 from .._utils.typing import Array, Estimator
 from ..defenses import PrivateBoostingClassifier, PrivateBoostingRegressor
 from ._console import say
@@ -18,7 +17,8 @@ from ._data import Data, check_classes, is_measured, load
 from ._model_files import load_model
 from ._models import make_recipe
 from ._remarks import warn_of_identifiers
-from ._results import DONE, conclude, stop_at
+from ._results import DONE, conclude, sha256, stop_at
+from ._roles import names_its_task
 from ._saved import saved_rows
 from ._training import cluster, make_pool, report_options, training_options
 
@@ -27,21 +27,26 @@ def audit(options: Namespace) -> int:
     recipe, data, y = recipe_and_rows(options)
     settings = _settings(options, recipe, data, data.columns("secret"))
     with cluster(options.scheduler):
-        report = _audit.audit_recipe(recipe, make_pool(data, data.X, y), settings)
+        report = _audit.audit_recipe(
+            recipe, make_pool(data, data.X, y, recipe), settings
+        )
     return conclude(report, options, data)
 
 
 def audit_model(options: Namespace) -> int:
+    if not names_its_task(options):
+        raise ValueError("Pass --target, or --time with --event, or --no-target.")
     model = load_model(options.model, options.trust, whole=options.access == "model")
-    recipe = make_recipe(options.shadow_model) if options.shadow_model else None
     paths = [path for path in (options.train, options.test) if path is not None]
     data, X, y = saved_rows(model, paths, options)
+    recipe = options.shadow_model and make_recipe(
+        options.shadow_model, roles=data.roles
+    )
     warn_of_identifiers(data.X)
-    with open(options.model, "rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    digest = sha256(options.model)
     secrets = _secret_positions(data)
     settings = _settings(options, model, data, secrets, model_file_sha256=digest)
-    split = Split(make_pool(data, X, y), data.source == 0)
+    split = Split(make_pool(data, X, y, model), data.source == 0)
     with cluster(options.scheduler):
         report = _audit.audit_trained(model, split, settings, recipe)
     return conclude(report, options, data)
@@ -75,12 +80,14 @@ def compare(options: Namespace) -> int:
 
 
 def recipe_and_rows(options: Namespace) -> tuple[Estimator, Data, Array]:
-    recipe = make_recipe(options.model, options.checkpoint, options.device)
     data = load([options.data], options).sample(options.max_rows, options.seed)
+    recipe = make_recipe(options.model, options.checkpoint, options.device, data.roles)
     warn_of_identifiers(data.X)
     if options.model == "private":
         recipe = _private(options, data)
-    return recipe, data, data.y if is_regressor(recipe) else check_classes(data)
+    recipe = as_recipe(recipe, data.y)
+    has_classes = task_for(recipe, data.y) in (Classes, SeveralLabels)
+    return recipe, data, check_classes(data) if has_classes else data.y
 
 
 def _private(options: Namespace, data: Data) -> Estimator:
@@ -106,6 +113,7 @@ def _settings(
         attributes=secrets,
         attribute_names=data.columns("secret"),
         rounds=getattr(options, "rounds", 0),
+        known=data.known,
         limits=stop_at(options),
         **training_options(options, recipe),
         **report_options(options, data, **facts),

@@ -9,12 +9,14 @@ import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
 from .._reading import Sheet, as_text, list_some
+from .._tasks import read_survival
+from .._utils.labels import MAX_NUMBERED_CLASSES
 from .._utils.random import stream
 from .._utils.typing import Array
 from ..datasets import fetch_adult, fetch_german_credit
 from ._console import note
 from ._remarks import describe
-from ._roles import Roles
+from ._roles import Roles, as_flags, names_its_task
 from ._tables import join, read_sheets
 
 MIN_RECORDS, MAX_GROUPS = 20, 50
@@ -23,8 +25,6 @@ BUNDLED = {
     "german-credit": lambda: fetch_german_credit().frame,
     "breast-cancer": lambda: load_breast_cancer(as_frame=True).frame,
 }
-
-MAX_NUMBERED_CLASSES = 20
 
 
 @dataclass
@@ -35,10 +35,6 @@ class Data:
     roles: Roles
     # For each row, the position of its file in the list that was read.
     source: Array
-
-    @property
-    def target(self) -> str:
-        return self.roles.target
 
     def columns(self, option: str) -> list[str]:
         return self.roles.named(option)
@@ -51,7 +47,19 @@ class Data:
 
     @property
     def y(self) -> Array:
-        return np.asarray(self.frame[self.target])
+        """One column or several, the events with their times, or none."""
+        labels = self.frame[self.roles.targets]
+        if self.roles.is_survival:
+            event, time = (column for _, column in labels.items())
+            return read_survival(
+                pd.concat([as_flags(event), time.astype(float)], axis=1), "y"
+            )
+        return np.asarray(labels.iloc[:, 0] if labels.shape[1] == 1 else labels)
+
+    @property
+    def known(self) -> Array | None:
+        names = self.columns("known")
+        return as_flags(self.frame[names[0]]).to_numpy(bool) if names else None
 
     @property
     def groups(self) -> pd.DataFrame:
@@ -96,10 +104,11 @@ def load(paths: list[str], options: Namespace) -> Data:
             frame[name] = frame[name].map(as_text, na_action="ignore")
         frame = frame.astype(dict.fromkeys(roles.named("categorical"), "category"))
         return Data(roles.check(frame), roles, np.zeros(len(frame), int))
-    if options.target is None:
+    if not names_its_task(options):
         missing = "" if Path(paths[0]).exists() else f"There is no file {paths[0]!r}. "
         raise ValueError(
-            f"{missing}A file needs --target; {', '.join(BUNDLED)} do not."
+            f"{missing}A file needs --target; {', '.join(BUNDLED)} do not. For other "
+            "tasks, pass --time with --event, or --no-target."
         )
     sheets, roles = read_sheets(paths, options)
     columns = {name: join(sheets, name, name in roles.text) for name in roles.names}
@@ -135,18 +144,25 @@ def is_measured(data: Data) -> bool:
 
 def check_classes(data: Data) -> Array:
     """Return the labels for a classifier, with whole numbers as integers."""
-    y = data.y
+    columns = [_as_classes(c) for _, c in data.frame[data.roles.targets].items()]
+    if len({column.dtype.kind for column in columns}) > 1:
+        columns = [np.array(list(map(as_text, column))) for column in columns]
+    return columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+
+def _as_classes(column: pd.Series) -> Array:
+    y = np.asarray(column)
     counts, is_numeric = pd.Series(y).value_counts(), y.dtype.kind == "f"
     if len(counts) > len(y) / 5 or (
         is_numeric and (y % 1).any() and len(counts) > MAX_NUMBERED_CLASSES
     ):
         raise ValueError(
-            f"The target {data.target!r} has {len(counts):,} different values in "
+            f"The target {column.name!r} has {len(counts):,} different values in "
             f"{len(y):,} rows, so it is no class label. Pick another --target, or pass "
             "a regressor with --model package.module:factory."
         )
     shown = [f"{as_text(label)} ({n:,})" for label, n in counts.items()]
-    note(f"classes of {data.target}: {list_some(shown, 10)}")
+    note(f"classes of {column.name}: {list_some(shown, 10)}")
     if not is_numeric:
         return y
     return np.array(list(map(as_text, y))) if (y % 1).any() else y.astype(np.int64)

@@ -12,9 +12,10 @@ from typing import Any
 
 import joblib
 
-from .._estimators.native import as_estimator
+from .._estimators.native import handed_over
 from .._estimators.probabilities import check_trained
 from .._families import family_of
+from .._families.answering import is_model
 from .._utils.optional import require
 from .._utils.typing import Estimator
 from ..defenses import PrivateBoostingClassifier, PrivateBoostingRegressor
@@ -37,7 +38,7 @@ OPENERS: dict[bytes, Any] = {
 
 
 def load_model(path: Path, trust: bool, *, whole: bool = False) -> Estimator:
-    return with_column_names(as_estimator(read_model(path, trust, whole=whole)))
+    return with_column_names(handed_over(read_model(path, trust, whole=whole)))
 
 
 def written_like(model: Any, source: Path, path: Path) -> bytes:
@@ -93,7 +94,7 @@ def read_model(path: Path, trust: bool, *, whole: bool = False) -> Any:
             f"{path.name} goes on after its first object, as when two are dumped into "
             "one file, and the rest cannot be audited. Save the model alone."
         )
-    if not hasattr(model, "predict"):
+    if isinstance(model, str) or not is_model(handed_over(model)):
         raise ValueError(f"{path.name} holds a {type(model).__name__}, not a model.")
     check_trained(model, "Save it after training.")
     return model

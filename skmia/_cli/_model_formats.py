@@ -1,4 +1,4 @@
-"""Tell a model's file by its first bytes, and read the boosters' own formats.
+"""Tell a model's file by its first bytes, and read ONNX and the boosters' own formats.
 
 These hold trees and numbers but no code, so they need no trust.
 """
@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from .._families import FAMILIES, Family, family_of
+from .._families import FAMILIES, Family, family_of, onnx
 from .._utils.typing import Estimator
 
 UNSUPPORTED = {
-    rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x3a\x42]": "an ONNX model",
     rb"\x89HDF": "an HDF5 file, as Keras writes",
     rb"(?s).*<PMML": "a PMML model",
     rb"RD[XA][23]\n|[XA]\n\x00\x00\x00[\x02\x03]": "an R object",
@@ -28,7 +27,6 @@ UNSUPPORTED = {
     rb"\s*[{\[]\s*[\"{]": "JSON, but no model of XGBoost or CatBoost",
 }
 UNSUPPORTED_SUFFIXES = {
-    ".onnx": "an ONNX model",
     ".rds": "an R object",
     ".rdata": "an R object",
     ".rda": "an R object",
@@ -48,13 +46,15 @@ def load_booster(path: Path) -> Any:
     """Return None if the file may be skops' or a pickle; refuse other formats."""
     with open(path, "rb") as file:
         start = file.read(1000)
+    if path.suffix.lower() == ".onnx" or re.match(onnx.FILE_MARK, start):
+        return onnx.read(path)
     for family in FAMILIES:
         if family.file_mark and re.match(family.file_mark, start):
             return _read(path, family)
     if kind := _unsupported_kind(path, start):
         raise ValueError(
             f"{path.name} is {kind}. skmia reads skops, joblib and pickle files, and "
-            "the model files of XGBoost, LightGBM and CatBoost. For any other model, "
+            "the model files of ONNX, XGBoost, LightGBM and CatBoost. For any other, "
             "write its probabilities beside the training and the test rows, and run "
             "skmia audit-predictions."
         )

@@ -3,16 +3,27 @@
 import importlib
 import os
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neural_network import MLPClassifier
 
+from .._estimators.native import as_estimator, with_last_step
 from .._estimators.preparation import for_trees, for_weights
 from .._families import is_estimator
+from .._families.answering import only_answers
 from .._utils.optional import require
 from .._utils.typing import Estimator
 from ..defenses import PrivateBoostingClassifier
+from ._roles import Roles
+
+SURVIVAL, SEVERAL = (
+    ("forest", "boosting", "cox"),
+    ("forest", "logistic", "boosting", "mlp"),
+)
 
 
 def make_tabpfn(checkpoint: str | None, device: str | None) -> Estimator:
@@ -32,8 +43,15 @@ def make_tabpfn(checkpoint: str | None, device: str | None) -> Estimator:
 
 
 def make_recipe(
-    name: str, checkpoint: str | None = None, device: str | None = None
+    name: str,
+    checkpoint: str | None = None,
+    device: str | None = None,
+    roles: Roles | None = None,
 ) -> Estimator:
+    if ":" not in name and roles is not None and len(roles.targets) != 1:
+        return _for_other_task(name, roles)
+    if name == "cox":
+        raise ValueError("The model cox needs --time and --event.")
     if name == "tabpfn":
         return make_tabpfn(checkpoint, device)
     if checkpoint or device:
@@ -55,17 +73,55 @@ def make_recipe(
     return _from_factory(name)
 
 
+def _for_other_task(name: str, roles: Roles) -> Estimator:
+    names = SURVIVAL if roles.is_survival else SEVERAL if roles.targets else ()
+    if name not in names:
+        offered = f"Use {', '.join(names)}, or" if names else "Name one as"
+        raise ValueError(
+            f"There is no model {name!r} for this task. {offered} "
+            "package.module:factory, such as sklearn.cluster:KMeans."
+        )
+    if not roles.is_survival:
+        recipe = make_recipe(name)
+        # A forest takes several columns itself.
+        return (
+            recipe
+            if name == "forest"
+            else with_last_step(recipe, MultiOutputClassifier(recipe[-1]))
+        )
+    purpose = "A built-in survival model"
+    if name == "cox":
+        linear = require("sksurv.linear_model", "survival", purpose)
+        return for_weights(linear.CoxPHSurvivalAnalysis(alpha=1))
+    ensembles = require("sksurv.ensemble", "survival", purpose)
+    if name == "forest":
+        return for_trees(ensembles.RandomSurvivalForest())
+    return for_trees(ensembles.GradientBoostingSurvivalAnalysis())
+
+
+def find_function(name: str, flag: str) -> Callable[..., Any]:
+    module, _, function = name.rpartition(":")
+    allow_local_imports()
+    try:
+        return getattr(importlib.import_module(module), function)
+    except Exception as error:
+        raise ValueError(
+            f"{flag}: importing {name} failed with {type(error).__name__}: {error}. "
+            "Write it as package.module:function."
+        ) from error
+
+
 def _from_factory(name: str) -> Estimator:
     module, _, factory = name.rpartition(":")
     allow_local_imports()
     try:
-        recipe = getattr(importlib.import_module(module), factory)()
+        recipe = as_estimator(getattr(importlib.import_module(module), factory)())
     except Exception as error:
         raise ValueError(
             f"Calling {name} failed with {type(error).__name__}: {error}. It must be a "
             "function or class that takes no arguments."
         ) from error
-    if not is_estimator(recipe):
+    if not is_estimator(recipe) and not only_answers(recipe):
         raise ValueError(f"{name} gave a {type(recipe).__name__}, not an estimator.")
     return recipe
 

@@ -11,6 +11,7 @@ from ._arguments import (
     add_reference_options,
     add_result_options,
     add_table_options,
+    add_task_options,
     add_training_options,
     count,
     fraction,
@@ -19,6 +20,7 @@ from ._predictions import add_audit_predictions
 from ._protect import protect
 from ._reproduce import add_reproduce
 from ._strip import strip
+from ._synthetic import add_audit_synthetic
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,6 +40,7 @@ def make_parser() -> argparse.ArgumentParser:
     _add_audit(commands)
     _add_audit_model(commands)
     add_audit_predictions(commands)
+    add_audit_synthetic(commands)
     _add_protect(commands)
     _add_strip(commands)
     _add_compare(commands)
@@ -50,6 +53,7 @@ def _add_audit(commands: Any) -> None:
     text = "audit a way of training on a table"
     command = add_command(commands, "audit", text, _commands.audit)
     _add_recipe_and_rows(command)
+    add_task_options(command)
     _add_attacker_options(command)
     add_result_options(command)
 
@@ -58,12 +62,18 @@ def _add_audit_model(commands: Any) -> None:
     text = "audit a saved, trained model"
     command = add_command(commands, "audit-model", text, _commands.audit_model)
     add = command.add_argument
-    add("model", metavar="MODEL", type=Path, help="a skops, joblib or booster's file")
+    add(
+        "model",
+        metavar="MODEL",
+        type=Path,
+        help="a skops, joblib, ONNX or booster's file",
+    )
     add("--train", metavar="FILE", required=True, help="the rows that it trained on")
     add("--test", metavar="FILE", help="rows that it has not seen, if there are any")
-    add("--target", metavar="COLUMN", required=True, help="the column that it predicts")
+    add("--target", metavar="COLUMN", help="the column that it predicts; or a,b,c")
     add("--trust", action="store_true", help="let loading the model run its code")
     add_reference_options(command)
+    add_task_options(command)
     add_table_options(command)
     add_training_options(command)
     _add_attacker_options(command)
@@ -123,12 +133,14 @@ def _add_score(commands: Any) -> None:
 def _add_recipe_and_rows(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("data", metavar="DATA", help="a file, or adult, german-credit or breast-cancer")
-    add("--target", metavar="COLUMN", help="the column to predict; needed for a file")
+    add(
+        "--target", metavar="COLUMN", help="the column to predict; for audit also a,b,c"
+    )
     add(
         "--model",
         metavar="NAME",
         default="forest",
-        help="forest (default), logistic, boosting, mlp, private, tabpfn or "
+        help="forest (default), logistic, boosting, mlp, private, cox, tabpfn or "
         "package.module:factory",
     )
     add("--checkpoint", metavar="FILE", help="TabPFN's weights (default: download v2)")

@@ -1,5 +1,6 @@
 """Turn a report into text, files and an exit status."""
 
+import hashlib
 import tempfile
 from argparse import Namespace
 from collections.abc import Callable
@@ -27,7 +28,7 @@ STATUSES = {"pass": DONE, "fail": FAILED, "inconclusive": INCONCLUSIVE}
 REPORT_FILES = ("outputs.npz", "report.json", "records.csv", "report.html")
 SEARCH_FILES = ("search.csv", "search.png", "model.joblib")
 # The options that name a file which the command reads.
-INPUTS = ("data", "model", "train", "test", "checkpoint")
+INPUTS = ("data", "model", "train", "test", "checkpoint", "synthetic")
 
 
 def check_out(options: Namespace) -> None:
@@ -53,6 +54,11 @@ def check_out(options: Namespace) -> None:
             )
 
 
+def sha256(path: Path | str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _limits(options: Namespace) -> dict[str, Any] | None:
     if (options.limit, options.group_limit, options.tail_limit) == (None,) * 3:
         return None
@@ -75,7 +81,11 @@ def conclude(
     data: Data | None = None,
     write_more: Callable[[Path], None] | None = None,
 ) -> int:
-    shown = None if data is None else data.frame[data.columns("show")].convert_dtypes()
+    shown = None
+    if data is not None:
+        shown = data.frame.loc[
+            report.outputs.records, data.columns("show")
+        ].convert_dtypes()
     check_proof(summary_of(report))
     limits = _limits(options)
     verdict = None if limits is None else report.verdict(**limits)

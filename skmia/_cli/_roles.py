@@ -5,17 +5,47 @@ from itertools import combinations
 
 import pandas as pd
 
-from .._reading import find_column, plain_name
+from .._reading import as_text, find_column, plain_name
 
 _CURLY = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
+PARTS = ("target", "time", "event", "unit", "weight", "known", "proba")
+FLAGS = {
+    "event": "Write 1 where the event happened, and 0 where the record was censored",
+    "known": "Write 1 in the rows of the earlier release, and 0 in the others",
+}
+_TRUTHS = dict.fromkeys(["1", "true", "yes"], True)
+_TRUTHS |= dict.fromkeys(["0", "false", "no"], False)
+
+
+def names_its_task(options: Namespace) -> bool:
+    """Tell that the options say what y is, and refuse those that say it twice."""
+    time, event, none = (
+        getattr(options, n, None) for n in ("time", "event", "no_target")
+    )
+    if bool(time) != bool(event):
+        raise ValueError("--time and --event go together. Pass both.")
+    if (n_ways := sum(map(bool, (options.target, time, none)))) > 1:
+        raise ValueError("Pass one of --target, --time with --event, and --no-target.")
+    return bool(n_ways)
+
+
+def as_flags(column: pd.Series) -> pd.Series:
+    """Return True and False, and NaN for a cell that is neither."""
+    return column.astype(object).map(lambda cell: _TRUTHS.get(as_text(cell).lower()))
 
 
 class Roles:
     def __init__(self, names: list[str], options: Namespace) -> None:
         self.names, self._options = names, options
-        self.target = find_column(options.target or "last", names, "--target")
-        parts = {"target": [self.target]}
-        parts |= {option: self.named(option) for option in ("unit", "weight", "proba")}
+        parts = {option: self.named(option) for option in PARTS}
+        self.is_survival = bool(parts["time"])
+        if not names_its_task(options):
+            parts["target"] = [find_column("last", names, "--target")]
+        self.targets = parts["target"] + parts["event"] + parts["time"]
+        takes_several = ("proba", "target") if hasattr(options, "time") else ("proba",)
+        for option, named in parts.items():
+            if len(named) > 1 and option not in (*takes_several, "unit", "weight"):
+                raise ValueError(f"--{option} takes one column here.")
         for first, second in combinations(parts, 2):
             for name in {*parts[first]} & {*parts[second]}:
                 raise ValueError(f"--{first} and --{second} both name {name!r}.")
@@ -44,17 +74,21 @@ class Roles:
 
     def check(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Return the frame, if each column can play its part."""
-        labels = frame[self.target]
-        _refuse("--target", labels.isna(), "a mark for missing", "Empty that cell")
-        for first, second in alike_spellings(labels):
-            raise ValueError(
-                f"The target {self.target!r} holds both {first!r} and {second!r}. "
-                "Spell each class one way."
-            )
+        for name, labels in frame[self.targets].items():
+            _refuse("--target", labels.isna(), "a mark for missing", "Empty that cell")
+            for first, second in alike_spellings(labels):
+                raise ValueError(
+                    f"The target {name!r} holds both {first!r} and {second!r}. Spell "
+                    "each class one way."
+                )
+        for option, meaning in FLAGS.items():
+            for _, flags in frame[self.named(option)].items():
+                is_flag = as_flags(flags).notna()
+                _refuse(f"--{option}", ~is_flag, "neither 1 nor 0", meaning)
         for _, units in frame[self.named("unit")].items():
             nameless = units.isna() | units.str.strip().isin(["", "-", "."])
             _refuse("--unit", nameless, "no unit", "Say whose row it is, or delete it")
-        for option in ("weight", "proba"):
+        for option in ("weight", "proba", "time"):
             for name, column in frame[self.named(option)].items():
                 numbers = pd.to_numeric(column.astype(object), errors="coerce")
                 problem = "a missing or negative number, or text,"

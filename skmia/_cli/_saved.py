@@ -4,6 +4,7 @@ A model does not say how its table was read. It gets what pandas gives by defaul
 unless it fails on that, or fits its own training rows clearly better in another form.
 """
 
+import re
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
@@ -14,7 +15,11 @@ import numpy as np
 import pandas as pd
 from pandas.io.parsers import TextParser
 
+from .._estimators.matching import as_trained
+from .._families import family_of
+from .._families.base import Training
 from .._reading import Sheet, as_text, find_column, list_some, plain_name, tidy
+from .._tasks import task_of
 from .._utils.labels import has_classes
 from .._utils.tables import take_rows
 from .._utils.typing import Array, Estimator, Table
@@ -65,7 +70,13 @@ def saved_rows(
                 plain[name], typed[name] = text.astype(object), text
         plain[name] = _with_known_marks(plain[name].rename(name), sheets, known)
     data = as_data(typed, roles, sheets)
-    y = _labels_for(model, data.y) if has_classes(model) else data.y
+    if family_of(model).takes_frames(model):
+        model.feature_names_in_ = np.array(roles.features, dtype=object)
+    y = data.y
+    if y.ndim == 2 and y.size:
+        y = _several_for(model, data.frame[roles.targets])
+    elif y.ndim == 1 and has_classes(model):
+        y = _labels_for(model.classes_, y)
     forms = _forms({name: plain[name] for name in roles.features}, typed)
     return data, _best_form(model, forms, y, data.source == 0), y
 
@@ -85,8 +96,9 @@ def _columns_of(
                 f"{len(offered)} beside the target. Use --drop to match them."
             )
         return offered
-    # LightGBM keeps "net income" as "net_income".
-    spelled = {name.replace(" ", "_"): name for name in roles.names}
+    # LightGBM keeps "net income" as "net_income", and ONNX "net-income" too.
+    spelled = {re.sub(r"\W", "_", name): name for name in roles.names}
+    spelled |= {name.replace(" ", "_"): name for name in roles.names}
     names = [name if name in roles.names else spelled.get(name, name) for name in names]
     found = [find_column(name, roles.names, "The model") for name in names]
     if withheld := sorted({*found} - {*offered}):
@@ -220,7 +232,7 @@ def _best_form(
 
 def _fits_better(losses: Array, others: Array, n_errors: float) -> bool:
     gains = others - losses
-    rounding = 1e-6 * (1 + others.mean())
+    rounding = 1e-6 * (1 + abs(others.mean()))
     return bool(gains.mean() > n_errors * gains.std() / len(gains) ** 0.5 + rounding)
 
 
@@ -229,7 +241,11 @@ def _losses(model: Estimator, X: Table, y: Array) -> Array:
         # Shadow models choose their columns anew, and must choose the same ones.
         if not selects_as_in_training(model, X):
             raise ValueError("it selects columns by type, and types these otherwise")
-        if not has_classes(model):
+        if family_of(model).is_adapter:
+            model = as_trained(model, Training(X, y, {}))
+        if not (task := task_of(model, X, y)).is_single:
+            losses = -task.signal()
+        elif not has_classes(model):
             losses = np.abs(np.ravel(model.predict(X)) - y)
         elif hasattr(model, "predict_proba"):
             is_label = np.asarray(model.classes_) == y[:, None]
@@ -241,7 +257,21 @@ def _losses(model: Estimator, X: Table, y: Array) -> Array:
     return losses
 
 
-def _labels_for(model: Estimator, y: Array) -> Array:
+def _several_for(model: Estimator, labels: pd.DataFrame) -> Array:
+    if not has_classes(model):
+        return labels.to_numpy(float)
+    is_listed = np.ndim(model.classes_[0]) == 1
+    listed = model.classes_ if is_listed else [[0, 1]] * len(model.classes_)
+    if len(listed) != labels.shape[1]:
+        raise ValueError(
+            f"The model predicts {len(listed)} columns, and --target names "
+            f"{labels.shape[1]}. Name them all, in the order of training."
+        )
+    columns = (np.asarray(column) for _, column in labels.items())
+    return np.column_stack(list(map(_labels_for, listed, columns)))
+
+
+def _labels_for(known: Any, y: Array) -> Array:
     def as_number(label: Any) -> Any:
         text = plain_name(label).removesuffix(".")
         try:
@@ -249,7 +279,7 @@ def _labels_for(model: Estimator, y: Array) -> Array:
         except ValueError:
             return text
 
-    classes = np.asarray(model.classes_)
+    classes = np.asarray(known)
     loosely = {as_number(label): i for i, label in enumerate(classes)}
     exactly = {as_text(label): i for i, label in enumerate(classes)}  # "01" is not "1"
     codes, labels = pd.factorize(y)

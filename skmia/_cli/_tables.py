@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from .. import _reading
@@ -16,32 +17,45 @@ def read_sheets(
     paths: list[str], options: Namespace, wanted: Collection[str] = ()
 ) -> tuple[list[Sheet], Roles]:
     """Return each file's labelled rows, under the first file's names."""
-    form = not options.no_header, options.sep, options.encoding, options.sheet
-    hints = _reading.Hints(options.target, *form, wanted)
-    sheets = [_reading.read_sheet(Path(path), hints) for path in paths]
+    sheets = [read_file(path, options, wanted) for path in paths]
     roles = Roles(list(sheets[0].cells), options)
     for sheet in sheets:
         own = list(sheet.cells)
         if own != roles.names:
             ordered = [find_column(name, own, sheet.name) for name in roles.names]
             sheet.cells = sheet.cells[ordered].set_axis(roles.names, axis=1)
-        _keep_labelled(sheet, roles.target)
-        chosen = {"point": ".", "comma": ","}.get(options.decimal)
-        sheet.decimal = chosen or _reading.proven_decimal(sheet, roles.text)
-        note("; ".join([f"{sheet.name}: {len(sheet.cells):,} rows", *sheet.notes[:10]]))
+        _keep_labelled(sheet, roles.targets)
+        settle(sheet, options, roles.text)
     return sheets, roles
 
 
-def _keep_labelled(sheet: Sheet, target: str) -> None:
-    labels = sheet.cells[target]
-    if not sheet.is_typed:
-        labels = labels.astype("string[pyarrow]").str.strip()
-        labels = labels.mask(labels.str.lower().isin(_reading.MISSING))
-        # UCI's test files end each label with a full stop.
-        if labels.str.endswith(".").all():
-            labels = labels.str.removesuffix(".")
-            sheet.cells = sheet.cells.assign(**{target: labels})
-    sheet.has_label, dropped = labels.notna().to_numpy(), labels.index[labels.isna()]
+def read_file(path: str, options: Namespace, wanted: Collection[str]) -> Sheet:
+    given = (getattr(options, name, None) for name in ("target", "time", "event"))
+    targets = [name for text in given if text for name in (text, *text.split(","))]
+    form = not options.no_header, options.sep, options.encoding, options.sheet
+    return _reading.read_sheet(Path(path), _reading.Hints(targets, *form, wanted))
+
+
+def settle(sheet: Sheet, options: Namespace, as_text: set[str]) -> None:
+    """Choose its decimal mark, and say what was read."""
+    chosen = {"point": ".", "comma": ","}.get(options.decimal)
+    sheet.decimal = chosen or _reading.proven_decimal(sheet, as_text)
+    note("; ".join([f"{sheet.name}: {len(sheet.cells):,} rows", *sheet.notes[:10]]))
+
+
+def _keep_labelled(sheet: Sheet, targets: list[str]) -> None:
+    sheet.has_label = np.ones(len(sheet.cells), dtype=bool)
+    for target in targets:
+        labels = sheet.cells[target]
+        if not sheet.is_typed:
+            labels = labels.astype("string[pyarrow]").str.strip()
+            labels = labels.mask(labels.str.lower().isin(_reading.MISSING))
+            # UCI's test files end each label with a full stop.
+            if labels.str.endswith(".").all():
+                labels = labels.str.removesuffix(".")
+                sheet.cells = sheet.cells.assign(**{target: labels})
+        sheet.has_label &= labels.notna().to_numpy()
+    dropped = sheet.cells.index[~sheet.has_label]
     sheet.skip(dropped, f"dropped {len(dropped)} rows without a label: {{}}")
     if sheet.cells.empty:
         raise ValueError(f"{sheet.name} has no row with a label. Check --target.")

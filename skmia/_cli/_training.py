@@ -12,6 +12,7 @@ from joblib import parallel_config
 from .._estimators.recipes import parts
 from .._families import family_of
 from .._shadow import Pool
+from .._utils.labels import as_given
 from .._utils.optional import require
 from .._utils.typing import Array, Estimator, Table
 from ..neural import NeuralClassifier
@@ -43,9 +44,9 @@ def report_options(options: Namespace, data: Data, **facts: Any) -> dict[str, An
     }
 
 
-def make_pool(data: Data, X: Table, y: Array) -> Pool:
+def make_pool(data: Data, X: Table, y: Array, model: Estimator = None) -> Pool:
     params = None if data.weights is None else {"sample_weight": data.weights}
-    return Pool.of(X, y, data.units, params)
+    return Pool.of(X, as_given(y), data.units, params, model=model)
 
 
 def choose_n_jobs(n_jobs: int | None, recipe: Estimator) -> int | None:

@@ -33,7 +33,7 @@ def handed_over(model: Any) -> Estimator:
                 f"Of files, only an .onnx one is opened here; got {str(model)!r}. Load "
                 "it yourself, or run skmia audit-model."
             )
-        return onnx.load(Path(model))
+        return as_estimator(onnx.read(Path(model)))
     converted = as_estimator(model)
     return Called(model) if only_answers(converted) else converted
 

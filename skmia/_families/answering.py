@@ -107,8 +107,12 @@ class Called(Answering):
         return answers.reshape(len(answers), -1)
 
 
+def is_model(value: object) -> bool:
+    return any(hasattr(value, name) for name in (*METHODS, "fit_predict", "kneighbors"))
+
+
 def only_answers(model: object) -> bool:
-    has_methods = any(hasattr(model, name) for name in (*METHODS, "get_params"))
+    has_methods = is_model(model) or hasattr(model, "get_params")
     return callable(model) and not has_methods and not isinstance(model, type)
 
 
@@ -158,7 +162,7 @@ class OnlyAnswers(Family):
     """It names no class, so it fits no model itself."""
 
     marks_rows = marks_numbers = hides_steps = True
-    can_be_stripped = False
+    is_adapter = True
 
     def name(self, model: Estimator) -> str:
         return model.name

@@ -123,7 +123,8 @@ class Family:
     expects_by_products = False
     # The attributes that stripping rounds, in units of its raw output.
     weights: ClassVar[tuple[str, ...]] = ()
-    can_be_stripped = True
+    # Whether it is our wrapper of an object that is no estimator.
+    is_adapter = False
     # What it keeps of its training rows, and cannot answer without.
     keeps = ""
     # The attributes in which it writes out its settings.
@@ -218,6 +219,10 @@ class Family:
 
     def is_pretrained(self, model: Any) -> bool:
         """Tell that its weights are public, and no fit changes them."""
+        return False
+
+    def takes_frames(self, model: Estimator) -> bool:
+        """Tell a model that picks the columns that it needs from any, by name."""
         return False
 
     def column_names(self, model: Estimator) -> list[str]:

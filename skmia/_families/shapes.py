@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -84,7 +84,8 @@ class Trees:
         return (self.tree * step + self.number).searchsorted(trees * step + leaves)
 
 
-class LabelColumn(NamedTuple):
+@dataclass(frozen=True)
+class LabelColumn:
     """The relabelling of a wrapper that gives each part one column of y."""
 
     position: int

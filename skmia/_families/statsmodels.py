@@ -39,6 +39,7 @@ class Statsmodel(BaseEstimator):
         columns: dict[str, str],
         weights: str | None = None,
         classifies: bool = False,
+        constant_at: int | None = None,
     ) -> None:
         self.kind = kind
         self.formula = formula
@@ -47,6 +48,7 @@ class Statsmodel(BaseEstimator):
         self.columns = columns
         self.weights = weights
         self.classifies = classifies
+        self.constant_at = constant_at
 
     def fit(self, X: Table, y: Array, sample_weight: Array | None = None) -> Self:
         codes = np.unique(y, return_inverse=True)[1] if self.classifies else y
@@ -58,7 +60,7 @@ class Statsmodel(BaseEstimator):
         kind: Any = self.kind
         # Formulas are evaluated here, where they find np and pd.
         if self.formula is None:
-            model = kind(codes, X, **settings)
+            model = kind(codes, self.as_it_takes(X), **settings)
         else:
             table = as_frame(X).assign(**{TARGET: codes})
             model = kind.from_formula(f"{TARGET} ~ {self.formula}", table, **settings)
@@ -88,8 +90,10 @@ class Statsmodel(BaseEstimator):
             return proba
         return np.c_[proba, 1 - proba] if self.is_flipped_ else np.c_[1 - proba, proba]
 
-    def within_levels(self, X: Table) -> Table:
-        """A category that it never saw is answered as the first that it did."""
+    def as_it_takes(self, X: Table) -> Table:
+        """Add a constant that X lacks, and replace a new category by the first."""
+        if self.constant_at is not None:
+            return np.insert(np.asarray(X, float), self.constant_at, 1, axis=1)
         if self.formula is None:
             return X
         X = as_frame(X).reset_index(drop=True)
@@ -100,14 +104,8 @@ class Statsmodel(BaseEstimator):
     def _answers(self, X: Table) -> Array:
         shifts = self.columns.keys() & {"offset", "exposure"}
         shifted = {key: np.asarray(X[self.columns[key]]) for key in shifts}
-        n_weights, width = len(self.result_.params), np.shape(X)[1]
-        if self.formula is None and n_weights == width + 1:
-            raise ValueError(
-                f"The result has {n_weights} weights, and the rows have {width} "
-                "columns. Pass them as it got them, after sm.add_constant."
-            )
         with warnings.catch_warnings(action="ignore"):
-            answers = self.result_.predict(self.within_levels(X), **shifted)
+            answers = self.result_.predict(self.as_it_takes(X), **shifted)
         if (is_blank := np.isnan(answers := np.asarray(answers, float))).any():
             raise ValueError(
                 f"The result gives no answer for {is_blank.sum():,} rows. statsmodels "
@@ -137,7 +135,7 @@ def _sides(result: Any) -> list[str]:
 
 
 def _per_row(model: Any) -> dict[str, Array]:
-    given = {name: getattr(model, name, None) for name in PER_ROW}
+    given = {name: getattr(model, name, 1) for name in PER_ROW}
     arrays = {k: np.asarray(v) for k, v in given.items() if np.size(v) > 1}
     if "exposure" in arrays:  # it keeps the logarithm
         arrays["exposure"] = np.exp(arrays["exposure"])
@@ -177,10 +175,13 @@ class Results(Family):
 class Adapted(Family):
     library, classes = "skmia", ("Statsmodel",)
     n_queries, needs_labels, revealed = 0, True, ("scores",)
-    can_be_stripped = False
+    is_adapter = True
 
     def name(self, model: Estimator) -> str:
         return f"statsmodels {model.kind.__name__}"
+
+    def takes_frames(self, model: Estimator) -> bool:
+        return model.formula is not None
 
     def labelled(self, model: Estimator, X: Table, y: Any) -> tuple[Table, Any]:
         if not hasattr(model, "result_") or not (sides := _sides(model.result_)):
@@ -213,6 +214,8 @@ class Adapted(Family):
             and (is_binary or np.ndim(result.params) == 2 or is_a(own, "OrderedModel"))
         )
         adapter = clone(model).set_params(classifies=classifies)
+        if model.formula is None and len(result.params) == np.shape(training.X)[1] + 1:
+            adapter.constant_at = own.data.const_idx if own.k_constant else None
         table = as_frame(training.X) if model.formula else pd.DataFrame()
         for key, values in _per_row(own).items():
             if key in WEIGHTS and _equals(values, training.params.get("sample_weight")):
@@ -244,7 +247,7 @@ class Adapted(Family):
         is_linear = is_a(own, "WLS", "GLM", "Logit", "Probit", "Poisson")
         if not is_linear or is_a(own, "GEE"):
             return
-        exog = result._results._transform_predict_exog(model.within_levels(rows.X))[0]
+        exog = result._results._transform_predict_exog(model.as_it_takes(rows.X))[0]
         if model.classifies:
             mean = model.predict_proba(rows.X)[:, 1]
             residuals = rows.indicators(model.classes_[1:])[:, 0] - mean

@@ -192,9 +192,8 @@ def _sums(
             *(weighted("means", y[:, [k]], m, "value") for k, m in enumerate(means.T)),
             weighted("variances", *squares, "gain"),
         ]
-    columns, listed = (
-        (rows.columns, model.classes_) if rows.columns else ([rows], [model.classes_])
-    )
+    columns = rows.columns or (rows,)
+    listed = model.classes_ if rows.columns else [model.classes_]
     values = trees.value.reshape(len(total), len(columns), -1)
     return sums + [
         weighted("shares", own.indicators([label]), values[:, k, at], "value", "gain")

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Collection
 from itertools import chain
 from typing import IO
 
@@ -37,7 +38,7 @@ def read_delimited(file: IO[bytes], hints: Hints) -> Sheet:
     if hint := re.match(r'"?sep=(.)"?[^\S\n]*(?=\n)', text):  # Excel's own
         separator, text = separator or hint[1], text[hint.end() :]
     top = [line.strip(" ") for line in text[:1_000_000].split("\n")[:500]]
-    separator = separator or _find_separator(top, hints.target)
+    separator = separator or _find_separator(top, hints.targets)
     cells, widths = _split(text, separator, _agreement(top, separator)[1])
     notes.append(f"separated by {_NAMES.get(separator, repr(separator))}")
     sheet = Sheet(cells, notes, usual_decimal=None if separator == ";" else ".")
@@ -75,13 +76,14 @@ def _agreement(lines: list[str], separator: str) -> tuple[float, int]:
     return count / len(widths), width
 
 
-def _find_separator(lines: list[str], target: str) -> str:
+def _find_separator(lines: list[str], targets: Collection[str]) -> str:
     """Take the one that gives the most lines the same number of cells."""
     found = {separator: _agreement(lines, separator) for separator in _NAMES}
     shares = {s: share for s, (share, width) in found.items() if width > 1}
     # Spaces are in many values, so they win only if the target's name needs them.
     names = {s: map(plain_name, chain(*_rows(lines[:5], s))) for s in shares}
-    if len(shares) > 1 and [s for s in shares if plain_name(target) in names[s]] != [
+    wanted = set(map(plain_name, targets))
+    if len(shares) > 1 and [s for s in shares if wanted.intersection(names[s])] != [
         " "
     ]:
         shares.pop(" ", None)

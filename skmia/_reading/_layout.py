@@ -110,8 +110,8 @@ def _find_start(rows: list[Row], hints: Hints) -> int:
     """Return the position of the header, or of the first record if there is none."""
     usual, width = mode(map(_n_filled, rows)), mode(map(len, rows))
     wide = [i for i, row in enumerate(rows) if _n_filled(row) > max(1, usual / 2)]
-    target = plain_name(hints.target)
-    named = (i for i in wide if target in map(plain_name, rows[i]))
+    targets = set(map(plain_name, hints.targets))
+    named = (i for i in wide if targets.intersection(map(plain_name, rows[i])))
     if hints.has_header and (start := next(named, None)) is not None:
         # Of two rows with merged cells, the upper one repeats its groups' names.
         is_upper = len({*rows[start]} - {""}) < _n_filled(rows[start])

@@ -20,7 +20,8 @@ class Unreadable(ValueError):
 
 @dataclass(frozen=True)
 class Hints:
-    target: str
+    # Names that the header has, if there is one.
+    targets: Collection[str]
     has_header: bool
     separator: str | None
     encoding: str | None

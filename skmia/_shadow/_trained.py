@@ -87,7 +87,7 @@ def runs_around(
         "references": describe(recipe),
         "data_fingerprint": split.fingerprint,
     }
-    if not family_of(model).can_be_stripped:
+    if family_of(model).is_adapter:
         facts["can_be_stripped"] = False
     step = stripped_step(model)
     if step is not None and (step or settings.access == "model"):

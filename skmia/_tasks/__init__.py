@@ -4,7 +4,7 @@ from ._base import Task
 from ._choice import is_survival, needs_labels, read_rows, task_for, task_of
 from ._several import SeveralLabels, SeveralNumbers
 from ._single import Classes, Numbers
-from ._survival import OWN_TIME, RiskScores, Survival
+from ._survival import OWN_TIME, RiskScores, Survival, read_survival
 from ._synthetic import COLUMN, RARE_VALUE, Generated, Generator, doubt_table
 from ._unlabelled import Unlabelled, can_answer
 
@@ -27,6 +27,7 @@ __all__ = [
     "is_survival",
     "needs_labels",
     "read_rows",
+    "read_survival",
     "task_for",
     "task_of",
 ]

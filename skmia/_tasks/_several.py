@@ -70,7 +70,7 @@ class SeveralLabels(_Several):
         ]
 
     def _log_probabilities(self, X: Table) -> list[Array]:
-        """Libraries give a matrix for each column, or one of each one's second class."""
+        """Models give a matrix for each column, or one of all the second classes."""
         if not hasattr(self.model, "predict_proba"):
             return [log_expit(np.c_[-own, own]) for own in _margins(self.model, X).T]
         proba = self.model.predict_proba(X)

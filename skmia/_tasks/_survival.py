@@ -57,7 +57,7 @@ class Survival(RiskScores):
     def extras(self) -> Answers:
         last, X = last_step(self.model), input_of_last_step(self.model, self.X)
         events, times = events_and_times(self.y)
-        curves = family_of(last).curves
+        curves: Any = family_of(last).curves
         if (first := curves(last, take_rows(X, np.arange(2)))) is None:
             return {}
         grid = first[0]

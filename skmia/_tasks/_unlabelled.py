@@ -57,7 +57,7 @@ class Unlabelled(Task):
         return -np.log(values + NO_DISTANCE * (self._measured[name].mean() or 1))
 
     def _measure(self, X: Table) -> Answers:
-        """Return a score if there is one, and then distances; the most telling first."""
+        """Return any score, and then distances. The first is the signal."""
         model, X = last_step(self.model), input_of_last_step(self.model, X)
         found = {}
         for method in METHODS[:2]:

@@ -41,7 +41,7 @@ def no_labels(n_rows: int) -> Array:
     return np.empty((n_rows, 0))
 
 
-def as_given(y: Array) -> Array | None:
+def as_given(y: Array) -> Any:
     """Return y as an estimator, or a user's function, expects it."""
     return None if y.shape[1:] == (0,) else y
 

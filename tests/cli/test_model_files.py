@@ -102,7 +102,6 @@ def test_a_model_alone_is_taken_however_it_is_packed(skmia, rows, compress):
 def test_other_formats_are_named_with_the_way_out(skmia, rows, tmp_path):
     X = rows[0][["Age"]]
     model = boosters.catboost(iterations=2).fit(X, rows[1])
-    model.save_model("exported", format="onnx")
     model.save_model("markup", format="pmml")
     boosters.xgboost(n_estimators=2).fit(X, rows[1]).get_booster().dump_model("dump")
     pd.Series(np.arange(3)).to_json("settings.json")
@@ -110,7 +109,6 @@ def test_other_formats_are_named_with_the_way_out(skmia, rows, tmp_path):
     with zipfile.ZipFile("net.pt", "w") as archive:
         archive.writestr("net/data.pkl", "")
     for name, kind in {
-        "exported": "an ONNX model",
         "markup": "a PMML model",
         "dump": "a booster's dump",
         "settings.json": "JSON, but no model",

@@ -1,11 +1,13 @@
 """ONNX graphs, which onnxruntime runs. A graph keeps no recipe."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..._utils.optional import require
 from ..._utils.tables import as_frame, n_columns
@@ -16,6 +18,7 @@ from ..shapes import View
 from .contents import Ensemble, attributes_of, open_graph
 
 PURPOSE = "An ONNX model"
+FILE_MARK = rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x3a\x42]"
 
 
 class OnnxModel(Answering):
@@ -87,13 +90,16 @@ class OnnxModel(Answering):
             }
         table = as_frame(X)
         # Converters replace what is not a letter or a digit in a column's name.
-        table = table.set_axis(
-            table.columns.astype(str).str.replace(r"\W", "_", regex=True), axis=1
-        ).join(table.loc[:, table.columns.astype(str).str.contains(r"\W")])
+        spelled = {
+            re.sub(r"\W", "_", str(name)): column for name, column in table.items()
+        }
+        table = pd.DataFrame(
+            spelled | {str(name): column for name, column in table.items()}
+        )
         if lacking := [value.name for value in self.inputs if value.name not in table]:
             raise ValueError(
-                f"The ONNX model takes the columns {lacking}, which the rows lack. Pass "
-                "a DataFrame with its inputs' names."
+                f"The ONNX model takes the columns {lacking}, which the rows lack. "
+                "Pass a DataFrame with its inputs' names."
             )
         return {value.name: _cast(table[value.name], value) for value in self.inputs}
 
@@ -133,30 +139,22 @@ def _cast(cells: Any, value: Any) -> Array:
     return array.reshape(len(array), 1) if array.ndim < len(_shape(value)) else array
 
 
-def load(path: Path) -> OnnxModel:
-    return OnnxModel(Graphs().read_file(path))
+def read(path: Path) -> Any:
+    if not path.is_file():
+        raise ValueError(f"There is no file {str(path)!r}.")
+    library = require("onnx", "onnx", PURPOSE)
+    problem = f"{path.name} is no whole ONNX model"
+    try:
+        model = library.load(path, format="protobuf")
+    except Exception as error:
+        raise ValueError(f"{problem} ({error}). Export it again.") from error
+    if not model.graph.input or not model.graph.output:
+        raise ValueError(f"{problem}: it has no graph. Export it again.")
+    return model
 
 
 class Graphs(Family):
     library, classes = "onnx", ("ModelProto",)
-    file_mark = rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x3a\x42]"
-
-    def read_file(self, path: Path) -> Any:
-        if not path.is_file():
-            raise ValueError(f"There is no file {str(path)!r}.")
-        library = require("onnx", "onnx", PURPOSE)
-        try:
-            return self.load(library, path)
-        except Exception as error:
-            raise ValueError(
-                f"{path.name} is no whole ONNX model ({error})."
-            ) from error
-
-    def load(self, library: Any, path: Path) -> Any:
-        model = library.load(path, format="protobuf")
-        if not model.graph.input or not model.graph.output:
-            raise ValueError("it has no graph")
-        return model
 
     def as_estimator(self, model: Any) -> Estimator:
         return OnnxModel(model)
@@ -167,7 +165,7 @@ class Sessions(Family):
 
     def as_estimator(self, model: Any) -> Estimator:
         if model._model_path:
-            return load(Path(model._model_path))
+            return OnnxModel(read(Path(model._model_path)))
         library = require("onnx", "onnx", PURPOSE)
         return OnnxModel(library.load_from_string(model._model_bytes))
 

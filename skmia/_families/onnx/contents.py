@@ -85,10 +85,12 @@ class Ensemble:
             position[ids[own]] = np.arange(len(own))
             value = np.full((len(own), outputs.max() + 1), np.nan)
             value[position[leaf[valued]], outputs[valued]] = weight[valued]
+            left, right = (
+                np.where(is_leaf[own], -1, position[s[own]]) for s in (true, false)
+            )
+            cuts = threshold[own].astype("f4")
             tree = Trees(
-                *(np.where(is_leaf[own], -1, position[s[own]]) for s in (true, false)),
-                *(feature[own], threshold[own].astype("f4"), value),
-                cuts_at_values=is_strict,
+                left, right, feature[own], cuts, value, cuts_at_values=is_strict
             )
             yield replace(
                 tree, route=partial(_route, tree, np.asarray(blanks)[own] > 0)

@@ -1,6 +1,6 @@
 """Generated rows: a generator is a recipe, and its table is its only answer."""
 
-from ._columns import doubt_table
+from ._doubts import doubt_table
 from ._generator import Generator
 from ._task import COLUMN, RARE_VALUE, Generated
 

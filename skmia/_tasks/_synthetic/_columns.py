@@ -7,18 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..._utils.caveats import Caveats, too_low
 from ..._utils.random import stream
 from ..._utils.tables import as_frame, with_columns
 from ..._utils.typing import Array, Table
 
 N_BINS, MAX_SLOTS = 10, 24
-# With fewer values than this share of the rows, a column holds categories, not names.
-FEW_VALUES = 0.05
-# So many synthetic cells outside all that is real are another spelling, not noise.
-MOSTLY = 0.5
-# A file of single precision has lost the digits beyond this.
-DIGITS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +34,10 @@ class Column:
     @cached_property
     def values(self) -> Array:
         """Number the distinct values, of which a gap is one."""
-        cells = self.cells
-        if (np.nan_to_num(self.real) % 1).any():
-            fraction, exponent = np.frexp(cells)
-            cells = np.ldexp(np.rint(fraction.astype("f4") * DIGITS), exponent)
+        # Fractions may have gone through single precision.
+        has_fractions = (np.nan_to_num(self.real) % 1).any()
+        with np.errstate(over="ignore"):
+            cells = self.cells.astype("f4") if has_fractions else self.cells
         return pd.factorize(cells, use_na_sentinel=False)[0]
 
     @cached_property
@@ -56,10 +49,8 @@ class Column:
 
     @cached_property
     def bins(self) -> Array:
-        if not self.is_ordered or self.values[: self.n_real].max() < N_BINS:
-            is_noisy = self.is_ordered and self.values.max() >= 2 * N_BINS
-            if not is_noisy:
-                return self.values
+        if not self.is_ordered or self.values.max() < N_BINS:
+            return self.values
         bins = (N_BINS * self.ranks).astype(int)
         return np.where(np.isnan(self.cells), N_BINS, bins)
 
@@ -69,11 +60,12 @@ class Column:
             is_gap = np.isnan(self.cells)
             return np.c_[2 * self.ranks, is_gap][:, : 1 + is_gap[: self.n_real].any()]
         n_values = self.values[: self.n_real].max() + 1
-        places = np.eye(n_values + 1, n_values) if n_values <= MAX_SLOTS else None
-        if places is None:
-            places = (
-                stream(0).choice([-1, 1], (n_values + 1, MAX_SLOTS)) / MAX_SLOTS**0.5
-            )
+        # The last place is for all values that no candidate has.
+        if n_values <= MAX_SLOTS:
+            places = np.eye(n_values + 1, n_values)
+        else:
+            signs = stream(0).choice([-1, 1], (n_values + 1, MAX_SLOTS))
+            places = signs / np.sqrt(MAX_SLOTS)
         return places[self.values.clip(max=n_values)] / np.sqrt(2)
 
 
@@ -150,49 +142,3 @@ def _spelled(column: pd.Series) -> Array:
 
     codes, values = pd.factorize(column.astype(object))
     return np.array([*map(spell, values), None], object)[codes]
-
-
-def doubt_table(X: Table, table: Table) -> Caveats:
-    """Find what would blind the attack, or name the rows past it."""
-    caveats: Caveats = ()
-    for column in read_columns(X, table):
-        real, made = (cells[~np.isnan(cells)] for cells in (column.real, column.made))
-        if not len(made):
-            continue
-        if column.is_ordered:
-            low, high = np.quantile(made, [0.05, 0.95])
-            share_within = np.mean((real >= low) & (real <= high))
-            is_outside = (
-                np.mean((made < real.min()) | (made > real.max())) > 1 - FEW_VALUES
-            )
-            is_strange = is_outside or (
-                low < high
-                and share_within < FEW_VALUES
-                and np.ptp(real) > 0
-                and len(np.unique(real)) > N_BINS
-            )
-        else:
-            is_coarse = len(np.unique(real)) < FEW_VALUES * len(real)
-            is_strange = is_coarse and np.isin(made, real).mean() < MOSTLY
-        if is_strange:
-            caveats += too_low(
-                f"The synthetic column {column.name} is unlike the real one, as if it "
-                "were scaled or coded. The attack cannot match those, so the figure "
-                "may be too low. Write both alike."
-            )
-    return caveats + _doubt_index(X, table)
-
-
-def _doubt_index(X: Table, table: Table) -> Caveats:
-    if not isinstance(X, pd.DataFrame) or not isinstance(table, pd.DataFrame):
-        return ()
-    is_counting = np.array_equal(
-        np.sort(table.index.unique()), range(table.index.nunique())
-    )
-    if is_counting or table.index.isin(X.index).mean() < 1 - FEW_VALUES:
-        return ()
-    return too_low(
-        "The synthetic table's index holds the labels of the rows that it was made "
-        "from, which names them. The attack does not use it, so the figure may be too "
-        "low. End with reset_index(drop=True)."
-    )

@@ -1,5 +1,6 @@
 """What a synthetic table says about each candidate."""
 
+import math
 from functools import cached_property
 from itertools import combinations
 
@@ -97,7 +98,8 @@ class Generated(Task):
         """A member's combinations of bins are more common in the table than usual."""
         columns, n = self._columns, len(self.y)
         share = len(columns[0].made) / n
-        by_column, extras = np.zeros((len(columns), n)), {}
+        by_column = np.zeros((len(columns), n))
+        extras: Answers = {}
         for size in (1, 2, 3):
             ratios, leads = np.zeros((2, n))
             for chosen in _some_combinations(len(columns), size):
@@ -151,17 +153,10 @@ def _nearness(column: Column) -> Array:
 
 
 def _some_combinations(n_columns: int, size: int) -> list[tuple[int, ...]]:
-    if size == 1 or n_columns**size <= 6 * MAX_COMBINATIONS * size:
-        every = list(combinations(range(n_columns), size))
-        return (
-            every
-            if size == 1
-            else [
-                every[at] for at in stream(0).permutation(len(every))[:MAX_COMBINATIONS]
-            ]
-        )
+    if size == 1 or math.comb(n_columns, size) <= MAX_COMBINATIONS:
+        return list(combinations(range(n_columns), size))
     rng = stream(0)
-    return [
-        tuple(rng.choice(n_columns, size, replace=False))
-        for _ in range(MAX_COMBINATIONS)
-    ]
+    drawn = (
+        rng.choice(n_columns, size, replace=False) for _ in range(MAX_COMBINATIONS)
+    )
+    return sorted({tuple(np.sort(chosen).tolist()) for chosen in drawn})
