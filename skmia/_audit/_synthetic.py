@@ -105,8 +105,7 @@ def audit_synthetic(
     settings = Settings.among(locals(), limits=as_limits(max_tpr))
     if with_columns(X) is None:
         raise ValueError(f"X must be a table of rows and columns; got {type(X)}.")
-    recipe = Generator(generate or mix_near_rows)
-    split = Split.of((X, None), (X_test, None), units, model=recipe)
+    split = Split.of((X, None), (X_test, None), units, model=Generator(mix_near_rows))
     return audit_generator(generate, split, synthetic, settings)
 
 

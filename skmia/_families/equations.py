@@ -30,7 +30,7 @@ class Candidates:
     # Without labels, the weighted mean of their y.
     mean: float
     # With several columns of y, the same for each alone.
-    columns: tuple[Self, ...] = ()
+    columns: tuple["Candidates", ...] = ()
 
     @classmethod
     def of(
@@ -56,7 +56,7 @@ class Candidates:
     def share(self) -> float:
         return self.counts.sum() / len(self.y)
 
-    def seen_through(self, view: View) -> Self:
+    def seen_through(self, view: View) -> "Candidates":
         """Change the labels as a wrapper does. The mean of new numbers is unknown."""
         if view.relabel is None:
             return self

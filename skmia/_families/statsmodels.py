@@ -234,7 +234,9 @@ class Adapted(Family):
                 f"{name} was fitted with {min(lost)}, which no column of these rows "
                 'holds, nor params["sample_weight"].'
             )
-        if is_a(getattr(model.result_, "_results", None), "RegularizedResults"):
+        if is_a(
+            getattr(model.result_, "_results", model.result_), "RegularizedResults"
+        ):
             ask_for_recipe(f"{name} does not tell its penalty.")
         return confirmed(model, training, name)
 

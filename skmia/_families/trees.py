@@ -192,7 +192,7 @@ def _sums(
             *(weighted("means", y[:, [k]], m, "value") for k, m in enumerate(means.T)),
             weighted("variances", *squares, "gain"),
         ]
-    columns = rows.columns or (rows,)
+    columns: tuple[Candidates, ...] = rows.columns or (rows,)
     listed = model.classes_ if rows.columns else [model.classes_]
     values = trees.value.reshape(len(total), len(columns), -1)
     return sums + [

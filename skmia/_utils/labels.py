@@ -1,5 +1,7 @@
 """Match class labels of any type to probability columns."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike

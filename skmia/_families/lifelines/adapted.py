@@ -40,6 +40,7 @@ class Lifelines(BaseEstimator):
     def fit(self, X: Table, y: Array, sample_weight: Array | None = None) -> Self:
         fitter, options = self.kind(**self.settings), dict(self.options)
         events, times = events_and_times(y)
+        rows: tuple[Any, Any]
         if _is_one_curve(fitter):
             rows, options["weights"] = (times, events), sample_weight
         else:
