@@ -25,6 +25,8 @@ NEEDS = {
     "defend": "opacus",
     "uncertainty": "torch",
     "scale": "distributed",
+    "tasks": "sksurv",
+    "objects": "skl2onnx",
 }
 # By the name whose docstring holds the example.
 EXAMPLE_NEEDS = {

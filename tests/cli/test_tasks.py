@@ -92,9 +92,8 @@ def test_saved_models_of_other_tasks(skmia, rows):
         (KMeans(60).fit(features), "--no-target"),
     ):
         joblib.dump(model, "model.joblib")
-        result = skmia(
-            f"audit-model model.joblib --trust {SIDES} {task} --probes none --limit 0.15"
-        )
+        line = f"audit-model model.joblib --trust {SIDES} {task}"
+        result = skmia(f"{line} --probes none --limit 0.15")
         assert result.status == 1, result.err + result.out
 
 

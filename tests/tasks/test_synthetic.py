@@ -25,7 +25,7 @@ def population(n, seed):
             "smokes": rng.random(n) < 0.3,
         }
     )
-    return table.mask((rng.random(table.shape) < [0.02, 0.05, 0.05, 0]))
+    return table.mask(rng.random(table.shape) < [0.02, 0.05, 0.05, 0])
 
 
 X = population(1100, 0)
