@@ -25,6 +25,8 @@ MAX_ROUNDS, PATIENCE, PROGRESS = 30, 2, 3e-3
 # A larger system gets one round, as further ones lose more digits than they gain.
 BUDGET, MAX_EXACT = 1e11, 2e10
 N_DRAWS, BLOCK = 200, 1000
+# With this share of terms that are not 0, dense products are the faster.
+DENSE_SHARE, MAX_DENSE_CELLS = 0.05, 5_000_000
 
 # From the stand-ins' means and variances to the posterior's means, and the share of
 # each variance that is left.
@@ -168,6 +170,8 @@ def _gram(rows: Any) -> Array:
     if not sparse.issparse(rows):
         return linalg.blas.dsyrk(1, rows.T, trans=1, lower=1)
     rows = sparse.csr_array(rows)
+    if rows.shape[0] * rows.shape[1] <= min(rows.nnz / DENSE_SHARE, MAX_DENSE_CELLS):
+        return _gram(rows.toarray())
     gram = np.zeros((rows.shape[0],) * 2, order="F")
     for start in range(0, len(gram), BLOCK):
         block = rows[start : start + BLOCK]

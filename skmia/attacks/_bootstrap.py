@@ -54,10 +54,7 @@ def draw_resamples(shape: tuple[int, ...], paired: bool, seed: Seed) -> Resample
         rng, size = stream(seed), 2 if paired else 1
         records = _draw_counts(shape[0], rng)
         models = _draw_counts(shape[1] // size, rng).repeat(size, 1)
-        return Resamples(
-            np.asfortranarray(np.vstack([records, np.ones_like(records), records])),
-            np.asfortranarray(np.vstack([np.ones_like(models), models, models])),
-        )
+        return Resamples(_stacked(records, 1, records), _stacked(1, models, models))
 
     is_worth_keeping = isinstance(seed, int) and shape[0] <= MAX_RECORDS_KEPT
     return (
@@ -69,9 +66,20 @@ def draw_resamples(shape: tuple[int, ...], paired: bool, seed: Seed) -> Resample
 
 def _draw_counts(n: int, rng: np.random.Generator) -> Array:
     counts = np.empty((N_DRAWS, n), dtype=np.float32)
-    for row in counts:
-        row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
+    for draws in blocks(N_DRAWS, 8 * n):
+        rows = counts[draws]
+        picks = rng.integers(n, size=rows.shape)
+        picks += n * np.arange(len(rows))[:, None]  # each draw has bins of its own
+        rows[:] = np.bincount(picks.ravel(), minlength=rows.size).reshape(rows.shape)
     return counts
+
+
+def _stacked(*counts: Any) -> Array:
+    """Join the three uses of the draws, with each record's or model's contiguous."""
+    whole = np.empty((N_RESAMPLES, counts[-1].shape[1]), np.float32, order="F")
+    for use, part in enumerate(counts):
+        whole[use * N_DRAWS : (use + 1) * N_DRAWS] = part
+    return whole
 
 
 def theory_rates(

@@ -133,11 +133,12 @@ class LiRAAttack(BaseAttack):
             var_in = var_out = self._shared_variance(block)
         else:
             var_in, var_out = (self._variance(s.scatter, s.dof) for s in (inside, out))
-        return 0.5 * (
-            (block.values - out.mean) ** 2 / var_out
-            - (block.values - inside.mean) ** 2 / var_in
-            + np.log(var_out / var_in)
-        )
+        ratio = (block.values - out.mean) ** 2 / var_out
+        ratio -= (block.values - inside.mean) ** 2 / var_in
+        if var_in is not var_out:
+            ratio += np.log(var_out / var_in)
+        ratio *= 0.5
+        return ratio
 
     def _shared_variance(self, block: Block) -> Array:
         inside, out = block.inside, block.outside

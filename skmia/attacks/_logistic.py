@@ -14,7 +14,9 @@ from .._utils.blocks import blocks
 from .._utils.typing import Array
 
 TOLERANCE = 1e-5
-MAX_STEPS, MAX_HALVINGS = 100, 21
+MAX_STEPS = 100
+# The shares of a step that are tried, in turn.
+LENGTHS = 0.5 ** np.arange(21)
 # Armijo's rule: the share of the promised decrease that a step must deliver.
 SUFFICIENT_DECREASE = 2.0**-11
 
@@ -41,14 +43,16 @@ class _Fit:
         self.terms, self.is_member = terms, is_member
         self.single = np.ones((len(terms), terms.shape[1] + 1), np.float32, order="F")
         self.single[:, :-1] = terms
-        self._move_to(np.zeros(terms.shape[1] + 1), np.zeros(len(terms)))
+        logits = np.zeros(len(terms))
+        self._move_to(np.zeros(terms.shape[1] + 1), logits, self._misfit(logits))
 
     def converge(self, scales: Array) -> None:
-        precision, units = np.r_[scales**-2.0, 0], np.r_[scales, 1]
+        precision, units = np.append(scales**-2.0, 0), np.append(scales, 1)
+        rescale, prior = np.outer(units, units), np.diag(precision)
         limit = TOLERANCE * len(self.terms)
         for _ in range(MAX_STEPS):
             gradient = self.gradient + precision * self.weights
-            hessian = (self.hessian + np.diag(precision)) * np.outer(units, units)
+            hessian = (self.hessian + prior) * rescale
             hessian[-1, -1] += 1e-12  # for sides that are told apart perfectly
             step = units * np.linalg.solve(hessian, -units * gradient)
             promised = -gradient @ step
@@ -60,29 +64,31 @@ class _Fit:
     def evidence(self, scales: Array) -> float:
         curvature = self.hessian[:-1, :-1] * np.outer(scales, scales)
         volume = np.linalg.slogdet(curvature + np.eye(len(scales)))[1] / 2
-        return -self._loss(self.weights, self.logits, np.r_[scales**-2.0, 0]) - volume
+        return -(self.misfit + scales**-2.0 @ self.weights[:-1] ** 2 / 2) - volume
 
     def _take(self, step: Array, promised: float, precision: Array) -> None:
         change = self.terms @ step[:-1] + step[-1]
-        before = self._loss(self.weights, self.logits, precision)
-        for length in 0.5 ** np.arange(MAX_HALVINGS):
+        before = self.misfit + precision @ self.weights**2 / 2
+        for length in LENGTHS:
             weights, logits = (
                 self.weights + length * step,
                 self.logits + length * change,
             )
-            decrease = before - self._loss(weights, logits, precision)
+            misfit = self._misfit(logits)
+            decrease = before - (misfit + precision @ weights**2 / 2)
             if decrease >= length * SUFFICIENT_DECREASE * promised - 1e-14 * before:
                 break
-        self._move_to(weights, logits)
+        self._move_to(weights, logits, misfit)
 
-    def _loss(self, weights: Array, logits: Array, precision: Array) -> float:
+    def _misfit(self, logits: Array) -> float:
         misfit = np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0)
-        return misfit.sum() - logits @ self.is_member + precision @ weights**2 / 2
+        return misfit.sum() - logits @ self.is_member
 
-    def _move_to(self, weights: Array, logits: Array) -> None:
-        self.weights, self.logits, proba = weights, logits, expit(logits)
+    def _move_to(self, weights: Array, logits: Array, misfit: float) -> None:
+        self.weights, self.logits, self.misfit = weights, logits, misfit
+        proba = expit(logits)
         residuals = proba - self.is_member
-        self.gradient = np.r_[residuals @ self.terms, residuals.sum()]
+        self.gradient = np.append(residuals @ self.terms, residuals.sum())
         roots = np.sqrt(proba * (1 - proba)).astype(np.float32)
         self.hessian = np.zeros((len(weights), len(weights)))
         for rows in blocks(len(logits), len(weights)):
