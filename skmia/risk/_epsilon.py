@@ -91,7 +91,12 @@ def epsilon_lower_bound(
     tie_order = stream(0, n).random(n)
     trials = _trials(is_member[np.lexsort((tie_order, scores))], p)
     level = (1 - confidence) / len(trials)
-    return max(_largest_rejected(*trial, n, delta, level) for trial in trials)
+    best = 0.0
+    for trial in trials:
+        # Most trials do not reject the best bound so far, and need no search.
+        if _excess(best, *trial, n, delta, level) < 0:
+            best = max(best, _largest_rejected(*trial, n, delta, level))
+    return best
 
 
 def _trials(ascending: Array, p: float) -> list[tuple[int, int, float]]:
@@ -110,13 +115,26 @@ def _trials(ascending: Array, p: float) -> list[tuple[int, int, float]]:
 def _largest_rejected(
     n_right: int, n_guesses: int, chance: float, n: int, delta: float, level: float
 ) -> float:
-    def excess(epsilon: float) -> float:
-        accuracy = expit(epsilon + logit(chance))
-        p_value = stats.binom.sf(n_right - 1, n_guesses, accuracy)
-        if delta and n_right:
-            fewer = np.arange(1, n_right + 1)
-            near = np.cumsum(stats.binom.pmf(n_right - fewer, n_guesses, accuracy))
-            p_value += 2 * n * delta * (near / fewer).max()
-        return float(p_value - level)
+    given = (n_right, n_guesses, chance, n, delta, level)
+    if _excess(0, *given) >= 0:
+        return 0.0
+    return float(brentq(_excess, 0, MAX_EPSILON, given))
 
-    return 0.0 if excess(0) >= 0 else float(brentq(excess, 0, MAX_EPSILON))
+
+def _excess(
+    epsilon: float,
+    n_right: int,
+    n_guesses: int,
+    chance: float,
+    n: int,
+    delta: float,
+    level: float,
+) -> float:
+    """Return the p-value of the claim `epsilon`, less the level."""
+    accuracy = expit(epsilon + logit(chance))
+    p_value = stats.binom.sf(n_right - 1, n_guesses, accuracy)
+    if delta and n_right:
+        fewer = np.arange(1, n_right + 1)
+        near = np.cumsum(stats.binom.pmf(n_right - fewer, n_guesses, accuracy))
+        p_value += 2 * n * delta * (near / fewer).max()
+    return float(p_value - level)
