@@ -1,10 +1,23 @@
+import gc
 import os
 
+import joblib
 import pytest
+from sklearn import get_config
 from sklearn.datasets import make_classification
 
+from skmia._shadow import _split
 from skmia.datasets import fetch_adult, fetch_german_credit
 from skmia.datasets._download import data_folder
+
+
+def pytest_configure():
+    # By default, the collector spends its time on the libraries' millions of objects.
+    gc.set_threshold(10_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def _load(fetch, *files):
@@ -23,6 +36,22 @@ def adult():
 @pytest.fixture(scope="session")
 def credit():
     return _load(fetch_german_credit, "german.data")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def each_split_is_tried_once():
+    """Many audits share a split, and a seeded booster tries to tell its sides apart."""
+    predict, known = _split.cross_val_predict, {}
+
+    def remembered(*arguments, **options):
+        key = joblib.hash((arguments, options, get_config()))
+        if key not in known:
+            known[key] = predict(*arguments, **options)
+        return known[key].copy()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_split, "cross_val_predict", remembered)
+        yield
 
 
 @pytest.fixture
