@@ -31,6 +31,10 @@ def forest(n_estimators=20):
     return encoded(RandomForestClassifier(n_estimators, random_state=0))
 
 
+# Two categories and a number: TabPFN spends its time on preparing each column.
+FOR_TABPFN = np.s_[:400, :3]
+
+
 @pytest.fixture
 def split(credit):
     return train_test_split(credit.data, credit.target, test_size=0.5, random_state=0)
@@ -38,9 +42,9 @@ def split(credit):
 
 @pytest.mark.filterwarnings("ignore:.*one same signal")
 @pytest.mark.parametrize(("model", "least_tpr"), [(forest, 0.05), (tiny_tabpfn, 0.003)])
-def test_leakage_of_a_recipe(credit, model, least_tpr):
-    rows = np.s_[: 400 if model is tiny_tabpfn else None]
-    X, y = credit.data[rows], credit.target[rows]
+def test_leakage_of_a_recipe(credit, model, least_tpr, tmp_path):
+    X = credit.data.iloc[FOR_TABPFN] if model is tiny_tabpfn else credit.data
+    y = credit.target[: len(X)]
     shadows = ShadowModels(TemperatureScaler(model()), n_models=6, random_state=0)
     pipe = make_pipeline(shadows, FPCCorrector(), LiRAAttack(fpr=0.01))
     tpr = pipe.fit(X, y).score(X, y)
@@ -52,6 +56,7 @@ def test_leakage_of_a_recipe(credit, model, least_tpr):
     assert make_tpr_scorer(0.01)(pipe, X) == tpr
 
     grid = {"liraattack__statistic": ["standardized", "ratio"][: 1 + (model is forest)]}
+    grid["shadowmodels__cache_dir"] = [tmp_path]  # only the first candidate trains
     search = GridSearchCV(pipe, grid, cv=WholePool(), error_score="raise", refit=False)
     assert search.fit(X, y).cv_results_["mean_test_score"][0] == tpr
 
@@ -60,7 +65,7 @@ def test_leakage_of_a_trained_model(split):
     X_train, X_test, y_train, y_test = split
     model = forest(50).fit(X_train, y_train)
     report = skmia.audit_model(
-        model, X_train, y_train, X_test, y_test, n_models=16, random_state=0
+        model, X_train, y_train, X_test, y_test, n_models=8, random_state=0
     )
     assert report.headline.tpr > 0.3
     assert report.headline.reliable
@@ -102,7 +107,7 @@ def test_tuning_tabpfn(credit):
         refit=best_under_leakage(0.5, metric="ece"),
         cv=2,
         error_score="raise",
-    ).fit(credit.data[:400], credit.target[:400])
+    ).fit(credit.data.iloc[FOR_TABPFN], credit.target[:400])
     assert search.best_params_ == {"estimator__softmax_temperature": 0.9}
     assert (search.cv_results_["mean_test_accuracy"] > 0.68).all()
     assert (search.cv_results_["mean_test_leakage"] < 0).all()

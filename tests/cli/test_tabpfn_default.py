@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from skmia import ModelOutputs
+from skmia._reproduce._data import DATA_SETS
 from skmia._reproduce._spread import FRACTIONS
 
 torch = pytest.importorskip("torch")
@@ -40,10 +41,11 @@ def weights(tmp_path, monkeypatch):
     return tmp_path / name
 
 
-def test_audit_answers_as_with_the_cached_file_named(skmia, weights):
+def test_audit_answers_as_with_the_cached_file_named(skmia, weights, credit):
     line = "audit german-credit --model tabpfn --device cpu --max-rows 100 --no-cache"
+    unused = ["--drop", *credit.data.columns[5:]]
     for out, more in {"default": [], "named": ["--checkpoint", weights]}.items():
-        run = skmia(line, "--out", out, *more)
+        run = skmia(line, "--out", out, *more, *unused)
         assert "100 records, 6 shadow models" in run.out, run.err
     default, named = (
         ModelOutputs.load(f"{o}/outputs.npz") for o in ("default", "named")
@@ -52,7 +54,10 @@ def test_audit_answers_as_with_the_cached_file_named(skmia, weights):
     assert_array_equal(default.proba, named.proba)
 
 
-def test_the_papers_experiment_runs_on_them(skmia, weights):
+def test_the_papers_experiment_runs_on_them(skmia, weights, credit, monkeypatch):
+    # It takes 96 fits, and TabPFN spends its time on preparing each column.
+    narrow = credit.data.iloc[:, :3], credit.target
+    monkeypatch.setitem(DATA_SETS, "german-credit", lambda return_X_y: narrow)
     run = skmia("reproduce german-credit --paper --n-models 16 --n-rows 200 --n-jobs 1")
     assert run.status == 0, run.err
     assert "tabpfn on 200 rows of german-credit, by the authors' protocol" in run.out

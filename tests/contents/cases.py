@@ -5,6 +5,7 @@ A case gives a recipe, its rows and `simple(model, X, y)`, a score for each row.
 
 import importlib
 import re
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -45,6 +46,12 @@ class Case(NamedTuple):
 
 def people(n, seed=0, n_numbers=4):
     """Fine numbers, a nearly unique code, and notes of which half have a rare word."""
+    X, y = _people(n, seed, n_numbers)
+    return X.copy(), y.copy()
+
+
+@cache
+def _people(n, seed, n_numbers):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.normal(size=(n, n_numbers)))
     X.columns = [*NUMBERS, *(f"x{i}" for i in range(4, n_numbers))]

@@ -46,6 +46,11 @@ from tests.recipes import FIXTURES
 pytestmark = pytest.mark.filterwarnings("ignore")
 OPTIONS = {"access": "model", "n_models": 6, "probes": (), "random_state": 0}
 AS_RECIPES = ("one_hot", "min_hash", "quantiles", "bin_edges", "list_of_rows")
+# These name enough members with fewer trees than benchmarks/contents.py grows.
+FEWER_TREES = {
+    "large_leaves": {"n_estimators": 25},
+    "selecting_forest": {"selectfrommodel__estimator__n_estimators": 10},
+}
 
 
 def halves(X, y):
@@ -71,7 +76,7 @@ def numbers():
 def test_a_file_that_names_its_members_never_passes(name):
     pytest.importorskip(NEEDS.get(name, "sklearn"))
     recipe, X, y, simple, words = CASES[name](1200)
-    model = fitted(recipe, X, y)
+    model = fitted(recipe.set_params(**FEWER_TREES.get(name, {})), X, y)
     is_member = np.arange(len(y)) < len(y) // 2
     least = simple and 0.9 * tpr(is_member, simple(model, X, y))
     reports = [audited(model, X, y)] if len(y) > 1000 else []

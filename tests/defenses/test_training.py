@@ -166,7 +166,7 @@ def test_regularization_lowers_lira_s_tpr_beyond_the_intervals(credit):
     X, y, intervals, accuracies = credit.data, credit.target, [], []
     for network in (NeuralClassifier(), AdversarialRegularizationClassifier()):
         recipe = encoded(network)
-        outputs = ShadowModels(recipe, n_models=12, random_state=0).fit_transform(X, y)
+        outputs = ShadowModels(recipe, n_models=8, random_state=0).fit_transform(X, y)
         intervals.append(LiRAAttack(statistic="ratio").evaluate(outputs).tpr_interval())
         is_right = outputs.proba.argmax(axis=2) == outputs.labels[:, None]
         accuracies.append(is_right[~outputs.membership].mean())

@@ -177,7 +177,7 @@ def uncached(folder):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
-def test_a_killed_run_without_a_seed_resumes(tmp_path, name):
+def test_a_killed_run_without_a_seed_resumes(tmp_path, name, monkeypatch, capsys):
     process, deadline = start(tmp_path, "killed.npy"), time.monotonic() + 120
     while len(list(tmp_path.rglob("*.npz"))) < 5 and time.monotonic() < deadline:
         time.sleep(0.01)
@@ -185,7 +185,9 @@ def test_a_killed_run_without_a_seed_resumes(tmp_path, name):
     process.communicate()
     n_stored = len(list(tmp_path.rglob("*.npz")))
     assert 5 <= n_stored < 30
-    n_fits = start(tmp_path, "resumed.npy").communicate()[0].count(b"fit")
+    monkeypatch.setattr(sys, "argv", ["", tmp_path / "cache", tmp_path / "resumed.npy"])
+    exec(SCRIPT, {"__name__": "__main__"})  # this is another process, too
+    n_fits = capsys.readouterr().out.count("fit")
     assert n_fits == 30 - n_stored + 1  # the one that checks the script's own class
     assert_array_equal(np.load(tmp_path / "resumed.npy"), uncached(tmp_path))
 

@@ -324,7 +324,8 @@ def test_other_kinds_of_kept_values(kind):
     split = table[:300], y[:300], table[300:], y[300:]
     report = skmia.audit_model(clone(recipe).fit(*split[:2]), *split, **FEW)
     assert report.headline.tpr > least
-    assert not any(code in str(report) for code in TABLE["code"])
+    text = str(report)
+    assert not any(code in text for code in TABLE["code"])
 
 
 def test_labels_alone_show_where_a_quantile_map_bends():

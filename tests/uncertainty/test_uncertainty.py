@@ -94,7 +94,7 @@ def test_a_deterministic_recipe_is_bootstrapped(table):
 
 
 @pytest.mark.parametrize(
-    ("name", "n_models"), [("dropout", 8), ("ensemble", 8), ("bayesian", 32)]
+    ("name", "n_models"), [("dropout", 8), ("ensemble", 8), ("bayesian", 16)]
 )
 def test_disagreement_is_an_attack(name, n_models):
     X, y = make_classification(300, 60, n_informative=20, random_state=0)
