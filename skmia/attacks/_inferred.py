@@ -11,6 +11,7 @@ import numpy as np
 from scipy import stats
 
 from .._utils.caveats import Caveats, joined
+from .._utils.sharing import once
 from .._utils.typing import Array, Seed
 from .._utils.validation import check_fraction
 from .._utils.warnings import announce, unannounced
@@ -113,7 +114,11 @@ class InferredResult(AttackResult):
     def _by_test_rows(self, fpr: float, confidence: float) -> tuple[float, float]:
         if self.is_member.all() or not self.is_member.any() or not 0 < fpr < 1:
             return 0.0, 1.0
-        return rank_interval(self.scores, self.is_member, fpr, confidence)
+        return once(
+            ("rank interval", fpr, confidence),
+            [self.scores, self.is_member],
+            lambda: rank_interval(self.scores, self.is_member, fpr, confidence),
+        )
 
     def _is_refuted(self, fpr: float) -> bool:
         others = self.scores[~self.is_member]

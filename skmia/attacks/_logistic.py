@@ -91,6 +91,7 @@ class _Fit:
         self.gradient = np.append(residuals @ self.terms, residuals.sum())
         roots = np.sqrt(proba * (1 - proba)).astype(np.float32)
         self.hessian = np.zeros((len(weights), len(weights)))
-        for rows in blocks(len(logits), len(weights)):
+        # BLAS does its own blocking, and is faster on four times the usual rows.
+        for rows in blocks(len(logits), len(weights) // 4):
             weighted = self.single[rows] * roots[rows, None]
             self.hessian += weighted.T @ weighted
