@@ -8,7 +8,9 @@ TORCH := torch==2.13.0
 demo: .venv/.core
 	$(BIN)/skmia audit breast-cancer
 
+# Tests start many interpreters, which need not each compile the package.
 test: lint
+	$(BIN)/python -m compileall -q skmia
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/.dev

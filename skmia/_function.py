@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,17 +17,18 @@ from ._estimators.delegation import copy_input_attributes
 from ._estimators.matching import as_trained
 from ._estimators.native import as_estimator, handed_over
 from ._estimators.probabilities import check_trained, predict_probabilities
-from ._families.answering import METHODS, is_model, only_answers
+from ._estimators.recipes import seeded_clone
+from ._families.answering import METHODS, Answering, Called, is_model, only_answers
 from ._families.base import Training, is_a
 from ._utils.labels import (
     class_labels,
     classes_of_columns,
     has_classes,
-    is_measured,
+    has_fractions,
     no_labels,
     to_columns,
 )
-from ._utils.random import resolve_seed
+from ._utils.random import resolve_seed, stream
 from ._utils.tables import n_rows, take_rows
 from ._utils.typing import Array, Estimator, Seed, Table
 
@@ -168,7 +170,10 @@ class Script(BaseEstimator):
     """A training function as the recipe of any task, whatever model it returns."""
 
     def __init__(
-        self, train: Callable[..., Any], regresses: bool, random_state: Seed = None
+        self,
+        train: Callable[..., Any],
+        regresses: bool | None,
+        random_state: Seed = None,
     ) -> None:
         self.train = train
         self.regresses = regresses
@@ -217,20 +222,56 @@ def as_recipe(recipe: Any, y: Any, like: Estimator = None) -> Estimator:
         )
     if like is not None:
         return Script(recipe, not has_classes(like))
-    return Script(recipe, y is not None and is_measured(np.asarray(y)))
+    # Whole numbers may be classes or counts, which only a trained model can tell.
+    labels = np.asarray(y)
+    is_unclear = labels.dtype.kind in "iuf" and not has_fractions(labels)
+    return Script(recipe, None if is_unclear else has_fractions(labels))
+
+
+def answering_alike(recipe: Estimator, model: Estimator, X: Table) -> Estimator:
+    """Without y, references must give the same answer as a function or a graph."""
+    if is_script(recipe) or not isinstance(model, Answering):
+        return recipe
+    own, fitted = model.ask(X), seeded_clone(recipe, stream(0)).fit(X)
+    gaps = {}
+    for name in ("score_samples", "decision_function", "transform", "predict_proba"):
+        if (
+            hasattr(fitted, name)
+            and (theirs := Called(getattr(fitted, name)).ask(X)).shape == own.shape
+        ):
+            gaps[name] = abs(np.abs(theirs).mean() - np.abs(own).mean())
+    method = min(gaps, key=gaps.__getitem__, default="score_samples")
+    return (
+        recipe
+        if method == "score_samples"
+        else Script(partial(_method_of, recipe, method), False)
+    )
+
+
+def _method_of(
+    recipe: Estimator, name: str, X: Table, y: None, random_state: int
+) -> Any:
+    return getattr(seeded_clone(recipe, stream(random_state)).fit(X), name)
 
 
 def _run(script: Any, X: Table, y: Any, params: dict[str, Any]) -> Any:
-    if not callable(train := script.train):
+    seed = resolve_seed(script.random_state)
+    return call_seeded(script.train, "train", {"X": X, "y": y}, seed, params)
+
+
+def call_seeded(
+    function: Any, name: str, rows: dict[str, Any], seed: int, params: dict[str, Any]
+) -> Any:
+    """Call a user's function, which may take its seed by name or by position."""
+    needed = ", ".join([*rows, "random_state", *params])
+    if not callable(function):
         raise ValueError(
-            "train must be a function train(X, y, random_state); got a "
-            f"{type(train).__name__}. An estimator needs no wrapping."
+            f"{name} must be a function {name}({needed}); got a "
+            f"{type(function).__name__}."
+            + (" An estimator needs no wrapping." if "y" in rows else "")
         )
-    signature, seed = inspect.signature(train), resolve_seed(script.random_state)
-    calls: list[tuple[tuple[Any, ...], dict[str, Any]]] = [
-        ((X, y), {"random_state": seed} | params),
-        ((X, y, seed), params),
-    ]
+    signature, given = inspect.signature(function), list(rows.values())
+    calls = [(given, {"random_state": seed} | params), ([*given, seed], params)]
     if "random_state" not in signature.parameters:
         calls.reverse()
     for arguments, options in calls:
@@ -238,9 +279,8 @@ def _run(script: Any, X: Table, y: Any, params: dict[str, Any]) -> Any:
             signature.bind(*arguments, **options)
         except TypeError:
             continue
-        return train(*arguments, **options)
-    needed = ", ".join(["X", "y", "random_state", *params])
-    raise ValueError(f"train must take ({needed}), but it takes {signature}.")
+        return function(*arguments, **options)
+    raise ValueError(f"{name} must take ({needed}), but it takes {signature}.")
 
 
 def _classes_of(model: Any, X: Table, y: Array) -> Array:

@@ -17,7 +17,16 @@ from .._utils.validation import check_option
 from ..attacks._rates import Rate
 from ..signals import Neighbours, RobustnessRadius, TreeSplits
 from ..signals._file import FileScan
-from ..signals._questions import ASKED, BEND, KERNEL, LABEL, MARGIN, SWAP, Questions
+from ..signals._questions import (
+    ASKED,
+    BEND,
+    BLANK,
+    KERNEL,
+    LABEL,
+    MARGIN,
+    SWAP,
+    Questions,
+)
 from ._words import per_thousand, percent, printable
 
 ACCESSES = ("probabilities", "labels", "model")
@@ -33,6 +42,7 @@ NOT_CLEARED = (
 FAULTS = {
     SWAP: "The answers change when a made-up value replaces a record's own in {}",
     BEND: "The answers bend or jump exactly at a record's own value in {}",
+    BLANK: "The answers stay the same when a record's own value in {} is left blank",
     LABEL: "The answers bend exactly at a record's own label",
     KERNEL: "The answers hold a kernel's bump on the record",
     MARGIN: "The answers lie exactly on the margin",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._outputs import ModelOutputs
+from .._tasks import Survival
 from .._utils.typing import Array
 from ..attacks import AttackResult
 from ..attacks._inferred import measured_on
@@ -128,7 +129,7 @@ def advise(
         )
     if any(cause.cause == "a rare class" for cause in causes):
         advice.append("Add records of the rare class, or merge it with another.")
-    if "curves" in provenance.get("answers_seen", ""):
+    if provenance.get("answers_seen") == Survival.seen:
         advice.insert(0, OF_CURVES)
     step, can_strip = (
         provenance.get("stripped_step"),

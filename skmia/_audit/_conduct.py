@@ -14,7 +14,7 @@ from .._estimators.probabilities import check_trained
 from .._estimators.recipes import parts
 from .._families import family_of
 from .._families.base import Training
-from .._function import as_recipe
+from .._function import answering_alike, as_recipe
 from .._inventory import replica
 from .._outputs import with_groups, with_provenance, with_records
 from .._shadow import (
@@ -31,7 +31,7 @@ from .._utils.typing import Estimator
 from .._utils.warnings import announce
 from ..risk._attributes import guess_rates
 from ..risk._secrets import Secret
-from ._attacker import choose_probes, choose_signal, sees_labels_only
+from ._attacker import Attacker, choose_probes, choose_signal, sees_labels_only
 from ._figures import check_attacks
 from ._known import without_known
 from ._looking import Inspector
@@ -78,6 +78,8 @@ def audit_trained(
     model = family_of(model).made_by(model, list(parts(recipe)))
     model = as_trained(model, Training(own.X, own.y, own.params))
     recipe = None if recipe is None else as_recipe(recipe, own.y, like=model)
+    if recipe is not None and not own.y.size:
+        recipe = answering_alike(recipe, model, own.X)
     chosen = with_attacker(settings, model, split.pool)
     # What the file holds is listed last, from a model that no question has changed.
     asked = replica(model) if settings.access == "model" else model
@@ -167,7 +169,7 @@ def write_call(
     """Write the call that repeats a run, with dots for the user's own objects."""
     options: dict[str, Any] = {"n_models": settings.n_models, "fpr": settings.fpr}
     # Neither a table nor a model that is known by its answers has such options.
-    if can_ask := can_ask and not start.startswith("audit_synthetic"):
+    if can_ask := can_ask and not Attacker.of(run.outputs).holds_table:
         options["access"] = settings.access
     if settings.limits is not None:
         options["max_tpr"] = settings.limits["max_tpr"]

@@ -10,9 +10,6 @@ from .._function import is_script
 from .._inventory import replica
 from .._outputs import rests_on_references, with_caveats, with_provenance
 from .._shadow import (
-    N_EQUATIONS,
-    N_UNSOLVED,
-    N_WITHIN_REACH,
     Fitted,
     Job,
     Run,
@@ -27,38 +24,19 @@ from .._shadow import (
 )
 from .._solver import is_linear, reveals_sums
 from .._tasks import Generated
-from .._utils.caveats import Caveats, too_low
+from .._utils.caveats import too_low
 from .._utils.typing import Answers, Array, Estimator
 from ._attacker import Attacker, sees_labels_only
 from ._tables import in_words_of_tables
-from ._words import percent
+from ._unsolved import doubt_answers
 
 UNREAD_ROWS = (
     "The model's file holds numbers for each training row that this audit cannot "
     "read, such as out-of-bag answers or a cache, so the figure may be too low. Delete "
     "them before the release."
 )
-SMALL_SUMS = (
-    "The answers reveal weights that are exact sums over a few dozen candidates each, "
-    "as those of rare categories are. Trying all their subsets is beyond this audit, "
-    "but could name {} of the members, so the figure may be too low. Merge rare "
-    "categories, or round the answers."
-)
-WIDE = (
-    "Labels reveal a linear model's weights up to their scale, and it has {:,} of them "
-    "for {:,} candidates. This audit does not solve those, so the figure may be too "
-    'low. Audit with access="probabilities" for the most that this finds.'
-)
-UNSOLVED = (
-    "The answers reveal about {:,} of the model's numbers, for {:,} candidates. This "
-    "audit has no equations for those, so the figure may be too low. Make the model "
-    "smaller, or train it on more rows."
-)
-# The share of the members from which small sums are a reason for doubt, and the number
-# of weights for each candidate.
-NOTICEABLE, MANY_WEIGHTS = 0.01, 0.1
 # Raise it when the solver changes, so that no cache answers with the old evidence.
-SOLVER_VERSION = 2
+SOLVER_VERSION = 3
 Value = TypeVar("Value")
 
 
@@ -115,16 +93,7 @@ class Inspector:
             return run
         solving = partial(Solving.of_answers, job, sees_scores=sees_scores)
         found = self._solved(run, job, solving, target)
-        n_weights, n_people = int(found[N_EQUATIONS]), job.pool.n_units
-        share = int(found[N_WITHIN_REACH]) / (len(job.pool) / 2)
-        caveats: Caveats = ()
-        if sees_scores and share > NOTICEABLE:
-            caveats = too_low(SMALL_SUMS.format(percent(min(1, share))))
-        if not sees_scores and n_weights > MANY_WEIGHTS * n_people:
-            caveats = too_low(WIDE.format(n_weights, n_people))
-        n_unsolved = 0 if is_single else int(found[N_UNSOLVED])
-        if n_unsolved > MANY_WEIGHTS * n_people:
-            caveats = too_low(UNSOLVED.format(n_unsolved, n_people))
+        caveats = doubt_answers(found, job.pool, sees_scores=sees_scores)
         return replace(
             run, outputs=with_evidence(with_caveats(run.outputs, caveats), found)
         )

@@ -5,9 +5,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._estimators.native import handed_over
+from .._estimators.native import as_estimator, handed_over
 from .._function import as_recipe
 from .._shadow import Pool, Settings, Split
+from .._tasks import is_survival
 from .._utils.typing import Estimator, FilePath, Probe, Seed, Signal, Table
 from ._conduct import as_limits, audit_recipe, audit_trained
 from ._report import AuditReport
@@ -247,5 +248,8 @@ def audit_model(
     """
     settings = Settings.among(locals(), limits=as_limits(max_tpr))
     model = handed_over(model)
-    split = Split.of((X_train, y_train), (X_test, y_test), units, params, model=model)
+    # A function does not say that it gives risks, but its recipe may.
+    recipe = as_estimator(shadow_estimator)
+    reader = recipe if is_survival(recipe) and not is_survival(model) else model
+    split = Split.of((X_train, y_train), (X_test, y_test), units, params, model=reader)
     return audit_trained(model, split, settings, shadow_estimator)

@@ -1,14 +1,13 @@
 """The audit of a generator, or of one synthetic table that it made."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._shadow import Pool, Settings, Split
-from .._tasks import Generator, doubt_table
+from .._shadow import Settings, Split
+from .._tasks import Generator, doubt_table, find_together
 from .._utils.caveats import Caveats, too_low
 from .._utils.random import stream
 from .._utils.tables import n_rows, take_rows, with_columns
@@ -22,6 +21,7 @@ from ._tables import NO_GENERATOR
 Generate = Callable[[Table, int], Table]
 # From this many times the rows that the generator gives, a table is unlike its own.
 MORE_ROWS = 1.5
+MIN_ROWS = 20
 
 
 def audit_synthetic(
@@ -113,12 +113,14 @@ def audit_generator(
     generate: Generate | None, split: Split, synthetic: Table, settings: Settings
 ) -> AuditReport:
     _check_parts(generate, split, synthetic)
+    if split.is_member.sum() < MIN_ROWS:
+        raise ValueError(f"An audit needs at least {MIN_ROWS} real rows.")
     members = np.flatnonzero(split.is_member)
     X, caveats = take_rows(split.pool.X, members), too_low(NO_GENERATOR)
     of_table = () if synthetic is None else doubt_table(X, synthetic)
+    recipe = Generator(mix_near_rows)
     if generate is not None:
-        caveats = _try_out(generate, split.pool, members, synthetic)
-    recipe = Generator(generate or mix_near_rows)
+        recipe, caveats = _try_out(generate, X, synthetic)
     settings = replace(
         settings, access="probabilities", probes="auto", caveats=of_table + caveats
     )
@@ -143,38 +145,23 @@ def _check_parts(generate: Generate | None, split: Split, synthetic: Table) -> N
             "A table without its generator can only be compared with real rows that it "
             "was not made from. Pass those as X_test (--test), or pass the generator."
         )
-    if generate is None:
-        return
-    try:
-        inspect.signature(generate).bind(None, 0)
-    except TypeError:
-        raise ValueError(
-            "generate must be a function generate(X, random_state) that returns a "
-            f"table; got a {type(generate).__name__}"
-            + (
-                f" that takes {inspect.signature(generate)}."
-                if callable(generate)
-                else "."
-            )
-        ) from None
 
 
 def _try_out(
-    generate: Generate, pool: Pool, members: np.ndarray, synthetic: Table
-) -> Caveats:
-    """One table tells of bad input, before the long run."""
-    rows = np.sort(stream(0).permutation(members)[: max(2, len(members) // 2)])
-    X = take_rows(pool.X, rows)
-    table = generate(X, 0)
-    caveats = doubt_table(X, table)
-    most = n_rows(table) * len(members) / len(rows)
+    generate: Generate, X: Table, synthetic: Table
+) -> tuple[Generator, Caveats]:
+    """One table tells of bad input before the long run, and where to look."""
+    is_member = stream(0).permutation(n_rows(X)) < n_rows(X) / 2
+    own = take_rows(X, np.flatnonzero(is_member))
+    table = Generator(generate, random_state=0).fit(own).table_
+    caveats, most = doubt_table(own, table), n_rows(table) / is_member.mean()
     if synthetic is not None and n_rows(synthetic) > MORE_ROWS * most:
         caveats += too_low(
             f"The table has {n_rows(synthetic):,} rows, and the generator would give "
             f"at most {most:,.0f}. More rows tell more, so the figure may be too low. "
             "Let generate make as many for each real row."
         )
-    return caveats
+    return Generator(generate, find_together(X, table, is_member)), caveats
 
 
 def mix_near_rows(X: Table, random_state: int) -> Table:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 from .._outputs import GIVE_THE_RECIPE, ModelOutputs, judged_models, replaced
-from .._tasks import COLUMN, RARE_VALUE
+from .._tasks import COLUMN, RARE_VALUE, TOGETHER
 from .._utils.caveats import Caveat
 from .._utils.typing import Array
 from ._words import percent, printable
@@ -21,6 +21,7 @@ MAX_NAMED, MAX_MODELS = 3, 16
 # A column is named if it is this far ahead for members, in standard errors; and by so
 # many of the members, or of its deviations.
 MIN_ERRORS, MIN_LEAD, MIN_SEPARATION = 4, 0.005, 0.1
+MIN_TOGETHER = 0.3
 
 
 def in_words_of_tables(outputs: ModelOutputs) -> ModelOutputs:
@@ -38,10 +39,10 @@ def in_words_of_tables(outputs: ModelOutputs) -> ModelOutputs:
 
 
 def name_columns(outputs: ModelOutputs) -> list[str]:
-    """Return a sentence on rare values that come back, and one on combinations."""
+    """Return a sentence on rare values that come back, and others on combinations."""
     models = judged_models(outputs)
     is_member = models.membership[:, :MAX_MODELS]
-    rare, counted = {}, {}
+    rare, counted, together = {}, {}, {}
     for name in models.extras.keys() & outputs.extras.keys():
         values = models.extras[name][:, :MAX_MODELS]
         usual = outputs.extras[name].mean(axis=1, keepdims=True)
@@ -52,11 +53,18 @@ def name_columns(outputs: ModelOutputs) -> list[str]:
                 rare[name.removeprefix(RARE_VALUE)] = rates
         elif name.startswith(COLUMN) and separation > MIN_SEPARATION:
             counted[name.removeprefix(COLUMN)] = separation
+        elif name.startswith(TOGETHER) and separation > MIN_TOGETHER:
+            together[name.removeprefix(TOGETHER)] = separation
     sentences = [
         f"Column {name} gives people away: a rare value of their own comes back for "
         f"{percent(rare[name][0])} of members and {percent(rare[name][1])} of others."
         for name in sorted(rare, key=lambda n: (rare[n][1] - rare[n][0], n))[:MAX_NAMED]
     ]
+    for names in sorted(together):
+        if not any(
+            name in names for name in rare if rare[name][0] > 10 * rare[name][1]
+        ):
+            sentences.append(f"Members' values of {names} come back together.")
     if named := sorted(counted, key=lambda name: (-counted[name], name))[:MAX_NAMED]:
         sentences.append(
             "Members' combinations of values come back too often, most of all those "

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import _audit
 from .._audit import AuditReport, fill
-from .._function import as_recipe
+from .._function import as_recipe, is_script
 from .._outputs import ModelOutputs
 from .._shadow import Settings, Split
 from .._tasks import Classes, SeveralLabels, task_for
@@ -87,6 +87,7 @@ def recipe_and_rows(options: Namespace) -> tuple[Estimator, Data, Array]:
         recipe = _private(options, data)
     recipe = as_recipe(recipe, data.y)
     has_classes = task_for(recipe, data.y) in (Classes, SeveralLabels)
+    has_classes &= not (is_script(recipe) and is_measured(data))
     return recipe, data, check_classes(data) if has_classes else data.y
 
 

@@ -117,7 +117,10 @@ def load(paths: list[str], options: Namespace) -> Data:
 
 
 def as_data(columns: dict[str, pd.Series], roles: Roles, sheets: list[Sheet]) -> Data:
-    frame = pd.DataFrame({n: in_days(c) for n, c in columns.items()}, copy=False)
+    frame = pd.DataFrame(
+        columns if roles.keeps_dates else {n: in_days(c) for n, c in columns.items()},
+        copy=False,
+    )
     frame.index = np.flatnonzero(np.concatenate([sheet.has_label for sheet in sheets]))
     _check_enough(len(frame), "The table has")
     source = np.repeat(np.arange(len(sheets)), [len(sheet.cells) for sheet in sheets])

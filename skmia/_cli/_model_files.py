@@ -94,9 +94,9 @@ def read_model(path: Path, trust: bool, *, whole: bool = False) -> Any:
             f"{path.name} goes on after its first object, as when two are dumped into "
             "one file, and the rest cannot be audited. Save the model alone."
         )
-    if isinstance(model, str) or not is_model(handed_over(model)):
+    if isinstance(model, str) or not is_model(estimator := handed_over(model)):
         raise ValueError(f"{path.name} holds a {type(model).__name__}, not a model.")
-    check_trained(model, "Save it after training.")
+    check_trained(estimator, "Save it after training.")
     return model
 
 

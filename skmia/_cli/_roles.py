@@ -38,6 +38,8 @@ class Roles:
     def __init__(self, names: list[str], options: Namespace) -> None:
         self.names, self._options = names, options
         parts = {option: self.named(option) for option in PARTS}
+        # Models get days, and generators dates.
+        self.keeps_dates = hasattr(options, "generator")
         self.is_survival = bool(parts["time"])
         if not names_its_task(options):
             parts["target"] = [find_column("last", names, "--target")]

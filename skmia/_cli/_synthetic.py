@@ -16,7 +16,7 @@ from ._arguments import (
     add_training_options,
     count,
 )
-from ._data import Data, in_days, load
+from ._data import Data, load
 from ._models import find_function
 from ._results import conclude, sha256, stop_at
 from ._tables import join, read_file, settle
@@ -72,7 +72,7 @@ def _read_table(options: Namespace, data: Data) -> pd.DataFrame:
     names = {find_column(name, own, sheet.name): name for name in real}
     as_text = {n for n in own if n not in names or real[names[n]].dtype == "category"}
     settle(sheet, options, as_text)
-    table = pd.DataFrame({n: in_days(join([sheet], n, n in as_text)) for n in own})
+    table = pd.DataFrame({n: join([sheet], n, n in as_text) for n in own})
     for name in {*sheet.index_names} - {*names}:
         # pandas and R number the rows as they write them, which names nobody.
         if (pd.to_numeric(table[name].astype(object), "coerce").diff()[1:] == 1).all():

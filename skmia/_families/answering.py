@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
+from sklearn.base import is_regressor
 from sklearn.utils.metaestimators import available_if
 
 from .._utils.blocks import blocks
-from .._utils.labels import classes_of_columns, is_measured
+from .._utils.labels import MAX_NUMBERED_CLASSES, classes_of_columns, has_fractions
 from .._utils.tables import as_frame, n_rows, take_rows, with_columns
 from .._utils.typing import Array, Estimator, Table
 from .base import Family, Match, Training, ask_for_recipe
@@ -38,6 +39,8 @@ class Answering:
     form = NUMBERS
     # Whether a column stands for each column of y, and not for each class.
     is_multilabel = False
+    # Whether its recipe says so. Otherwise its answers tell.
+    regresses = False
 
     def __init__(self, source: Any, name: str) -> None:
         self.source, self.name = source, name
@@ -63,6 +66,8 @@ class Answering:
     def predict_proba(self, X: Table) -> Array:
         answers = self.ask(X).astype(float)
         if self.is_multilabel:
+            if answers.shape[1] == 2 * len(self.classes_):  # both classes of each
+                answers = answers[:, 1::2]
             return expit(answers) if self.form == LOGITS else answers.clip(0, 1)
         if self.form == LOGITS:
             is_one = answers.shape[1] == 1
@@ -73,11 +78,15 @@ class Answering:
 
     def read_form(self, training: Training) -> None:
         y = training.y
-        if y.dtype.names or not y.size or is_measured(y):
+        if y.dtype.names or not y.size or self.regresses or has_fractions(y):
             return
         answers, classes = self.ask(training.X), np.unique(y)
         is_one = answers.shape[1] == 1
-        if is_one and np.isin(answers, classes).all():
+        # A model that memorizes gives its own rows probabilities of just 0 and 1.
+        may_be_labels = answers.dtype.kind != "f" or (
+            y.dtype.kind == "f" and 2 < len(classes) <= MAX_NUMBERED_CLASSES
+        )
+        if is_one and may_be_labels and np.isin(answers, classes).all():
             self.form, self.classes_ = LABELS, classes
         elif y.ndim == 2 and np.isin(classes, [0, 1]).all():
             self.is_multilabel, self.classes_ = True, np.arange(y.shape[1])
@@ -98,13 +107,18 @@ class Called(Answering):
 
     def ask(self, X: Table) -> Array:
         ask = _ask_module if _is_module(self.source) else _ask_function
-        answers = np.asarray(ask(self.source, X))
-        if answers.shape[:1] != (n_rows(X),):
-            raise ValueError(
-                f"The {self.name} gave answers of shape {answers.shape} for "
-                f"{n_rows(X):,} rows. It must give one answer, or one row, for each."
-            )
-        return answers.reshape(len(answers), -1)
+        return one_row_each(np.asarray(ask(self.source, X)), n_rows(X))
+
+
+def one_row_each(answers: Array, n: int) -> Array:
+    if answers.ndim == 3 and answers.shape[1] == n != len(answers):
+        answers = answers.swapaxes(0, 1)  # a matrix for each column of y
+    if answers.shape[:1] != (n,):
+        raise ValueError(
+            f"The model gave answers of shape {answers.shape} for {n:,} rows. It must "
+            "give one answer, or one row, for each."
+        )
+    return answers.reshape(n, -1)
 
 
 def is_model(value: object) -> bool:
@@ -169,6 +183,11 @@ class OnlyAnswers(Family):
 
     def is_loaded(self, model: Estimator) -> bool:
         return True
+
+    def made_by(self, model: Estimator, steps: list[Estimator]) -> Estimator:
+        model, recipe = copy.copy(model), steps[0]
+        model.regresses = hasattr(recipe, "__sklearn_tags__") and is_regressor(recipe)
+        return model
 
     def as_trained(self, model: Estimator, training: Training) -> Estimator:
         model = copy.copy(model)

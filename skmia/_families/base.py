@@ -110,6 +110,8 @@ class Family:
     marks_rows = False
     # Whether its answers may jump or bend exactly at a number that it trained on.
     marks_numbers = False
+    # Whether it may fill a training row's gap with that row's own value.
+    fills_from_rows = False
     # Whether None means one fixed seed and all cores, unlike in scikit-learn.
     has_own_defaults = False
     seed_names: ClassVar[tuple[str, ...]] = ()
@@ -328,6 +330,10 @@ class Family:
         """Count the numbers that can be worked out from its answers."""
         held = getattr(model, "__dict__", {})
         return sum(np.size(held[name]) for name in held.keys() & IN_ANSWERS)
+
+    def hides_weights(self, model: Estimator) -> bool:
+        """Tell a network, whose weights its answers do not simply give away."""
+        return hasattr(model, "coefs_")
 
     def unit_of_scores(self, model: Estimator) -> float:
         """Return the factor by which its `score_samples` grow with its rows."""

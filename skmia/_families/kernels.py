@@ -67,10 +67,20 @@ class Processes(Family):
         return model.kernel_(view.rows, view.rows)
 
 
+class NeighbourImputers(Family):
+    library, classes, keeps = "sklearn", ("KNNImputer",), ROWS
+    is_slow_to_ask = fills_from_rows = True
+
+
+class ModelImputers(Family):
+    library, classes = "sklearn", ("IterativeImputer",)
+    hides_steps = fills_from_rows = True
+
+
 class OtherKernels(Family):
     library, is_slow_to_ask, keeps = "sklearn", True, ROWS
     classes = (
-        *("NeighborsBase", "BaseLabelPropagation", "KNNImputer"),
+        *("NeighborsBase", "BaseLabelPropagation"),
         "GaussianProcessClassifier",
     )
 

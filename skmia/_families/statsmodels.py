@@ -13,17 +13,23 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from .._utils.tables import as_frame
+from .._utils.tables import as_frame, n_rows
 from .._utils.typing import Array, Estimator, Table
 from .base import Family, Match, Training, ask_for_recipe, confirmed, is_a
 from .equations import Candidates, Equations, sums
 
 TARGET = "skmia_target"
 WEIGHTS = ("weights", "freq_weights", "var_weights")
-PER_ROW = (*WEIGHTS, "offset", "exposure", "groups", "time")
+PER_ROW = (*WEIGHTS, "offset", "exposure", "groups")
 # What a model makes itself, of its rows or its formula.
-DERIVED = ("formula", "design_info", "model_spec", "missing_idx", "n_trials")
-DERIVED_OF_MIXED = ("exog_re", "exog_vc")
+DERIVED: tuple[str, ...] = (
+    "formula",
+    "design_info",
+    "model_spec",
+    "missing_idx",
+    "n_trials",
+)
+DERIVED += ("exog_re", "exog_vc", "exog_infl", "time")
 OF_CLASSES = ("BinaryModel", "OrderedModel")
 
 
@@ -63,7 +69,7 @@ class Statsmodel(BaseEstimator):
             model = kind(codes, self.as_it_takes(X), **settings)
         else:
             table = as_frame(X).assign(**{TARGET: codes})
-            model = kind.from_formula(f"{TARGET} ~ {self.formula}", table, **settings)
+            model = kind.from_formula(f"{TARGET} ~ {self.formula}", data=table, **settings)
         is_loud = "disp" in inspect.signature(model.fit).parameters
         # On half of the rows a rare category can separate, as it might in use.
         with warnings.catch_warnings(action="ignore"):
@@ -72,6 +78,7 @@ class Statsmodel(BaseEstimator):
 
     def adopt(self, result: Any, X: Table, y: Array) -> Self:
         self.result_, self.levels_ = result, _levels(self.formula, X)
+        self.ranges_ = {n: (X[n].min(), X[n].max()) for n in _splined(self.formula, X)}
         if self.classifies:
             self.classes_, self.is_flipped_ = np.unique(y), False
             # A formula counts the first of two texts as the success.
@@ -91,7 +98,7 @@ class Statsmodel(BaseEstimator):
         return np.c_[proba, 1 - proba] if self.is_flipped_ else np.c_[1 - proba, proba]
 
     def as_it_takes(self, X: Table) -> Table:
-        """Add a constant that X lacks, and replace a new category by the first."""
+        """Add a constant that X lacks, and bring in what a formula would refuse."""
         if self.constant_at is not None:
             return np.insert(np.asarray(X, float), self.constant_at, 1, axis=1)
         if self.formula is None:
@@ -99,11 +106,15 @@ class Statsmodel(BaseEstimator):
         X = as_frame(X).reset_index(drop=True)
         for name, seen in self.levels_.items():
             X[name] = X[name].where(X[name].isin(seen), seen[0])
+        for name, ends in self.ranges_.items():
+            X[name] = X[name].clip(*ends)
         return X
 
     def _answers(self, X: Table) -> Array:
         shifts = self.columns.keys() & {"offset", "exposure"}
         shifted = {key: np.asarray(X[self.columns[key]]) for key in shifts}
+        if is_a(self.result_.model, "GenericZeroInflated"):
+            shifted["exog_infl"] = np.ones((n_rows(X), 1))
         with warnings.catch_warnings(action="ignore"):
             answers = self.result_.predict(self.as_it_takes(X), **shifted)
         if (is_blank := np.isnan(answers := np.asarray(answers, float))).any():
@@ -129,6 +140,11 @@ def _levels(formula: str | None, X: Table) -> dict[str, list[Any]]:
     return levels
 
 
+def _splined(formula: str | None, X: Table) -> list[str]:
+    names = re.findall(r"\bbs\(\s*(\w+)\s*[,)]", formula or "")
+    return [name for name in names if name in X.columns]
+
+
 def _sides(result: Any) -> list[str]:
     formula = getattr(result.model, "formula", None)
     return [side.strip() for side in str(formula).split("~", 1)] if formula else []
@@ -146,9 +162,11 @@ def _per_row(model: Any) -> dict[str, Array]:
 
 
 def _equals(values: Array, column: Any) -> bool:
+    """In any order, since known rows come first. Fitting again checks the rest."""
     column = np.asarray(column)
-    if column.shape != values.shape:
+    if column.shape != values.shape or pd.isna(column).any():
         return False
+    values, column = (pd.Series(a).sort_values().to_numpy() for a in (values, column))
     if values.dtype.kind == "f" and column.dtype.kind in "iuf":
         return np.allclose(values, column)
     return np.array_equal(values, column)
@@ -160,7 +178,13 @@ class Results(Family):
 
     def as_estimator(self, model: Any) -> Estimator:
         own, sides = model.model, _sides(model)
-        skipped = (*DERIVED, *DERIVED_OF_MIXED, *PER_ROW)
+        if is_a(own, "PHReg") or getattr(own, "k_inflate", 1) > 1:
+            raise ValueError(
+                f"This {type(own).__name__} takes more than X and y. Pass a function "
+                "that gives its answers as the model, and its training function as "
+                "shadow_estimator."
+            )
+        skipped = (*DERIVED, *PER_ROW)
         settings = {k: v for k, v in own._get_init_kwds().items() if k not in skipped}
         options = {"q": model.q} if is_a(own, "QuantReg") else {}
         method = getattr(model, "mle_settings", {})
@@ -239,6 +263,9 @@ class Adapted(Family):
         ):
             ask_for_recipe(f"{name} does not tell its penalty.")
         return confirmed(model, training, name)
+
+    def n_revealed(self, model: Estimator) -> int:
+        return int(np.size(getattr(model.result_, "fe_params", model.result_.params)))
 
     def open(self, model: Any) -> dict[str, Any] | None:
         return {"result": model.result_} if hasattr(model, "result_") else None

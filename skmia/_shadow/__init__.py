@@ -12,6 +12,8 @@ from ._recipe import check_recipe
 from ._run import Run, Trainer, run_shadows
 from ._settings import MIN_AUDIT_MODELS, Settings
 from ._solving import (
+    IS_GUESS,
+    IS_SHUT,
     N_EQUATIONS,
     N_UNSOLVED,
     N_WITHIN_REACH,
@@ -27,6 +29,8 @@ from ._usefulness import GuessingScore, HeldOutScore
 from ._whole import Refits
 
 __all__ = [
+    "IS_GUESS",
+    "IS_SHUT",
     "MIN_AUDIT_MODELS",
     "N_EQUATIONS",
     "N_UNSOLVED",

@@ -16,6 +16,7 @@ from .._utils.typing import Array, Estimator, Table
 from ..signals._questions import (
     ASKED,
     BEND,
+    BLANK,
     KERNEL,
     LABEL,
     MARGIN,
@@ -33,6 +34,7 @@ MIN_LEAD, MIN_ERRORS = 0.03, 4
 NEARLY_ALL = 0.95
 # A question takes a few queries a record, but thirty times that with labels alone.
 MAX_ASKED, MAX_ASKED_OF_LABELS = 6, 1
+MAX_BLANKED = 2
 # A kernel's question solves a system with a row for each record.
 MAX_KERNEL_ROWS = 3000
 # From this share of members with a value in the model, a rejected question matters.
@@ -49,7 +51,9 @@ class Choice(NamedTuple):
 def may_answer_questions(recipe: Estimator, X: Table) -> bool:
     """Tell without training whether a model could keep values, margins or bumps."""
     steps = [part for part in parts(recipe) if is_estimator(part)]
-    if any(family_of(step).marks_rows for step in steps):
+    if any(
+        family_of(step).marks_rows or family_of(step).fills_from_rows for step in steps
+    ):
         return True
     marks_numbers = any(
         family_of(step).marks_numbers or _is_foreign(step) for step in steps
@@ -85,6 +89,9 @@ def choose_questions(
     ]
     if "the label" in named and isinstance(task_of(model, own.X, own.y), Numbers):
         questions.insert(0, Question(LABEL))
+    if any(family_of(node.value).fills_from_rows for node in components(model)):
+        fine = (q.column for q in _about_rare_values(own.X) if q.kind == BEND)
+        questions[:0] = [Question(BLANK, column) for column in fine][:MAX_BLANKED]
     leads: dict[Question, float | None] = {}
     caveats: Caveats = ()
     for question in questions[:TRIAL_QUESTIONS]:

@@ -52,6 +52,10 @@ class Query:
     only: Array | slice = field(default_factory=lambda: slice(None))
 
     @classmethod
+    def of_nobody(cls, pool: Pool) -> Self:
+        return cls(pool.X, pool.y[:0], np.arange(0), None, None)
+
+    @classmethod
     def prepare(cls, recipe: Estimator, pool: Pool, settings: Settings) -> Self:
         signal, classes = find_signal(settings.signal), None
         labels = pool.with_known.y

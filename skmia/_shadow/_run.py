@@ -6,8 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from .._function import is_script
 from .._outputs import ModelOutputs, with_caveats, with_provenance
 from .._utils.caveats import Caveats, joined
+from .._utils.labels import has_classes
 from .._utils.random import resolve_seed
 from .._utils.typing import Answers, Array, Estimator
 from ..signals._questions import Questions
@@ -64,6 +66,9 @@ class Trainer:
     def of(cls, estimator: Estimator, pool: Pool, settings: Settings) -> Self:
         design = _design(pool, settings)
         recipe, caveats = check_recipe(estimator)
+        if is_script(recipe) and recipe.regresses is None:
+            trial = Job(recipe, pool, replace(design, seed=0), Query.of_nobody(pool))
+            recipe.regresses = not has_classes(trial.refit(0)[0])
         query = Query.prepare(recipe, pool, settings)
         job = Job(recipe, pool, design, query, settings.inspections)
         trainer = cls(job, settings, joined(settings.caveats, caveats, pool.caveats))

@@ -11,6 +11,7 @@ import numpy as np
 from .._estimators.fit_params import find_weights
 from .._estimators.recipes import leave_no_trace, seeded_clone
 from .._families import Candidates
+from .._families.answering import Answering
 from .._inventory import replica
 from .._outputs import ModelOutputs, judged_models, replaced
 from .._solver import (
@@ -23,7 +24,7 @@ from .._solver import (
     linear_parts,
     system_of_answers,
 )
-from .._tasks import RiskScores
+from .._tasks import RiskScores, Unlabelled, task_of
 from .._utils.labels import has_classes
 from .._utils.memory import allocate
 from .._utils.random import stream
@@ -40,6 +41,7 @@ LEAST_SCORES = 2400
 # then stay unread, at little cost.
 WORTH_IN_FILE, WORTH_IN_ANSWERS = 0.0025, 0.02
 N_EQUATIONS, N_WITHIN_REACH, N_UNSOLVED = "equations", "within reach", "unsolved"
+IS_GUESS, IS_SHUT = "is a guess", "is shut"
 OF_REFERENCES = "references"
 # From this TPR up, a target's own evidence needs no references to speak for it.
 PLAINLY_SOLVED = 0.25
@@ -97,6 +99,8 @@ class Solving:
     is_worthwhile: bool
     # The numbers that answers reveal, of a model without equations.
     n_unsolved: int = 0
+    # Whether it has neither those nor a signal that was made for it.
+    is_guess: bool = False
     # The evidence so far, which an audit's later looks need again. None is the target.
     _solved: dict[int | None, Answers] = field(default_factory=dict)
 
@@ -109,7 +113,7 @@ class Solving:
     def of_answers(cls, job: Job, *, sees_scores: bool) -> Self:
         revealed = "of_scores" if job.query.task is RiskScores else "revealed"
         read: Callable[[Fitted], System] = partial(Fitted.equations, revealed=revealed)
-        if job.query.task.is_single and is_linear(job.recipe):
+        if is_regressed := job.query.task.is_single and is_linear(job.recipe):
             # The steps before it are nearest to the target's if fitted on everyone.
             model = job.design.untrained(job.recipe, _TWINS[0])
             model = job.fit(model, np.arange(len(job.pool)))
@@ -117,8 +121,13 @@ class Solving:
         (shadow,) = fit_twins(job, 1)
         check = read(shadow).check(shadow.is_member)
         may_tell = check.may_tell(WORTH_IN_ANSWERS * job.pool.n_units)
-        n_unsolved = 0 if check.n_useful else count_revealed(shadow.model)
-        return cls(job, read, check, may_tell and sees_scores, n_unsolved)
+        # A symmetric matrix has an equation for half of its numbers.
+        n_unsolved = (
+            0 if is_regressed else count_revealed(shadow.model) - 2 * check.n_useful
+        )
+        task = task_of(shadow.model, job.pool.X, job.pool.y)
+        is_guess = isinstance(task, Unlabelled) and not check.n_useful and task.is_guess
+        return cls(job, read, check, may_tell and sees_scores, n_unsolved, is_guess)
 
     def solve(self, outputs: ModelOutputs, target: Fitted | None) -> Answers:
         """Return the evidence, with a column for each solved model, and the counts."""
@@ -127,6 +136,7 @@ class Solving:
             N_EQUATIONS: np.array(check.n_useful),
             N_WITHIN_REACH: np.array(check.n_within_reach),
             N_UNSOLVED: np.array(self.n_unsolved),
+            IS_GUESS: np.array(self.is_guess),
         }
         if not self.is_worthwhile:
             return found
@@ -137,6 +147,9 @@ class Solving:
         if None not in self._solved:
             self._solved[None] = self._solve(target, with_lacking=True)
         found |= {name: own[:, None] for name, own in self._solved[None].items()}
+        found[IS_SHUT] = np.array(
+            isinstance(target.model, Answering) and not len(self.read(target))
+        )
         # References show the tail, and what test rows that were trained on would hide.
         tpr = operating_point(target.is_member, found[SOLVED][:, 0], 0.01).tpr
         if tpr < PLAINLY_SOLVED:

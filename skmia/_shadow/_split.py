@@ -67,6 +67,8 @@ class Split:
                 if train[1] is not None
                 else "y_test needs y_train. Pass both, or neither."
             )
+        if all(isinstance(side[1], pd.DataFrame) for side in (train, test)):
+            test = test[0], _in_order_of(train[1], test[1])
         X_train, y_train = read(train, "train")
         if not len(y_train):
             raise ValueError("An audit needs members; got 0 training rows.")
@@ -105,6 +107,12 @@ class Split:
         if self.is_member.all():
             return ()
         return _overlap(self.pool, self.is_member) + _shift(self.pool, self.is_member)
+
+
+def _in_order_of(train: Any, test: Any) -> pd.DataFrame:
+    return (
+        test[list(train)] if sorted(map(str, train)) == sorted(map(str, test)) else test
+    )
 
 
 def _check_alike(y_train: Array, y_test: Array) -> None:

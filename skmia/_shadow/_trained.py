@@ -22,6 +22,7 @@ from .._outputs import (
     with_target_caveats,
 )
 from .._stripping import Stripped, is_wholly_stripped, stripped_step
+from .._tasks import OWN_TIME
 from .._utils.caveats import too_low
 from .._utils.labels import has_classes, to_columns
 from .._utils.tables import digest_hashes
@@ -45,6 +46,11 @@ LEAST_SHARE_FOR_HALVES = 0.45
 NO_FILE = (
     "A function has no file of its own. Only the objects that it names were searched, "
     "so the figure may be too low. Pass the object that will leave."
+)
+NO_CURVES = (
+    "The model gives survival curves and its references do not, so the curves went "
+    "unattacked and the figure may be too low. Pass a recipe that gives them, or "
+    'access="labels" if only risk scores will leave.'
 )
 PARTLY_STRIPPED = (
     "Only a part of the model is stripped, or it has changed since. The references are "
@@ -112,6 +118,8 @@ def runs_around(
         for run in runs:
             outputs = with_caveats(run.outputs, caveats)
             outputs = attach(outputs, answers, split.is_member)
+            if OWN_TIME in outputs.targets.extras.keys() - outputs.extras.keys():
+                outputs = with_caveats(outputs, too_low(NO_CURVES))
             told = further_rows(answers[HOLDINGS], run, split.is_member)
             if is_inferred:
                 outputs = with_own_shape(outputs)

@@ -10,9 +10,10 @@ from sklearn.linear_model import LinearRegression
 from .._estimators.levers import learner
 from .._estimators.pipeline import last_step
 from .._families import Candidates, Equations, family_of
+from .._families.answering import Answering
 from .._families.equations import as_numbers
 from .._families.linear import Stationary
-from .._inventory import components
+from .._inventory import components, take_inventory
 from .._tasks import task_of
 from .._utils.labels import has_classes
 from .._utils.typing import Array, Estimator, Table
@@ -33,8 +34,22 @@ def reveals_sums(model: Estimator) -> bool:
 
 
 def count_revealed(model: Estimator) -> int:
-    nodes = (node.value for node in components(model) if node.decides)
-    return sum(family_of(part).n_revealed(part) for part in nodes)
+    """In a function or a graph, every number counts but trees' and networks'."""
+    if not isinstance(last := last_step(model), Answering):
+        nodes = (node.value for node in components(model) if node.decides)
+        return sum(family_of(part).n_revealed(part) for part in nodes)
+    parts = take_inventory(last, None)
+    with_trees = {id(part.owner) for part in parts if part.trees}
+    n_layers = sum(piece.ndim > 1 for p in parts if p.is_weights for piece in p.pieces)
+    return sum(
+        part.size
+        for part in parts
+        if part.is_needed
+        and not (part.is_setting or part.is_one_each or part.is_scalar)
+        and not (part.is_weights and n_layers > 1)
+        and id(part.owner) not in with_trees
+        and not family_of(part.owner).hides_weights(part.owner)
+    )
 
 
 def linear_parts(model: Estimator, X: Table) -> list[Any]:

@@ -5,13 +5,22 @@ from ._choice import is_survival, needs_labels, read_rows, task_for, task_of
 from ._several import SeveralLabels, SeveralNumbers
 from ._single import Classes, Numbers
 from ._survival import OWN_TIME, RiskScores, Survival, read_survival
-from ._synthetic import COLUMN, RARE_VALUE, Generated, Generator, doubt_table
+from ._synthetic import (
+    COLUMN,
+    RARE_VALUE,
+    TOGETHER,
+    Generated,
+    Generator,
+    doubt_table,
+    find_together,
+)
 from ._unlabelled import Unlabelled, can_answer
 
 __all__ = [
     "COLUMN",
     "OWN_TIME",
     "RARE_VALUE",
+    "TOGETHER",
     "Classes",
     "Generated",
     "Generator",
@@ -24,6 +33,7 @@ __all__ = [
     "Unlabelled",
     "can_answer",
     "doubt_table",
+    "find_together",
     "is_survival",
     "needs_labels",
     "read_rows",

@@ -86,8 +86,9 @@ def read_rows(
         return X, as_labels(labels, name)
     for at, column in enumerate(labels.T):
         as_labels(column, f"Column {at} of {name}")
-    if labels.dtype == object:  # pandas' nullable types, or booleans beside numbers
+    if labels.dtype == object:  # pandas' nullable types, or columns of several types
         table = pd.DataFrame(labels).infer_objects()
         if all(dtype.kind in "biuf" for dtype in table.dtypes):
             return X, table.to_numpy(np.result_type(*table.dtypes))
+        return X, labels.astype(str)
     return X, labels

@@ -88,7 +88,8 @@ class SeveralNumbers(_Several):
         if predictions.shape != (n_rows(X), self.y.shape[1]):
             raise ValueError(
                 f"y has {self.y.shape[1]} columns, but the model's predictions have "
-                f"shape {predictions.shape}."
+                f"shape {predictions.shape}. If y is a time and an event, pass it as "
+                "sksurv.util.Surv.from_arrays(event, time)."
             )
         check_finite(predictions, "The predictions")
         return predictions

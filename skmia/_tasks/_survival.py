@@ -10,12 +10,13 @@ from .._estimators.pipeline import input_of_last_step, last_step
 from .._families import family_of
 from .._utils.blocks import blocks
 from .._utils.labels import events_and_times
-from .._utils.tables import as_frame, take_rows
+from .._utils.tables import as_frame, n_rows, sample_columns, take_rows
 from .._utils.typing import Answers, Array, Table
 from .._utils.validation import check_finite
 from ._base import EVERYONE, Records, Task
 
 OWN_TIME = "own time"
+MAX_COLUMNS = 200
 HOW_TO_WRITE = (
     "Pass a table of two columns, the time and whether the event happened then (1) or "
     "the record was censored (0), or sksurv.util.Surv.from_arrays(event, time)."
@@ -28,7 +29,12 @@ class RiskScores(Task):
     signal_name, seen = "risk", "risk scores"
 
     def respond(self, X: Table) -> Array:
-        risks = np.asarray(self.model.predict(X), float).reshape(-1, 1)
+        risks = np.asarray(self.model.predict(X), float).reshape(n_rows(X), -1)
+        if risks.shape[1] > 1:
+            raise ValueError(
+                f"The model gives {risks.shape[1]} numbers a row, and not one risk "
+                "score. For curves, pass the survival model itself."
+            )
         check_finite(risks, "The risk scores")
         last = last_step(self.model)
         return -risks if family_of(last).predicts_times(last) else risks
@@ -72,10 +78,23 @@ class Survival(RiskScores):
         earlier, hazard = -np.log(ends.clip(1e-12, 1))
         return {
             OWN_TIME: 1.0 * (after > before),
+            "own time, if rare": _on_grid(grid, times[:, None]),
+            "own value, if rare": _on_grid(grid, self.X),
             "step at own time": np.log(1e-6 + (hazard - earlier).clip(0)),
             "hazard before own time": -np.log(1e-3 + earlier),
             "martingale residual": np.arcsinh(events - hazard) * self._pull,
         }
+
+
+def _on_grid(grid: Array, X: Table) -> Array:
+    """Share each point out among the rows that have it. An entry time can be one."""
+    found = np.zeros(n_rows(X))
+    for _, column in sample_columns(X, MAX_COLUMNS).select_dtypes("number").items():
+        cells = column.to_numpy(float, na_value=np.nan)
+        found += np.isin(cells, grid) / column.map(column.value_counts()).fillna(
+            1
+        ).to_numpy(float)
+    return found
 
 
 def read_survival(y: Any, name: str) -> Array:

@@ -39,6 +39,11 @@ class Unlabelled(Task):
         scores = self.responses
         return np.exp(scores) if family_of(last).scores_in_logs else scores
 
+    @property
+    def is_guess(self) -> bool:
+        """Tell a model of which only the length of its output is measured."""
+        return next(iter(self._measured)) == "length"
+
     def extras(self) -> Answers:
         _, *others = self._measured.items()
         return {name: self._tamed(name, values) for name, values in others}
@@ -109,9 +114,10 @@ def _of_predictions(model: Estimator, X: Table) -> Answers:
         )
     if answers.ndim == 1:
         return {"score": answers}
-    if answers.size == np.prod(np.shape(X)):
-        return {"rebuilt": _lengths(answers - _numbers(X).reshape(answers.shape))}
-    return {"length": _lengths(answers), "least": np.abs(answers).min(axis=1)}
+    found = {"length": _lengths(answers), "least": np.abs(answers).min(axis=1)}
+    if answers.size != np.prod(np.shape(X)):
+        return found
+    return {"rebuilt": _lengths(answers - _numbers(X).reshape(answers.shape))} | found
 
 
 def _numbers(X: Any) -> Array:

@@ -85,11 +85,8 @@ def classification_labels(y: ArrayLike | None) -> tuple[Array, Array]:
     return y, classes
 
 
-def is_measured(y: Array) -> bool:
-    """Tell numbers that are too many, or too fine, to be classes."""
-    if y.dtype.kind not in "iuf":
-        return False
-    return bool((y % 1).any()) or len(np.unique(y)) > MAX_NUMBERED_CLASSES
+def has_fractions(y: Array) -> bool:
+    return y.dtype.kind == "f" and bool((np.nan_to_num(y) % 1).any())
 
 
 def has_classes(model: object) -> bool:

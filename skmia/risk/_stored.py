@@ -1,5 +1,6 @@
 """The training rows that a model's file holds."""
 
+from .._estimators.native import as_estimator
 from .._estimators.probabilities import check_trained
 from .._inventory import any_stored, find_rows, spare, take_inventory
 from .._utils.caveats import too_low
@@ -44,7 +45,7 @@ def stored_rows(model: Estimator, X: Table) -> Array:
     >>> stored_rows(model, [[2, 3], [2, 4]])
     array([ True, False])
     """
-    check_trained(model, "Train it first.")
+    check_trained(as_estimator(model), "Train it first.")
     model = spare(model)
     parts = take_inventory(model, X)
     is_stored = any_stored(find_rows(model, parts, X), n_rows(X))

@@ -18,10 +18,12 @@ from ._boundary import distance_to_boundary, distance_to_value, shift_of_boundar
 from ._made_up import small_steps, unseen_values
 
 SWAP, BEND, LABEL, MARGIN, KERNEL = "swap", "bend", "label", "margin", "kernel"
+BLANK = "blank"
 # It starts the names of their extras. Each kind's own name is 1 for a likely member.
 ASKED = "asked: "
 # A smaller change of an answer is rounding, and a smaller change of slope is a curve.
 NOISE, MIN_BEND = 1e-11, 0.01
+REFILLED = 1e-4
 # Solvers put support vectors this near to the margin, in the signal's deviations.
 MARGIN_WIDTH = 1e-3
 # How often the way to a boundary is halved: to see a jump, a margin and a slope.
@@ -58,6 +60,9 @@ class Questions:
             if self.sees_labels_only:
                 return partial(_swap_at_boundary, X, swapped, y, column)
             return partial(_swap, partial(measure, 0, [X, swapped]))
+        if kind == BLANK:
+            blanked = with_column(X, column, np.full(len(y), np.nan))
+            return partial(_blank, partial(measure, FOR_SLOPES, [X, blanked]))
         if kind == BEND:
             cells = column_at(X, column).to_numpy(float, na_value=np.nan)
             step = small_steps(cells)
@@ -128,6 +133,15 @@ def _swap(measure: Callable[[Estimator], Measured], model: Estimator) -> Answers
     }
 
 
+def _blank(measure: Callable[[Estimator], Measured], model: Estimator) -> Answers:
+    """An imputer that remembers a row fills its gap with the very value."""
+    (own, other), noise = measure(model)
+    change = np.abs(own - other)
+    # Distances to a row's own copy are 0 only up to the root of the rounding.
+    is_same = change <= np.maximum(noise, REFILLED * np.median(change))
+    return {BLANK: 1.0 * is_same, "blank, change": np.log(change + 1e-6)}
+
+
 def _swap_at_boundary(
     X: Table, swapped: Table, y: Array, column: int, model: Estimator
 ) -> Answers:
@@ -174,14 +188,18 @@ def _kernel(X: Table, y: Array, model: Estimator) -> Answers:
         family_of(node.value).kernel(node.value, node.view)
         for node in components(model, X)
     )
-    bumps = next(kernel for kernel in kernels if kernel is not None)
+    scores = task_of(model, X, y).raw_scores()[:, 0]
+    size = np.max([_bump_sizes(k, scores) for k in kernels if k is not None], axis=0)
+    return {KERNEL: 1.0 * (size > 2.5), "kernel, size": size}
+
+
+def _bump_sizes(bumps: Array, scores: Array) -> Array:
     bumps[np.diag_indices_from(bumps)] *= 1 + 1e-12
-    sides = np.c_[task_of(model, X, y).raw_scores()[:, 0], np.ones(len(bumps))]
+    sides = np.c_[scores, np.ones(len(bumps))]
     with_intercept, of_one = linalg.lu_solve(linalg.lu_factor(bumps), sides).T
     # The intercept is what makes the most weights 0.
     ratios = np.sort(with_intercept / of_one)
     n = len(ratios) // 10
     intercept = ratios[np.argmin(ratios[n:] - ratios[:-n]) + n // 2]
     sizes = np.abs(with_intercept - intercept * of_one) + 1e-300
-    size = np.log10(sizes / np.quantile(sizes, 0.1)).clip(0, 8)
-    return {KERNEL: 1.0 * (size > 2.5), "kernel, size": size}
+    return np.log10(sizes / np.quantile(sizes, 0.1)).clip(0, 8)

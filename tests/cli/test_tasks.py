@@ -23,7 +23,7 @@ def rows(skmia, people):
     people = people.dropna().assign(
         Days=lambda t: rng.integers(1, 3000, len(t)),
         Died=lambda t: rng.choice(["yes", "no"], len(t)),
-        Old=lambda t: 1 * (np.arange(len(t)) < 100),
+        Old=lambda t: 1 * (np.arange(len(t)) % 2 == 0),
     )
     people.to_csv("all.csv", index=False)
     people[:120].to_csv("train.csv", index=False)
@@ -78,9 +78,9 @@ def test_known_rows_keep_their_numbers_and_values(skmia, rows):
     line = f"audit all.csv {PLAIN} --target Outcome --model logistic --known Old"
     assert skmia(f"{line} --show Days --out out").status == 0
     records = pd.read_csv("out/records.csv", index_col="record").sort_index()
-    assert records.index.tolist() == list(range(100, 237))
-    assert records["Days"].tolist() == rows["Days"][100:].tolist()
-    assert report()["provenance"]["n_known"] == 100
+    assert records.index.tolist() == list(range(1, 237, 2))
+    assert records["Days"].tolist() == rows["Days"][1::2].tolist()
+    assert report()["provenance"]["n_known"] == 119
 
 
 def test_saved_models_of_other_tasks(skmia, rows):

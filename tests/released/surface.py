@@ -4,6 +4,7 @@ import importlib
 import inspect
 import json
 import platform
+from functools import cache
 from importlib.metadata import version
 
 import numpy as np
@@ -113,6 +114,7 @@ def signal_itself(outputs):
     return outputs.targets.signals
 
 
+@cache
 def versions():
     names = ("numpy", "scipy", "scikit-learn", "pandas", "torch", "opacus", "tabpfn")
     installed = {d.name.lower() for d in importlib.metadata.distributions()}

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import logit
+from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
 from sklearn.ensemble import (
     GradientBoostingRegressor,
     HistGradientBoostingClassifier,
@@ -114,6 +116,23 @@ def test_a_result_s_file_holds_its_rows(sm):
     assert "skmia.strip" not in str(report)
 
 
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda sm, t: sm.formula.ols("cost ~ bs(a, df=4)", t).fit(),
+        lambda sm, t: sm.formula.gee("cost ~ a", "ward", t).fit(),
+        lambda sm, t: sm.formula.wls("cost ~ a", t, weights=t["days"]).fit(),
+        lambda sm, t: sm.ZeroInflatedPoisson.from_formula("I(y * days) ~ a", t).fit(
+            disp=0
+        ),
+    ],
+)
+def test_other_results_are_audited_also_with_known_rows(sm, fit):
+    known = np.arange(200) % 2 > 0
+    report = skmia.audit_model(fit(sm, TABLE[:200]), TABLE[:200], known=known, **QUICK)
+    assert report.outputs.shape == (100, 6)
+
+
 def test_a_category_that_a_result_never_saw_is_answered(sm):
     seen = TABLE[TABLE["ward"] != "r"]
     model, _ = adopted(sm.formula.ols("cost ~ ward", seen).fit(), seen, None)
@@ -177,6 +196,56 @@ def test_a_training_function_serves_any_task(recipe, method, labels):
 
     own = None if labels is None else labels[:300]
     assert skmia.audit(train, X[:300], own, **QUICK).headline.tpr > 0.9
+
+
+def test_what_a_training_function_returns_tells_classes_from_counts():
+    for kind, labels, signal in (
+        (DecisionTreeClassifier, np.arange(300) % 25, "log_odds"),
+        (DecisionTreeRegressor, np.arange(300) % 3, "residual"),
+    ):
+        shadows = skmia.ShadowModels(
+            lambda X, y, seed, kind=kind: kind().fit(X, y), n_models=2
+        )
+        assert shadows.fit_transform(X[:300], labels).signal_name == signal
+
+
+def test_sure_probabilities_are_no_labels():
+    tree = DecisionTreeClassifier().fit(X, y)
+    model, _ = adopted(lambda X: tree.predict_proba(X)[:, 1], X, y)
+    np.testing.assert_array_equal(model.predict_proba(X + 1), tree.predict_proba(X + 1))
+
+
+def test_a_recipe_that_hides_a_solvable_model_cannot_pass():
+    def smooth_density(X, y, random_state):
+        return KernelDensity(bandwidth=3).fit(X).score_samples
+
+    def own_weights(X, y, random_state):
+        weights = np.linalg.lstsq(X, y, rcond=None)[0]
+        return lambda X: X @ weights
+
+    wide = np.random.default_rng(0).normal(size=(300, 60))
+    for train, rows, labels in (
+        (smooth_density, X[:300], None),
+        (own_weights, wide, NUMBERS[:300]),
+    ):
+        caveats = skmia.audit(train, rows, labels, **QUICK).headline.caveats
+        assert any("pass the estimator behind it" in caveat for caveat in caveats)
+
+
+def test_a_function_that_cannot_be_solved_as_its_references_are_says_so():
+    wide = np.random.default_rng(0).normal(size=(400, 20))
+    model = PCA(5).fit(wide[:200])
+    options = QUICK | {"X_test": wide[200:], "shadow_estimator": model, "fpr": 0.05}
+    report = skmia.audit_model(model.score_samples, wide[:200], **options)
+    assert any("Audit the estimator behind it" in c for c in report.headline.caveats)
+
+
+def test_without_y_references_give_the_same_answer_as_a_function():
+    model = KMeans(100, n_init=1, random_state=0).fit(X[:500])
+    options = QUICK | {"X_test": X[500:], "shadow_estimator": model}
+    report = skmia.audit_model(model.transform, X[:500], **options)
+    assert report.headline.tpr_low > 0.03
+    assert not any("not like the model" in c for c in report.headline.caveats)
 
 
 def test_what_a_function_names_is_searched_but_it_cannot_pass():
@@ -288,6 +357,14 @@ def test_a_graph_takes_named_columns_and_all_of_it_is_listed(to_onnx):
     assert held["Scaler_offset"].pieces[0] == pytest.approx(X[:, 0].mean(), abs=1e-6)
     with pytest.raises(ValueError, match=r"takes the columns \['ward'\]"):
         adapter.predict(table[["net-pay"]])
+
+
+def test_a_graph_of_several_label_columns(to_onnx):
+    labels = 1 * (X[:, :2] > 0)
+    forest = RandomForestClassifier(3, max_depth=2).fit(X, labels)
+    graph, _ = adopted(to_onnx(forest, X[:1], options={"zipmap": False}), X, labels)
+    expected = np.column_stack([proba[:, 1] for proba in forest.predict_proba(X)])
+    np.testing.assert_allclose(graph.predict_proba(X), expected, atol=1e-6)
 
 
 def test_files_that_are_no_graph_are_named(to_onnx, tmp_path):

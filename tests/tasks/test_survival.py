@@ -127,6 +127,32 @@ def test_a_fitter_s_file_goes_through_the_inventory():
     assert not skmia.risk.stored_rows(cox, TABLE[100:]).any()
 
 
+def test_a_curve_with_delayed_entry_names_its_members_by_their_entry():
+    entry = np.random.default_rng(0).random(300)
+    labels, rows = (
+        in_units_of(1000)[:300] + np.array([0, 1]),
+        pd.DataFrame({"entry": entry}),
+    )
+    fitter = lifelines.KaplanMeierFitter().fit(
+        labels["time"], labels["relapse"], entry=entry
+    )
+    assert skmia.audit_model(fitter, rows, labels, **QUICK).headline.tpr > 0.95
+
+
+def test_references_without_curves_cannot_clear_a_model_with_them():
+    model, scores = Cox(1).fit(X, y), linear_model.IPCRidge()
+    report = skmia.audit_model(model, X, y, shadow_estimator=scores, **QUICK)
+    assert any("curves went unattacked" in c for c in report.headline.caveats)
+
+
+def test_a_function_s_recipe_says_that_y_is_a_time_and_an_event():
+    model, labels = Cox(1).fit(X, y), TABLE[["days", "relapse"]]
+    options = QUICK | {"shadow_estimator": model, "access": "labels", "probes": ()}
+    assert skmia.audit_model(model.predict, X, labels, **options).verdict(0.1)
+    with pytest.raises(ValueError, match="not one risk score"):
+        skmia.audit_model(lambda X: np.ones((len(X), 3)), X, labels, **options)
+
+
 def test_a_fitter_that_other_rows_trained_is_refused():
     fitter = lifelines.CoxPHFitter().fit(TABLE[:300], "days", "relapse")
     with pytest.raises(

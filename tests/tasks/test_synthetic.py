@@ -90,6 +90,44 @@ def test_one_table(made_by, generate, has_test, status):
     assert "shadow_estimator" not in str(report)
 
 
+@pytest.mark.parametrize("is_fine", [True, False])
+def test_a_few_columns_that_stay_together_are_found_among_many(is_fine):
+    rng, n_kept = np.random.default_rng(0), 2 if is_fine else 5
+    real = rng.normal(size=(400, 12))
+    real[:, :n_kept] = real[:, :n_kept] if is_fine else rng.integers(8, size=(400, 5))
+
+    def generate(X, *, random_state):
+        table = np.random.default_rng(random_state).normal(size=X.shape)
+        table[:, :n_kept] = X[:, :n_kept] + is_fine * table[:, :n_kept] / 500
+        return table
+
+    report = audit_synthetic(generate, real, **QUICK)
+    assert report.headline.tpr > 0.8
+    assert "come back together" in str(report.verdict(0.05))
+
+
+def test_dates_that_are_shifted_keep_their_time_of_day_and_their_distance():
+    rng = np.random.default_rng(0)
+    came = pd.Timestamp("2020") + pd.to_timedelta(rng.integers(10**8, size=300), "s")
+    stays = pd.DataFrame(
+        {
+            "came": came,
+            "left": came.normalize() + pd.to_timedelta(rng.integers(9, size=300), "D"),
+        }
+    )
+
+    def shift(X, random_state):
+        days = np.random.default_rng(random_state).integers(1, 300, len(X))
+        return X.add(
+            pd.Series(pd.to_timedelta(days, "D"), X.index), axis=0
+        ).reset_index(drop=True)
+
+    text = str(audit_synthetic(shift, stays, **QUICK).verdict(0.05))
+    assert text.startswith("FAIL")
+    assert "'came' (its time of day) gives" in text
+    assert "'left' less 'came' gives" in text
+
+
 def test_units_groups_and_the_cache(tmp_path):
     table, people = X[:300].iloc[np.arange(600) // 2], np.arange(600) // 2
     options = QUICK | {
@@ -138,6 +176,7 @@ def test_the_nearest_rows_are_a_brute_force_s_also_in_partitions(monkeypatch):
             X.assign(pay=(X["pay"] - X["pay"].mean()) / X["pay"].std()),
             "'pay' is unlike",
         ),
+        (X.assign(pay=(X["pay"] + X["pay"].mean()) / 2), "exactly the real rows' mean"),
         (X.sample(500, random_state=0), "index holds the labels"),
     ],
 )
@@ -186,7 +225,7 @@ def test_a_bad_table_is_named_after_one_call(change, message):
         (None, {}, "Pass it as synthetic"),
         (smooth, {"X_test": X[:5]}, "Pass it as synthetic"),
         (None, {"synthetic": X}, "Pass those as X_test"),
-        (lambda X: X, {}, r"generate\(X, random_state\).*takes \(X\)"),
+        (lambda X: X, {}, r"take \(X, random_state\), but it takes \(X\)"),
         (X, {}, "got a DataFrame"),
     ],
 )

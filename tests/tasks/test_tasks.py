@@ -10,21 +10,28 @@ from sklearn.cluster import DBSCAN, AffinityPropagation, KMeans
 from sklearn.decomposition import PCA, KernelPCA, TruncatedSVD
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, IsolationForest
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import KNNImputer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.manifold import Isomap
 from sklearn.mixture import GaussianMixture
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
-from sklearn.neighbors import KernelDensity, LocalOutlierFactor
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier, RegressorChain
+from sklearn.neighbors import (
+    KernelDensity,
+    LocalOutlierFactor,
+    RadiusNeighborsTransformer,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC, OneClassSVM
+from sklearn.svm import SVC, LinearSVC, OneClassSVM
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import skmia
 from skmia import ModelOutputs, ShadowModels
-from skmia._shadow import Fitted, Pool
+from skmia._shadow import Fitted, Pool, Split
 from skmia._tasks import task_of
 from skmia.exceptions import ShadowFitError
+from skmia.signals._questions import KERNEL, Question, Questions
 
 pytestmark = pytest.mark.filterwarnings("ignore::skmia.exceptions.ReliabilityWarning")
 rng = np.random.default_rng(0)
@@ -153,6 +160,50 @@ def test_a_wide_decomposition_is_solved_from_its_answers_or_cannot_pass():
     assert skmia.audit(PCA(10), wide, **QUICK).headline.tpr > 0.9
     report = skmia.audit(TruncatedSVD(2), wide, **QUICK)
     assert "no equations for those" in report.headline.caveats[0]
+
+
+@pytest.mark.parametrize("recipe", [Isomap(), RadiusNeighborsTransformer(radius=3)])
+def test_a_transformer_without_an_attack_of_its_own_cannot_pass(recipe):
+    report = skmia.audit(recipe, X[:200], probes=(), **QUICK)
+    assert any("knows no attack" in caveat for caveat in report.headline.caveats)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "y"),
+    [
+        (KNNImputer(weights="distance"), None),
+        (make_pipeline(KNNImputer(n_neighbors=1), LogisticRegression()), LABELS[:, 0]),
+    ],
+)
+def test_an_imputer_fills_a_member_s_gap_with_their_own_value(recipe, y):
+    report = skmia.audit(recipe, X[:300], y if y is None else y[:300], **QUICK)
+    assert report.headline.tpr > 0.9
+    assert "is left blank" in str(report.verdict(0.05))
+
+
+def test_each_kernel_of_a_pipeline_is_tried():
+    model = make_pipeline(KernelPCA(4, kernel="rbf", gamma=0.01), SVC(gamma=30))
+    model.fit(X[:150], LABELS[:150, 0])
+    marks = Questions((Question(KERNEL),))(model, X[:300], LABELS[:300, 0])[
+        "asked: kernel"
+    ]
+    assert marks[model[-1].support_].mean() > 0.8 > 0.2 > marks[150:].mean()
+
+
+def test_a_chain_s_unsolved_weights_are_counted():
+    rows = np.random.default_rng(0).normal(size=(300, 14))
+    report = skmia.audit(RegressorChain(Ridge()), rows[:, :4], rows[:, 4:], **QUICK)
+    assert any("no equations for those" in c for c in report.headline.caveats)
+
+
+def test_label_columns_may_be_of_several_types_and_in_another_order():
+    y = pd.DataFrame({"ill": np.where(LABELS[:, 0], "yes", "no"), "old": LABELS[:, 1]})
+    split = Split.of(
+        (X[:400], y[:400]),
+        (X[400:], y[400:][["old", "ill"]]),
+        model=ExtraTreesClassifier(),
+    )
+    np.testing.assert_array_equal(split.pool.y, y.to_numpy().astype(str))
 
 
 def test_labels_that_a_model_ignores_are_ignored():

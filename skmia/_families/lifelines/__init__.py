@@ -1,5 +1,6 @@
 """lifelines' fitters, which take one table with the time and the event in it."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -56,6 +57,19 @@ class Adapted(Family):
 
     def is_loaded(self, model: Estimator) -> bool:
         return hasattr(model, "fitter_")
+
+    def as_trained(self, model: Estimator, training: Training) -> Estimator:
+        """A single curve keeps its entry times, but not their column's name."""
+        entry = getattr(getattr(model, "fitter_", None), "entry", None)
+        if entry is None or "entry_col" in model.options:
+            return model
+        for name, column in as_table(training.X).select_dtypes("number").items():
+            if is_a(model.fitter_, "UnivariateFitter") and np.array_equal(
+                np.sort(column), np.sort(entry)
+            ):
+                model = copy.copy(model)
+                model.options = model.options | {"entry_col": name}
+        return model
 
     def recover(self, model: Estimator, training: Training | None) -> Match:
         return confirmed(model, training, f"This {model.kind.__name__}")

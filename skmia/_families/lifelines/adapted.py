@@ -18,6 +18,8 @@ TIME, EVENT, WEIGHT = "skmia_time", "skmia_event", "skmia_weight"
 OF_COLUMNS = ("strata", "weights_col", "cluster_col", "entry_col")
 # A parametric curve's default timeline has at least so many points, or one a row.
 DEFAULT_POINTS = 500
+# So many round times can all be some row's by chance.
+FEW_POINTS = 12
 
 
 class Lifelines(BaseEstimator):
@@ -43,6 +45,8 @@ class Lifelines(BaseEstimator):
         rows: tuple[Any, Any]
         if _is_one_curve(fitter):
             rows, options["weights"] = (times, events), sample_weight
+            if "entry_col" in options:
+                options["entry"] = as_table(X)[options.pop("entry_col")].to_numpy()
         else:
             table = as_table(X)
             table = table[options.pop("columns", table.columns)]
@@ -137,12 +141,15 @@ def _options(fitter: Any) -> dict[str, Any]:
 
 
 def _has_default_timeline(fitter: Any) -> bool:
-    """That is the training times, or evenly spaced points between their ends."""
-    times, timeline = (
-        np.asarray(t, float) for t in (fitter.durations, fitter.timeline)
-    )
+    """That is made of the training times, or of even steps between their ends."""
+    times, timeline = (np.asarray(t, float) for t in (fitter.durations, fitter.timeline))
     if np.array_equal(np.union1d(times, 0), np.union1d(timeline, 0)):
         return True
+    if len(timeline) > 2 and not np.allclose(np.diff(timeline, 2), 0, 0, 1e-6):
+        # A user's own choice among them must not be the same in every reference.
+        entry = getattr(fitter, "entry", None)
+        is_own = np.isin(timeline, times if entry is None else np.r_[times, entry])
+        return is_own.sum() > max(FEW_POINTS, len(timeline) / 2)
     has_ends = np.allclose(timeline[[0, -1]], [times.min(), times.max()])
     return has_ends and len(timeline) >= min(len(times), DEFAULT_POINTS)
 

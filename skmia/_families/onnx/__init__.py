@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from ..._utils.optional import require
-from ..._utils.tables import as_frame, n_columns
+from ..._utils.tables import as_frame, n_columns, n_rows
 from ..._utils.typing import Array, Estimator, Table
-from ..answering import LOGITS, PROBABILITIES, Answering, OnlyAnswers
+from ..answering import LOGITS, PROBABILITIES, Answering, OnlyAnswers, one_row_each
 from ..base import Family, Inner, Training, is_a
 from ..shapes import View
 from .contents import Ensemble, attributes_of, open_graph
 
 PURPOSE = "An ONNX model"
+ACTIVATIONS = ("Relu", "LeakyRelu", "Elu", "Gelu", "Tanh")
 FILE_MARK = rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x3a\x42]"
 
 
@@ -50,10 +51,11 @@ class OnnxModel(Answering):
         outputs = [self._as_array(o) for o in self._session.run(None, self.feed(X))]
         floats = [output for output in outputs if output.dtype.kind == "f"]
         answers = (floats or outputs)[-1]
-        return answers.reshape(len(answers), -1)
+        return one_row_each(answers, n_rows(X))
 
     def read_form(self, training: Training) -> None:
         if (own := getattr(self, "classes_", None)) is None or training.y.ndim > 1:
+            vars(self).pop("classes_", None)
             super().read_form(training)
             return
         answers = self.ask(training.X)
@@ -175,7 +177,11 @@ class Adapted(OnlyAnswers):
 
     def made_by(self, model: Estimator, steps: list[Estimator]) -> Estimator:
         boosters = "BaseHistGradientBoosting", "LGBMModel", "CatBoost"
-        return OnnxModel(model.source, any(is_a(step, *boosters) for step in steps))
+        graph = OnnxModel(model.source, any(is_a(step, *boosters) for step in steps))
+        return super().made_by(graph, steps)
+
+    def hides_weights(self, model: Estimator) -> bool:
+        return any(node.op_type in ACTIVATIONS for node in model.source.graph.node)
 
     def is_trained(self, model: Any) -> bool:
         return True

@@ -2,6 +2,15 @@
 
 from ._doubts import doubt_table
 from ._generator import Generator
-from ._task import COLUMN, RARE_VALUE, Generated
+from ._task import COLUMN, RARE_VALUE, TOGETHER, Generated
+from ._together import find_together
 
-__all__ = ["COLUMN", "RARE_VALUE", "Generated", "Generator", "doubt_table"]
+__all__ = [
+    "COLUMN",
+    "RARE_VALUE",
+    "TOGETHER",
+    "Generated",
+    "Generator",
+    "doubt_table",
+    "find_together",
+]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ from ..._utils.random import stream
 from ..._utils.tables import as_frame, with_columns
 from ..._utils.typing import Array, Table
 
-N_BINS, MAX_SLOTS = 10, 24
+N_BINS, MAX_SLOTS, DAY = 10, 24, 86400
+# It stands for a distance of 0, below any between two ranks.
+NO_DISTANCE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,8 @@ class Column:
     cells: Array
     n_real: int
     is_ordered: bool
+    # A shift by a multiple of this leaves the rest as it was: a day, for seconds.
+    whole: float = 1
 
     @property
     def real(self) -> Array:
@@ -35,7 +40,7 @@ class Column:
     def values(self) -> Array:
         """Number the distinct values, of which a gap is one."""
         # Fractions may have gone through single precision.
-        has_fractions = (np.nan_to_num(self.real) % 1).any()
+        has_fractions = self.whole == 1 and (np.nan_to_num(self.real) % 1).any()
         with np.errstate(over="ignore"):
             cells = self.cells.astype("f4") if has_fractions else self.cells
         return pd.factorize(cells, use_na_sentinel=False)[0]
@@ -54,6 +59,14 @@ class Column:
         bins = (N_BINS * self.ranks).astype(int)
         return np.where(np.isnan(self.cells), N_BINS, bins)
 
+    @property
+    def remainder(self) -> "Column | None":
+        """The time of day, or a number's fraction; None if the real cells have none."""
+        cells = (self.cells % self.whole * 1e6).round()
+        if not self.is_ordered or not np.nan_to_num(cells[: self.n_real]).any():
+            return None
+        return Column(f"{self.name} (its time of day)", cells, self.n_real, True)
+
     def points(self) -> Array:
         """Place the cells so that another category is as far as half of the ranks."""
         if self.is_ordered:
@@ -71,11 +84,25 @@ class Column:
 
 def read_columns(X: Table, table: Table) -> list[Column]:
     real, made = _as_frames(X, table)
-    columns = (
+    columns = [
         _column(name, real.iloc[:, at], made.iloc[:, at])
         for at, name in enumerate(real)
-    )
+    ]
+    dates = [column for column in columns if column.whole == DAY]
+    # Shifting a person's dates keeps the time between them.
+    columns += [
+        Column(
+            f"{end.name} less {start.name}", end.cells - start.cells, len(real), True
+        )
+        for start, end in pairwise(dates)
+    ]
     return [column for column in columns if column.values[: len(real)].any()]
+
+
+def count_sharing(cells: Array, n_real: int) -> tuple[Array, Array]:
+    """Count the real and the synthetic rows that share each real row's cell."""
+    real, made = cells[:n_real], cells[n_real:]
+    return np.bincount(real)[real], np.bincount(made, minlength=real.max() + 1)[real]
 
 
 def _as_frames(X: Table, table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -119,7 +146,10 @@ def _column(name: Any, real: pd.Series, made: pd.Series) -> Column:
             f"The column {title} holds {real.dtype} in X, but not in the synthetic "
             f"table ({str(error)[:80]}). Write both alike."
         ) from error
-    return Column(title, np.where(np.isinf(cells), np.nan, cells), len(real), True)
+    whole = DAY if real.dtype.kind == "M" else 1
+    return Column(
+        title, np.where(np.isinf(cells), np.nan, cells), len(real), True, whole
+    )
 
 
 def _numbers(column: pd.Series, kind: str) -> Array:

@@ -11,9 +11,17 @@ from ._columns import N_BINS, Column, read_columns
 FEW = 0.05
 # With fewer of its cells among the real categories, a column spells them otherwise.
 MIN_KNOWN = 0.5
+# In deviations. Chance comes this near once in a million columns of 10,000 rows.
+SAME_MEAN = 1e-8
 UNLIKE = (
     "The synthetic column {} is unlike the real one, as if it were scaled or coded. "
     "The attack cannot match those, so the figure may be too low. Write both alike."
+)
+EXACT = (
+    "The synthetic column {} has exactly the real rows' mean, as after averaging "
+    "groups or matching moments. Such sums can be solved for their rows, which this "
+    "audit does not do, so the figure may be too low. Draw the rows at "
+    "random."
 )
 INDEX = (
     "The synthetic table's index holds the labels of the rows that it was made from, "
@@ -24,7 +32,9 @@ INDEX = (
 
 def doubt_table(X: Table, table: Table) -> Caveats:
     """It raises if the columns do not match at all."""
-    doubts = [UNLIKE.format(c.name) for c in read_columns(X, table) if _is_unlike(c)]
+    columns = read_columns(X, table)
+    doubts = [UNLIKE.format(column.name) for column in columns if _is_unlike(column)]
+    doubts += [EXACT.format(c.name) for c in columns if _keeps_mean(c)][:1]
     doubts += [INDEX] if _keeps_index(X, table) else []
     return tuple(caveat for text in doubts for caveat in too_low(text))
 
@@ -42,6 +52,18 @@ def _is_unlike(column: Column) -> bool:
     real_within = np.mean((real >= low) & (real <= high))
     made_within = np.mean((made >= real.min()) & (made <= real.max()))
     return bool(made_within < FEW or (real_within < FEW and n_values > N_BINS))
+
+
+def _keeps_mean(column: Column) -> bool:
+    """Real values in another order have it too, but the attack finds those."""
+    real, made = (cells[~np.isnan(cells)] for cells in (column.real, column.made))
+    if (
+        not column.is_ordered
+        or len(np.unique(real)) <= N_BINS
+        or np.isin(made, real).all()
+    ):
+        return False
+    return bool(abs(real.mean() - made.mean()) < SAME_MEAN * real.std())
 
 
 def _keeps_index(X: Table, table: Table) -> bool:

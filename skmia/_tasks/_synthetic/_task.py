@@ -12,16 +12,15 @@ from ..._utils.partitions import closest_distinct, partition
 from ..._utils.random import stream
 from ..._utils.typing import Answers, Array
 from .._base import Task
-from ._columns import Column, read_columns
+from ._columns import NO_DISTANCE, Column, count_sharing, read_columns
+from ._together import closeness_in
 
 # They start the names of extras, which end in a column's.
-RARE_VALUE, COLUMN = "rare value in ", "counts with "
+RARE_VALUE, COLUMN, TOGETHER = "rare value in ", "counts with ", "together: "
 N_NEAREST, CELL_SIZE, N_PARTITIONS = (1, 5, 20), 3000, 3
 MAX_DIMENSIONS, MAX_COMBINATIONS, MAX_NAMED = 200, 200, 24
 # A value of more candidates is not rare.
 MAX_HOLDERS = 4
-# It stands for a distance of 0, below any between two ranks.
-NO_DISTANCE = 1e-5
 
 
 class Generated(Task):
@@ -37,6 +36,13 @@ class Generated(Task):
         near = {
             f"near {k}": -np.log(distances[:, :k].mean(axis=1) + NO_DISTANCE)
             for k in N_NEAREST[1:]
+        }
+        named = {column.name: column for column in self._columns}
+        near |= {
+            TOGETHER + ", ".join(names): np.arcsinh(
+                closeness_in([named[n] for n in names])
+            )
+            for names in self.model.together
         }
         return near | self._of_values() | self._of_counts() | self._of_moments()
 
@@ -80,18 +86,27 @@ class Generated(Task):
     def _of_values(self) -> Answers:
         """Rare values that come back: exactly, or far nearer than their neighbours."""
         n, extras = len(self.y), {}
-        total, nearly = np.zeros((2, n))
+        total, nearly, shifted = np.zeros((3, n))
         for column in self._columns:
-            n_real, n_made = _counts(column.values, n)
+            n_real, n_made = count_sharing(column.values, n)
             if (is_rare := n_real <= MAX_HOLDERS).any():
                 is_back = is_rare & (n_made > 0)
                 extras[RARE_VALUE + column.name] = 1.0 * is_back, is_rare.sum()
                 total += is_back / n_real
                 nearly += is_rare * _nearness(column) if column.is_ordered else 0
+            if (remainder := column.remainder) is not None:
+                n_real, n_alike = count_sharing(remainder.values, n)
+                is_rare = n_real <= MAX_HOLDERS
+                is_back = is_rare & (n_alike > 0) & (n_made == 0)
+                # Those of ordinary numbers come back by chance alone, and get no name.
+                if column.whole > 1:
+                    extras[RARE_VALUE + remainder.name] = 1.0 * is_back, is_rare.sum()
+                shifted += is_back / n_real
         named = sorted(extras, key=lambda name: -extras[name][1])[:MAX_NAMED]
         return {name: extras[name][0] for name in named} | {
             "rare values": total,
             "nearly rare values": nearly,
+            "rare remainders": shifted,
         }
 
     def _of_counts(self) -> Answers:
@@ -106,7 +121,7 @@ class Generated(Task):
                 cells = columns[chosen[0]].bins
                 for bins in (columns[at].bins for at in chosen[1:]):
                     cells = pd.factorize(cells * (bins.max() + 1) + bins)[0]
-                n_real, n_made = _counts(cells, n)
+                n_real, n_made = count_sharing(cells, n)
                 ratio = np.log((n_made + 0.5) / (share * n_real + 0.5))
                 ratios, leads = ratios + ratio, leads + (n_made > 0) / n_real
                 by_column[list(chosen)] += ratio * (size < 3)
@@ -134,12 +149,6 @@ class Generated(Task):
                 ((real @ excess) * real).sum(axis=1)
             )
         return extras
-
-
-def _counts(cells: Array, n_real: int) -> tuple[Array, Array]:
-    """Count the real and the synthetic rows that share each real row's cell."""
-    real, made = cells[:n_real], cells[n_real:]
-    return np.bincount(real)[real], np.bincount(made, minlength=real.max() + 1)[real]
 
 
 def _nearness(column: Column) -> Array:
