@@ -101,7 +101,10 @@ class Tree(Family):
 
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
         """Each leaf has the curve of its own rows."""
-        leaves, ones = model.tree_.apply(np.ascontiguousarray(rows.X, "f4")), np.ones(len(rows.y))
+        leaves, ones = (
+            model.tree_.apply(np.ascontiguousarray(rows.X, "f4")),
+            np.ones(len(rows.y)),
+        )
         for leaf in np.unique(leaves) if not model.low_memory else ():
             baseline = model.unique_times_, model.tree_.value[leaf, :, 0], ones
             yield from risk_sets(

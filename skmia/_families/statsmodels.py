@@ -69,7 +69,9 @@ class Statsmodel(BaseEstimator):
             model = kind(codes, self.as_it_takes(X), **settings)
         else:
             table = as_frame(X).assign(**{TARGET: codes})
-            model = kind.from_formula(f"{TARGET} ~ {self.formula}", data=table, **settings)
+            model = kind.from_formula(
+                f"{TARGET} ~ {self.formula}", data=table, **settings
+            )
         is_loud = "disp" in inspect.signature(model.fit).parameters
         # On half of the rows a rare category can separate, as it might in use.
         with warnings.catch_warnings(action="ignore"):

@@ -128,6 +128,20 @@ def test_dates_that_are_shifted_keep_their_time_of_day_and_their_distance():
     assert "'left' less 'came' gives" in text
 
 
+def test_a_text_s_rare_words_are_found_and_named():
+    notes = pd.DataFrame({"note": [f"seen by dr{at} today" for at in range(300)]})
+
+    def mix(X, random_state):
+        words = np.random.default_rng(random_state).permutation(
+            " ".join(X["note"]).split()
+        )
+        return pd.DataFrame({"note": list(map(" ".join, words.reshape(-1, 4)))})
+
+    assert "'note' (its words) gives" in str(
+        audit_synthetic(mix, notes, **QUICK).verdict(0.05)
+    )
+
+
 def test_units_groups_and_the_cache(tmp_path):
     table, people = X[:300].iloc[np.arange(600) // 2], np.arange(600) // 2
     options = QUICK | {
@@ -148,7 +162,7 @@ def test_a_table_reads_the_same_in_other_types_and_orders():
     table = shuffle_columns(X, 0)
     other = table.assign(
         pay=table["pay"].astype("f4"),
-        ward=table["ward"].str.upper() + " ",
+        ward=table["ward"].str.upper() + ". ",
         born=table["born"].dt.strftime("%Y-%m-%d"),
         smokes=1.0 * table["smokes"],
     ).iloc[:, ::-1]

@@ -142,7 +142,9 @@ def _options(fitter: Any) -> dict[str, Any]:
 
 def _has_default_timeline(fitter: Any) -> bool:
     """That is made of the training times, or of even steps between their ends."""
-    times, timeline = (np.asarray(t, float) for t in (fitter.durations, fitter.timeline))
+    times, timeline = (
+        np.asarray(t, float) for t in (fitter.durations, fitter.timeline)
+    )
     if np.array_equal(np.union1d(times, 0), np.union1d(timeline, 0)):
         return True
     if len(timeline) > 2 and not np.allclose(np.diff(timeline, 2), 0, 0, 1e-6):

@@ -1,5 +1,6 @@
 """Each column of the real rows beside that of a synthetic table, in one spelling."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..._reading import plain_name
 from ..._utils.random import stream
 from ..._utils.tables import as_frame, with_columns
 from ..._utils.typing import Array, Table
@@ -27,6 +29,8 @@ class Column:
     is_ordered: bool
     # A shift by a multiple of this leaves the rest as it was: a day, for seconds.
     whole: float = 1
+    # The text that each number stands for.
+    texts: Sequence[str] = ()
 
     @property
     def real(self) -> Array:
@@ -58,14 +62,6 @@ class Column:
             return self.values
         bins = (N_BINS * self.ranks).astype(int)
         return np.where(np.isnan(self.cells), N_BINS, bins)
-
-    @property
-    def remainder(self) -> "Column | None":
-        """The time of day, or a number's fraction; None if the real cells have none."""
-        cells = (self.cells % self.whole * 1e6).round()
-        if not self.is_ordered or not np.nan_to_num(cells[: self.n_real]).any():
-            return None
-        return Column(f"{self.name} (its time of day)", cells, self.n_real, True)
 
     def points(self) -> Array:
         """Place the cells so that another category is as far as half of the ranks."""
@@ -137,8 +133,9 @@ def _as_frames(X: Table, table: Table) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _column(name: Any, real: pd.Series, made: pd.Series) -> Column:
     title = repr(np.asarray(name).tolist())
     if real.dtype.kind not in "iufmM":
-        codes = pd.factorize(np.r_[_spelled(real), _spelled(made)])[0]
-        return Column(title, np.where(codes < 0, np.nan, codes), len(real), False)
+        codes, texts = pd.factorize(np.r_[_spelled(real), _spelled(made)])
+        cells = np.where(codes < 0, np.nan, codes)
+        return Column(title, cells, len(real), False, texts=texts.tolist())
     try:
         cells = np.r_[_numbers(real, real.dtype.kind), _numbers(made, real.dtype.kind)]
     except (ValueError, TypeError) as error:
@@ -167,7 +164,7 @@ def _spelled(column: pd.Series) -> Array:
     """Generators and files change types and blanks: 1, 1.0, True and "1 " are one."""
 
     def spell(value: Any) -> str:
-        text = str(value).strip().casefold()
+        text = plain_name(value).removesuffix(".")
         return {"true": "1", "false": "0"}.get(text, text).removesuffix(".0")
 
     codes, values = pd.factorize(column.astype(object))

@@ -10,7 +10,7 @@ from ._columns import N_BINS, Column, read_columns
 # As a share of the rows: so few values are categories, and so few cells no overlap.
 FEW = 0.05
 # With fewer of its cells among the real categories, a column spells them otherwise.
-MIN_KNOWN = 0.5
+MIN_KNOWN = 0.8
 # In deviations. Chance comes this near once in a million columns of 10,000 rows.
 SAME_MEAN = 1e-8
 UNLIKE = (

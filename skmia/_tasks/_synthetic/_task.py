@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from scipy import stats
+from sklearn.feature_extraction.text import CountVectorizer
 
 from ..._utils.partitions import closest_distinct, partition
 from ..._utils.random import stream
@@ -84,30 +85,30 @@ class Generated(Task):
         return np.sqrt(np.minimum(squares, squares[np.isfinite(squares)].max()))
 
     def _of_values(self) -> Answers:
-        """Rare values that come back: exactly, or far nearer than their neighbours."""
-        n, extras = len(self.y), {}
-        total, nearly, shifted = np.zeros((3, n))
+        """Rare values that come back: whole, in part, or far nearer than others."""
+        n, by_name, n_rare = len(self.y), {}, {}
+        totals = {form: np.zeros(n) for form in ("values", "parts", "near values")}
         for column in self._columns:
             n_real, n_made = count_sharing(column.values, n)
-            if (is_rare := n_real <= MAX_HOLDERS).any():
-                is_back = is_rare & (n_made > 0)
-                extras[RARE_VALUE + column.name] = 1.0 * is_back, is_rare.sum()
-                total += is_back / n_real
-                nearly += is_rare * _nearness(column) if column.is_ordered else 0
-            if (remainder := column.remainder) is not None:
-                n_real, n_alike = count_sharing(remainder.values, n)
-                is_rare = n_real <= MAX_HOLDERS
-                is_back = is_rare & (n_alike > 0) & (n_made == 0)
-                # Those of ordinary numbers come back by chance alone, and get no name.
-                if column.whole > 1:
-                    extras[RARE_VALUE + remainder.name] = 1.0 * is_back, is_rare.sum()
-                shifted += is_back / n_real
-        named = sorted(extras, key=lambda name: -extras[name][1])[:MAX_NAMED]
-        return {name: extras[name][0] for name in named} | {
-            "rare values": total,
-            "nearly rare values": nearly,
-            "rare remainders": shifted,
+            is_rare = n_real <= MAX_HOLDERS
+            back, part = is_rare * (n_made > 0) / n_real, _part_that_is_back(column)
+            totals["values"] += back
+            if part is not None:
+                totals["parts"] += part * (n_made == 0)
+            if column.is_ordered:
+                totals["near values"] += is_rare * _nearness(column)
+            by_name[column.name], n_rare[column.name] = back, is_rare.sum()
+            # An ordinary number's fraction gets no name, as it mostly meets by chance.
+            if part is not None and (column.texts or column.whole > 1):
+                name = (
+                    f"{column.name} (its {'words' if column.texts else 'time of day'})"
+                )
+                by_name[name], n_rare[name] = part * (n_made == 0), is_rare.sum()
+        named = sorted(filter(n_rare.get, n_rare), key=lambda name: -n_rare[name])
+        extras = {
+            RARE_VALUE + name: 1.0 * (by_name[name] > 0) for name in named[:MAX_NAMED]
         }
+        return extras | {f"rare {form}": total for form, total in totals.items()}
 
     def _of_counts(self) -> Answers:
         """A member's combinations of bins are more common in the table than usual."""
@@ -149,6 +150,25 @@ class Generated(Task):
                 ((real @ excess) * real).sum(axis=1)
             )
         return extras
+
+
+def _part_that_is_back(column: Column) -> Array | None:
+    """Weigh a text's rare words, or what a shift by whole days or numbers leaves."""
+    n = column.n_real
+    if column.is_ordered:
+        rest = (column.cells % column.whole * 1e6).round()
+        if not np.nan_to_num(rest[:n]).any():
+            return None
+        n_real, n_made = count_sharing(pd.factorize(rest, use_na_sentinel=False)[0], n)
+        return (n_real <= MAX_HOLDERS) * (n_made > 0) / n_real
+    if not any(" " in text for text in column.texts):
+        return None
+    texts = np.array([*column.texts, ""], object)[
+        np.nan_to_num(column.cells, nan=-1).astype(int)
+    ]
+    has = CountVectorizer(binary=True, token_pattern=r"\S+").fit_transform(texts)
+    n_real, n_made = (np.ravel(side.sum(axis=0)) for side in (has[:n], has[n:]))
+    return has[:n] @ ((n_real == 1) & (n_made > 0))
 
 
 def _nearness(column: Column) -> Array:

@@ -56,7 +56,8 @@ def find_together(X: Table, table: Table, is_member: Array) -> list[list[str]]:
         )
         while 0 < len(subset) < MAX_SIZE:
             higher, larger = best([[*subset, c] for c in left if c not in subset])
-            if higher < auc + MIN_GAIN:
+            # Near an AUC of 1, a small gain still removes many false alarms.
+            if higher <= auc + min(MIN_GAIN, (1 - auc) / 5):
                 break
             auc, subset = higher, larger
         if auc < MIN_AUC:
