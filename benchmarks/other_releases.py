@@ -147,8 +147,10 @@ def chance():
 def show_chance(name, figures):
     n_holding = sum(f.tpr_low <= 0.01 <= f.tpr_high for f in figures)
     mean = 100 * np.mean([figure.tpr for figure in figures])
+    n_above = sum(figure.tpr_low > 0.01 for figure in figures)
+    name = f"{name} ({n_above} above)"
     print(
-        f"{name:12} mean {mean:.2f}; {n_holding} of {len(figures)} hold 1", flush=True
+        f"{name:22} mean {mean:.2f}; {n_holding} of {len(figures)} hold 1", flush=True
     )
 
 
@@ -182,9 +184,10 @@ def updates():
         )
         old, new = (clone(recipe).fit(X[r], y[r]) for r in (rows[:2000], rows))
         asked = np.r_[rows[2000:], test]
-        gains = (new.decision_function(X[asked]) - old.decision_function(X[asked])) * (
-            2 * y[asked] - 1
+        before, after = (
+            m.predict_proba(X[asked])[range(2050), y[asked]] for m in (old, new)
         )
+        gains = np.log(after / before)
         results.append(
             ("the difference of answers", tpr(gains, np.arange(2050) < 50), "")
         )

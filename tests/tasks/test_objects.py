@@ -359,12 +359,20 @@ def test_a_graph_takes_named_columns_and_all_of_it_is_listed(to_onnx):
         adapter.predict(table[["net-pay"]])
 
 
+def test_a_forest_s_graph_keeps_its_exact_zeros(to_onnx):
+    forest = RandomForestClassifier(random_state=0).fit(X[:100], X[:100, 0] > 0)
+    graph, _ = adopted(to_onnx(forest, X[:1]), X, X[:, 0] > 0)
+    own, expected = graph.predict_proba(X), forest.predict_proba(X)
+    assert (expected == 0).any(axis=0).all()
+    np.testing.assert_allclose(own, expected, 1e-12)
+
+
 def test_a_graph_of_several_label_columns(to_onnx):
     labels = 1 * (X[:, :2] > 0)
     forest = RandomForestClassifier(3, max_depth=2).fit(X, labels)
     graph, _ = adopted(to_onnx(forest, X[:1], options={"zipmap": False}), X, labels)
     expected = np.column_stack([proba[:, 1] for proba in forest.predict_proba(X)])
-    np.testing.assert_allclose(graph.predict_proba(X), expected, atol=1e-6)
+    np.testing.assert_allclose(graph.predict_proba(X), expected, atol=1e-5)
 
 
 def test_files_that_are_no_graph_are_named(to_onnx, tmp_path):

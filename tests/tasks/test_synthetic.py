@@ -176,9 +176,9 @@ def test_the_nearest_rows_are_a_brute_force_s_also_in_partitions(monkeypatch):
     real = rng.normal(size=(1000, 6))
     own = task(real, real[:500] + rng.normal(0, 0.1, (500, 6)))
     expected = np.sort(cdist(own._points[:1000], own._points[1000:]))[:, :20]
-    np.testing.assert_allclose(own._distances, expected, atol=1e-5)
+    np.testing.assert_allclose(own._nearest[1][:, :20], expected, atol=1e-5)
     monkeypatch.setattr(_task, "CELL_SIZE", 200)
-    nearest = task(real, own.model.table_)._distances[:, 0]
+    nearest = task(real, own.model.table_)._nearest[1][:, 0]
     assert np.isclose(nearest[:500], expected[:500, 0], atol=1e-5).mean() > 0.97
 
 

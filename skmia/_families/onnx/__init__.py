@@ -18,6 +18,7 @@ from ..shapes import View
 from .contents import Ensemble, attributes_of, open_graph
 
 PURPOSE = "An ONNX model"
+DECIMALS_OF_SUMS = 5
 ACTIVATIONS = ("Relu", "LeakyRelu", "Elu", "Gelu", "Tanh")
 FILE_MARK = rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x3a\x42]"
 
@@ -38,8 +39,11 @@ class OnnxModel(Answering):
             self.feature_names_in_ = np.array([v.name for v in self.inputs], object)
         elif len(shape := _shape(self.inputs[0])) == 2 and shape[1]:
             self.n_features_in_ = shape[1]
+        self._adds_shares = False
         for node in graph.node:
             named = attributes_of(node)
+            if node.op_type == "TreeEnsembleClassifier":
+                self._adds_shares = named.get("post_transform", "NONE") == "NONE"
             for key in (key for key in named if key.startswith("classlabels_")):
                 self.classes_, self.form = np.asarray(named[key]), PROBABILITIES
 
@@ -51,6 +55,9 @@ class OnnxModel(Answering):
         outputs = [self._as_array(o) for o in self._session.run(None, self.feed(X))]
         floats = [output for output in outputs if output.dtype.kind == "f"]
         answers = (floats or outputs)[-1]
+        # A forest's sums in single precision blur its zeros and its ties.
+        if self._adds_shares:
+            answers = answers.astype(float).round(DECIMALS_OF_SUMS)
         return one_row_each(answers, n_rows(X))
 
     def read_form(self, training: Training) -> None:

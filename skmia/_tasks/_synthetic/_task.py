@@ -19,6 +19,8 @@ from ._together import closeness_in
 # They start the names of extras, which end in a column's.
 RARE_VALUE, COLUMN, TOGETHER = "rare value in ", "counts with ", "together: "
 N_NEAREST, CELL_SIZE, N_PARTITIONS = (1, 5, 20), 3000, 3
+# So many of the nearest rows are compared again, by how rare what they share is.
+N_KEPT, LEAST_SHARE = 50, 0.05
 MAX_DIMENSIONS, MAX_COMBINATIONS, MAX_NAMED = 200, 200, 24
 # A value of more candidates is not rare.
 MAX_HOLDERS = 4
@@ -30,14 +32,18 @@ class Generated(Task):
     signal_name, seen = "closeness", "synthetic table"
 
     def signal(self) -> Array:
-        return -np.log(self._distances[:, 0] + NO_DISTANCE)
+        return -np.log(self._nearest[1][:, 0] + NO_DISTANCE)
 
     def extras(self) -> Answers:
-        distances = self._distances
+        nearest, distances = self._nearest
         near = {
             f"near {k}": -np.log(distances[:, :k].mean(axis=1) + NO_DISTANCE)
             for k in N_NEAREST[1:]
         }
+        rarity = -np.sort(
+            -sum(_rarity_shared(c, nearest) for c in self._columns), axis=1
+        )
+        near |= {f"rarely alike {k}": rarity[:, :k].mean(axis=1) for k in N_NEAREST}
         named = {column.name: column for column in self._columns}
         near |= {
             TOGETHER + ", ".join(names): np.arcsinh(
@@ -66,8 +72,9 @@ class Generated(Task):
         return points / MAX_DIMENSIONS**0.5
 
     @cached_property
-    def _distances(self) -> Array:
-        points, n, k, rng = self._points, len(self.y), N_NEAREST[-1], stream(0)
+    def _nearest(self) -> tuple[Array, Array]:
+        """Each candidate's nearest synthetic rows, and their distances."""
+        points, n, k, rng = self._points, len(self.y), N_KEPT, stream(0)
         n_partitions = 1 if len(points) <= CELL_SIZE else N_PARTITIONS
         found = np.full((n, n_partitions, k), -1)
         squares, lengths = np.full(found.shape, np.inf), (points**2).sum(axis=1)
@@ -81,8 +88,10 @@ class Generated(Task):
                 found[real, number, :n_kept] = made[nearest]
                 own = np.take_along_axis(own, nearest, axis=1) + lengths[real, None]
                 squares[real, number, :n_kept] = own.round(10).clip(0)
-        squares = closest_distinct(found.reshape(n, -1), squares.reshape(n, -1), k)[1]
-        return np.sqrt(np.minimum(squares, squares[np.isfinite(squares)].max()))
+        found, squares = closest_distinct(
+            found.reshape(n, -1), squares.reshape(n, -1), k
+        )
+        return found, np.sqrt(np.minimum(squares, squares[np.isfinite(squares)].max()))
 
     def _of_values(self) -> Answers:
         """Rare values that come back: whole, in part, or far nearer than others."""
@@ -150,6 +159,16 @@ class Generated(Task):
                 ((real @ excess) * real).sum(axis=1)
             )
         return extras
+
+
+def _rarity_shared(column: Column, nearest: Array) -> Array:
+    """Return minus the log share of the candidates that are as near as each row."""
+    n, values = column.n_real, column.values
+    share = count_sharing(values, n)[0][:, None] / n
+    if not column.is_ordered:
+        return (values[:n, None] == values[nearest]) * -np.log(share)
+    between = 2 * np.abs(column.ranks[:n, None] - column.ranks[nearest])
+    return -np.log((between + share.clip(LEAST_SHARE)).clip(max=1))
 
 
 def _part_that_is_back(column: Column) -> Array | None:
