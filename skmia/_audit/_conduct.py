@@ -88,13 +88,7 @@ def audit_trained(
         inspector.look_inside(_with_guess_rates(run, chosen))
         for run in runs_around(asked, split, chosen, recipe)
     )
-    train, test = ", y_train", ", X_test, y_test"
-    train, test = (train, test) if own.y.size else ("", ", X_test=X_test")
-    start = (
-        start
-        or f"audit_model(model, X_train{train}{'' if split.is_member.all() else test}"
-    )
-    start += name_references(recipe, settings)
+    start = start or _start_of_call(split) + name_references(recipe, settings)
     return first_settled(
         runs, settings, partial(write_call, start, settings, split.pool)
     )
@@ -156,6 +150,13 @@ def _make_report(run: Run, settings: Settings, call: str) -> AuditReport:
     return AuditReport(
         outputs, fpr=settings.fpr, groups=settings.groups, attacks=settings.attacks
     )
+
+
+def _start_of_call(split: Split) -> str:
+    has_y = split.pool.y.size > 0
+    test = ", X_test, y_test" if has_y else ", X_test=X_test"
+    train = "audit_model(model, X_train" + (", y_train" if has_y else "")
+    return train if split.is_member.all() else train + test
 
 
 def name_references(recipe: Estimator, settings: Settings) -> str:

@@ -1,5 +1,8 @@
 """Generators, and the tables that they made."""
 
+import inspect
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,6 +91,8 @@ def test_one_table(made_by, generate, has_test, status):
     report = audit_synthetic(generate, X[:550], **options, **QUICK)
     assert report.verdict(0.1).status == status
     assert "shadow_estimator" not in str(report)
+    named = re.findall(r"(\w+)=", report.outputs.provenance["command"])
+    assert set(named) <= set(inspect.signature(audit_synthetic).parameters)
 
 
 @pytest.mark.parametrize("is_fine", [True, False])
