@@ -18,8 +18,9 @@ from ._estimators.matching import as_trained
 from ._estimators.native import as_estimator, handed_over
 from ._estimators.probabilities import check_trained, predict_probabilities
 from ._estimators.recipes import seeded_clone
+from ._families import family_of
 from ._families.answering import METHODS, Answering, Called, is_model, only_answers
-from ._families.base import Training, is_a
+from ._families.base import Training
 from ._utils.labels import (
     class_labels,
     classes_of_columns,
@@ -130,11 +131,8 @@ class FunctionClassifier(ClassifierMixin, BaseEstimator):
             params["sample_weight"] = sample_weight
         # A copy, since scripts encode and shuffle labels in place.
         model = as_estimator(_run(self, X, y.copy(), params))
-        model = (
-            as_trained(model, Training(X, y, params))
-            if is_a(model, "Statsmodel")
-            else model
-        )
+        if family_of(model).is_adapter:
+            model = as_trained(model, Training(X, y, params))
         self.classes_, self.estimator_ = _classes_of(model, X, y), model
         copy_input_attributes(self, model)
         return self

@@ -20,9 +20,8 @@ def without_known(split: Split, settings: Settings) -> tuple[Split, Settings]:
     if settings.known is None:
         return split, settings
     pool, is_known = split.pool, _read(settings, split)
-    if (
-        n_new := len(np.unique(pool.people[~is_known & split.is_member]))
-    ) < MIN_UNKNOWN:
+    n_new = len(np.unique(pool.people[~is_known & split.is_member]))
+    if n_new < MIN_UNKNOWN:
         raise ValueError(
             f"known leaves {n_new} members to attack, and an audit needs at least "
             f"{MIN_UNKNOWN}. Mark the rows of the earlier release, not the new ones."

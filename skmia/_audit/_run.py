@@ -6,9 +6,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .._estimators.native import as_estimator, handed_over
+from .._families import is_estimator
+from .._families.answering import Answering
 from .._function import as_recipe
 from .._shadow import Pool, Settings, Split
-from .._tasks import is_survival
 from .._utils.typing import Estimator, FilePath, Probe, Seed, Signal, Table
 from ._conduct import as_limits, audit_recipe, audit_trained
 from ._report import AuditReport
@@ -248,8 +249,8 @@ def audit_model(
     """
     settings = Settings.among(locals(), limits=as_limits(max_tpr))
     model = handed_over(model)
-    # A function does not say that it gives risks, but its recipe may.
+    # A function does not say what its y is, but its recipe may.
     recipe = as_estimator(shadow_estimator)
-    reader = recipe if is_survival(recipe) and not is_survival(model) else model
+    reader = recipe if isinstance(model, Answering) and is_estimator(recipe) else model
     split = Split.of((X_train, y_train), (X_test, y_test), units, params, model=reader)
     return audit_trained(model, split, settings, shadow_estimator)

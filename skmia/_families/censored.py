@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._utils.labels import events_and_times
+from .._utils.tables import take_rows
 from .._utils.typing import Array, Estimator, Table
 from .base import LEAF_SIZES, Family, Lever
 from .equations import Candidates, Equations, as_numbers, sums, times
@@ -86,11 +87,10 @@ class Boosted(Family):
         return len(getattr(model, "coef_", ()))
 
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
-        if self.curves(model, rows.X[:1]) is not None:
-            (first,), risks = (
-                model.predict_cumulative_hazard_function(rows.X[:1]),
-                model.predict(rows.X),
-            )
+        row = take_rows(rows.X, np.arange(1))
+        if self.curves(model, row) is not None:
+            (first,) = model.predict_cumulative_hazard_function(row)
+            risks = model.predict(rows.X)
             baseline = first.x, first.a * first.y, np.exp(risks - risks[0])
             yield from risk_sets(*baseline, rows.y, "_baseline_model*.y")
 
@@ -101,10 +101,8 @@ class Tree(Family):
 
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
         """Each leaf has the curve of its own rows."""
-        leaves, ones = (
-            model.tree_.apply(np.ascontiguousarray(rows.X, "f4")),
-            np.ones(len(rows.y)),
-        )
+        leaves = model.tree_.apply(np.ascontiguousarray(rows.X, "f4"))
+        ones = np.ones(len(leaves))
         for leaf in np.unique(leaves) if not model.low_memory else ():
             baseline = model.unique_times_, model.tree_.value[leaf, :, 0], ones
             yield from risk_sets(

@@ -105,7 +105,8 @@ def _find(part: Part, table: Table, views: Iterable[Table]) -> Finding | None:
 
 def _tells_rows_apart(table: Table) -> bool:
     """A table of labels or of zeros would match some variable for every row."""
-    first = _scaled(_numbers(getattr(table, "iloc", table)[:MAX_ROWS_TRIED]))[0]
+    rows = table.iloc if isinstance(table, pd.DataFrame) else table
+    first = _scaled(_numbers(rows[:MAX_ROWS_TRIED]))[0]
     n_distinct = len(np.unique(first @ stream(0).normal(size=table.shape[1])))
     return bool(n_distinct >= np.clip(table.shape[0] / 2, 2, 30))
 

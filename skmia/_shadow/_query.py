@@ -136,6 +136,8 @@ class Query:
 def choose_task(recipe: Estimator, y: Array, settings: Settings) -> type[Task]:
     """Also refuse an attacker whom the task does not have."""
     task, signal = task_for(recipe, y), find_signal(settings.signal)
+    if task is Unlabelled and signal is not None and y.ndim == 1:
+        return Classes  # the user's own signal may well use the labels
     if task is Survival and not y["event"].any():
         raise ValueError(
             "Every record is censored. Check that the event is 1 where it happened."

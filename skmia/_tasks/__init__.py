@@ -1,7 +1,7 @@
 """What y is, and how a model's answers are held against it."""
 
 from ._base import Task
-from ._choice import is_survival, needs_labels, read_rows, task_for, task_of
+from ._choice import needs_labels, read_rows, task_for, task_of
 from ._several import SeveralLabels, SeveralNumbers
 from ._single import Classes, Numbers
 from ._survival import OWN_TIME, RiskScores, Survival, read_survival
@@ -34,7 +34,6 @@ __all__ = [
     "can_answer",
     "doubt_table",
     "find_together",
-    "is_survival",
     "needs_labels",
     "read_rows",
     "read_survival",

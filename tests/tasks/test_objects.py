@@ -178,6 +178,8 @@ def test_a_function_s_form_is_read_from_its_answers():
         np.testing.assert_allclose(model.predict_proba(X)[:, 1], proba)
     with pytest.raises(ValueError, match='function has neither.*access="labels"'):
         skmia.audit_model(TREE.predict, *SPLIT, shadow_estimator=TREE)
+    with pytest.raises(ValueError, match="requires y_train"):
+        skmia.audit_model(predict, X, shadow_estimator=TREE)
     with pytest.raises(ValueError, match="one answer, or one row, for each"):
         skmia.audit_model(lambda X: [0.5], *SPLIT, shadow_estimator=TREE)
 

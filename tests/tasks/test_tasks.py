@@ -258,6 +258,8 @@ def test_a_signal_of_one_s_own_gets_no_y():
 
     outputs = ShadowModels(PCA(), n_models=2, signal=signal).fit_transform(X)
     assert outputs.signal_name == "signal"
+    by_labels = ShadowModels(PCA(), n_models=2, signal=lambda model, X, y: y)
+    assert by_labels.fit_transform(X, LABELS[:, 0]).classes.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..._utils.optional import require
 from ..._utils.tables import as_frame, n_columns, n_rows
@@ -45,7 +44,8 @@ class OnnxModel(Answering):
             if node.op_type == "TreeEnsembleClassifier":
                 self._adds_shares = named.get("post_transform", "NONE") == "NONE"
             for key in (key for key in named if key.startswith("classlabels_")):
-                self.classes_, self.form = np.asarray(named[key]), PROBABILITIES
+                self._labels, self.form = named[key], PROBABILITIES
+                self.classes_ = np.asarray(self._labels)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: held for name, held in vars(self).items() if name != "_session"}
@@ -92,19 +92,11 @@ class OnnxModel(Answering):
                     f"The ONNX model takes {expected} columns; got {n_columns(X)}."
                 )
             is_table = hasattr(X, "columns") or hasattr(X, "toarray")
-            return {
-                self.inputs[0].name: _cast(
-                    as_frame(X) if is_table else X, self.inputs[0]
-                )
-            }
-        table = as_frame(X)
+            (only,) = self.inputs
+            return {only.name: _cast(as_frame(X) if is_table else X, only)}
+        table = {str(name): column for name, column in as_frame(X).items()}
         # Converters replace what is not a letter or a digit in a column's name.
-        spelled = {
-            re.sub(r"\W", "_", str(name)): column for name, column in table.items()
-        }
-        table = pd.DataFrame(
-            spelled | {str(name): column for name, column in table.items()}
-        )
+        table = {re.sub(r"\W", "_", name): table[name] for name in table} | table
         if lacking := [value.name for value in self.inputs if value.name not in table]:
             raise ValueError(
                 f"The ONNX model takes the columns {lacking}, which the rows lack. "
@@ -118,9 +110,7 @@ class OnnxModel(Answering):
 
     def _as_array(self, output: Any) -> Array:
         if isinstance(output, list) and output and isinstance(output[0], dict):
-            return np.array([list(row.values()) for row in output])[
-                :, np.argsort(np.argsort(self.classes_))
-            ]
+            return np.array([[row[label] for label in self._labels] for row in output])
         return np.asarray(output)
 
 
