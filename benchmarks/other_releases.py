@@ -29,6 +29,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
 import skmia
+from skmia._estimators.recipes import seeded_clone
+from skmia.attacks import AttackResult
 from skmia.datasets import fetch_adult
 
 from common import adult, one_hot, ordinal
@@ -122,7 +124,7 @@ def chance():
             rows = np.random.default_rng(seed).permutation(len(X))[:1800].reshape(3, -1)
             own, train, test = ((X[r], None if y is None else y[r]) for r in rows)
             options = {"n_models": 6, "random_state": seed, "probes": ()}
-            model = clone(recipe).fit(*own)
+            model = seeded_clone(recipe, np.random.default_rng(seed)).fit(*own)
             figures.append(skmia.audit_model(model, *train, *test, **options).headline)
         show_chance(name, figures)
     real, figures = (
@@ -142,6 +144,10 @@ def chance():
         )
         figures.append(report.headline)
     show_chance("synthetic", figures)
+    rng, is_member = np.random.default_rng(0), np.arange(1200)[:, None] < 600
+    noise = (AttackResult(rng.normal(size=(1200, 1)), is_member) for _ in range(400))
+    n_above = sum(result.tpr_interval(0.01)[0] > 0.01 for result in noise)
+    print(f"one attack on pure noise: {n_above} of 400 intervals lie above 1")
 
 
 def show_chance(name, figures):
