@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from .._estimators.recipes import clone
-from .._function import is_script
+from .._function import FunctionClassifier, Script
 from .._inventory import replica
 from .._outputs import rests_on_references, with_caveats, with_provenance
 from .._shadow import (
@@ -88,7 +88,8 @@ class Inspector:
             q["finds_all"] for q in run.outputs.provenance.get("questions", [])
         )
         is_single = job.query.task.is_single
-        may_reveal = reveals_sums(job.recipe) or is_script(job.recipe) or not is_single
+        is_unknown = isinstance(job.recipe, Script | FunctionClassifier)
+        may_reveal = reveals_sums(job.recipe) or is_unknown or not is_single
         if is_custom or finds_all or not may_reveal:
             return run
         solving = partial(Solving.of_answers, job, sees_scores=sees_scores)

@@ -388,3 +388,15 @@ def test_files_that_are_no_graph_are_named(to_onnx, tmp_path):
     }.items():
         with pytest.raises(ValueError, match=message):
             skmia.audit_model(path, *SPLIT)
+
+
+def test_a_wide_linear_model_is_solved_inside_a_function_classifier():
+    wide = np.random.default_rng(0).normal(size=(400, 150))
+    script = skmia.FunctionClassifier(
+        lambda X, y, seed: LogisticRegression(C=0.01).fit(X, y)
+    )
+    own, plain = (
+        skmia.audit(recipe, wide, y[:400], **QUICK).results["solved"].auc
+        for recipe in (script, LogisticRegression(C=0.01))
+    )
+    assert own == pytest.approx(plain, abs=0.005)
