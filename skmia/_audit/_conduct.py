@@ -170,7 +170,8 @@ def write_call(
     """Write the call that repeats a run, with dots for the user's own objects."""
     options: dict[str, Any] = {"n_models": settings.n_models, "fpr": settings.fpr}
     # Neither a table nor a model that is known by its answers has such options.
-    if can_ask := can_ask and not Attacker.of(run.outputs).holds_table:
+    can_ask = can_ask and not Attacker.of(run.outputs).holds_table
+    if can_ask:
         options["access"] = settings.access
     if settings.limits is not None:
         options["max_tpr"] = settings.limits["max_tpr"]

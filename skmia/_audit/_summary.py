@@ -175,9 +175,11 @@ class Summary:
         """Which columns, or margins, give members away in the answers."""
         if not self.attacker.holds_table:
             return name_faults(self.outputs)
+        if not self.leaks:
+            return []
         usual = percent(self.figures["threshold"].tpr)
         check = f"The usual check, by the distance to the closest row, finds {usual}."
-        return [*name_columns(self.outputs), check][: None if self.leaks else 0]
+        return [*name_columns(self.outputs), check]
 
     def unread_share(self, rows: Array | None = None) -> float:
         """Return what the file's unread parts may add to the TPR, among these rows."""

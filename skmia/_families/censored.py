@@ -33,9 +33,9 @@ def risk_sets(
     cells = np.r_[risks[records] - share, share[at > 0]]
     places = np.r_[records, records[at > 0]], np.r_[at, at[at > 0] - 1]
     terms = sparse.coo_array((cells, places), (len(y), len(grid)))
-    # A step is the difference of two sums, and has lost digits by that.
     terms = times(sparse.csr_array(terms), weights * np.ones(len(y)))
     terms.eliminate_zeros()
+    # A step is the difference of two sums, and has lost digits by that.
     yield sums(RISK_SETS, terms, 0, *reads, precision=1e-10)
 
 

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from .._utils.tables import to_dense
 from .._utils.typing import Array, Estimator
 from . import losses
 from .base import Family, Lever, is_a
@@ -56,7 +57,7 @@ class Stationary(Family):
         raise NotImplementedError
 
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
-        coef = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
+        coef = to_dense(model.coef_)
         return self.at_weights(model, rows, np.atleast_2d(coef), model.intercept_)
 
     def at_weights(

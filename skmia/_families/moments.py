@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._utils.tables import to_dense
 from .._utils.typing import Array, Estimator
 from .base import Family, Lever
 from .equations import (
@@ -150,7 +151,7 @@ class Centres(Family):
     def equations(self, model: Estimator, rows: Candidates) -> Iterator[Equations]:
         """Each centre is the mean of the members that are nearest to it."""
         nearest, X = model.predict(rows.X), as_numbers(rows.X)
-        X, centres = X.toarray() if sparse.issparse(X) else X, model.cluster_centers_
+        X, centres = to_dense(X), model.cluster_centers_
         gaps = times(X - centres[nearest], rows.weights)
         cells = np.arange(centres.size).reshape(centres.shape)[nearest].ravel()
         starts = np.arange(len(X) + 1) * X.shape[1]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
+from .._utils.tables import to_dense
 from .._utils.typing import Array, Estimator
 from . import losses
 from .base import Family, Lever
@@ -57,7 +57,7 @@ class Perceptrons(Family):
             room -= n_inputs * error.shape[1]
             if n_inputs:
                 given = given[:, :n_inputs]
-                given = given.toarray() if sparse.issparse(given) else given
+                given = to_dense(given)
                 totals = n * (gradient - model.alpha * weights / batch)[:n_inputs]
                 yield sums(f"layer {at}", given[:, :, None] * error[:, None], totals)
 

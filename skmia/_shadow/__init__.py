@@ -7,7 +7,6 @@ from ._failures import as_scikit_learn_would
 from ._job import Job
 from ._models import ShadowModels
 from ._pool import Pool
-from ._query import choose_task
 from ._recipe import check_recipe
 from ._run import Run, Trainer, run_shadows
 from ._settings import MIN_AUDIT_MODELS, Settings
@@ -51,7 +50,6 @@ __all__ = [
     "as_scikit_learn_would",
     "certify",
     "check_recipe",
-    "choose_task",
     "fit_twins",
     "hash_contents",
     "list_contents",

@@ -13,6 +13,7 @@ from scipy import linalg, sparse
 from scipy.special import expit, logit
 
 from .._utils.random import stream
+from .._utils.tables import to_dense
 from .._utils.typing import Array
 
 # No equation is surer than this share of its own variance, or rounding would rule.
@@ -93,7 +94,7 @@ def _choose_step(terms: Any, totals: Array) -> tuple[Step, float]:
     if n <= 1.2 * n_equations:
         return _by_unknowns(terms, totals)
     if 2 * n_equations**2 * n <= MAX_EXACT:
-        return _by_basis(terms.toarray() if sparse.issparse(terms) else terms, totals)
+        return _by_basis(to_dense(terms), totals)
     return _by_equations(terms, totals)
 
 

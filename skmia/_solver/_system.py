@@ -11,6 +11,7 @@ from scipy import sparse
 from .._families import Candidates, Equations, Family, family_of
 from .._families.equations import MAX_TERMS, PER_EQUATION, sums
 from .._inventory import components
+from .._utils.tables import to_dense
 from .._utils.typing import Array, Estimator
 from ._check import USELESS, Check, Key
 from ._propagation import Solver, row_squares
@@ -185,7 +186,7 @@ def _stacked(sets: list[Equations]) -> Equations:
     if n_sparse > sum(map(len, sets)) / 10:
         stacked = sparse.vstack(list(map(sparse.csr_array, terms)), format="csr")
     else:
-        stacked = np.vstack([t.toarray() if sparse.issparse(t) else t for t in terms])
+        stacked = np.vstack([to_dense(own) for own in terms])
     numbers: dict[str, Any] = {
         name: np.concatenate([getattr(one, name) for one in sets])
         for name in PER_EQUATION[1:]

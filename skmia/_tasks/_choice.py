@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils import get_tags
 
 from .._estimators.levers import learner
@@ -12,7 +11,7 @@ from .._estimators.pipeline import last_step
 from .._families import family_of
 from .._families.base import is_a
 from .._utils.labels import as_labels, has_classes, no_labels
-from .._utils.tables import n_rows
+from .._utils.tables import n_rows, to_dense
 from .._utils.typing import Array, Estimator, Table
 from ._base import Task
 from ._several import SeveralLabels, SeveralNumbers
@@ -81,7 +80,7 @@ def read_rows(
         return X, as_labels(y, name) if needs_labels(model) else no_labels(n_rows(X))
     if getattr(getattr(y, "dtype", None), "names", None) or is_survival(model):
         return X, read_survival(y if hasattr(y, "shape") else np.asarray(y), name)
-    labels = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    labels = np.asarray(to_dense(y))
     if labels.ndim != 2 or labels.shape[1] == 1:
         return X, as_labels(labels, name)
     for at, column in enumerate(labels.T):

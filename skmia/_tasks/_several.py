@@ -4,10 +4,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import log_expit
 
-from .._utils.tables import n_rows, take_rows
+from .._utils.tables import n_rows, take_rows, to_dense
 from .._utils.typing import Answers, Array, Table
 from .._utils.validation import check_finite
 from ._base import EVERYONE, Records, Task
@@ -108,7 +107,7 @@ class SeveralNumbers(_Several):
 
 
 def _dense(values: Any) -> Array:
-    return np.asarray(values.toarray() if sparse.issparse(values) else values, float)
+    return np.asarray(to_dense(values), float)
 
 
 def _margins(model: Any, X: Table) -> Array:

@@ -10,7 +10,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from .._estimators.pipeline import input_of_last_step, last_step
 from .._families import family_of
 from .._function import is_script
-from .._utils.tables import with_columns
+from .._utils.tables import to_dense, with_columns
 from .._utils.typing import Answers, Array, Estimator, Table
 from ._base import EVERYONE, Records, Task
 
@@ -121,7 +121,7 @@ def _of_predictions(model: Estimator, X: Table) -> Answers:
 
 
 def _numbers(X: Any) -> Array:
-    return np.nan_to_num(np.asarray(X.toarray() if sparse.issparse(X) else X, float))
+    return np.nan_to_num(np.asarray(to_dense(X), float))
 
 
 def _lengths(X: Any) -> Array:

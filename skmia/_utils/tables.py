@@ -27,13 +27,18 @@ def is_polars(X: Table) -> bool:
     return isinstance(X, getattr(sys.modules.get("polars"), "DataFrame", ()))
 
 
+def to_dense(X: Any) -> Any:
+    """Fill in a sparse matrix, and leave anything else as it is."""
+    return X.toarray() if sparse.issparse(X) else X
+
+
 def as_frame(X: Table) -> pd.DataFrame:
     """Return a pandas frame to look at. Estimators never get it."""
     if is_polars(X):  # to_pandas would need pyarrow
         return pd.DataFrame(
             {c.name: c.to_list() if c.dtype.is_nested() else c.to_numpy() for c in X}
         )
-    return pd.DataFrame(X.toarray() if sparse.issparse(X) else X)
+    return pd.DataFrame(to_dense(X))
 
 
 def with_columns(X: Table) -> Table:

@@ -154,7 +154,7 @@ class RiskFilter(DelegatingClassifier):
         """Return the rows that stay, and set the risk tables."""
         self.risk_before_ = self.risk_after_ = None
         seed = resolve_seed(self.random_state)
-        unit_of = np.arange(len(pool)) if pool.units is None else pool.units
+        unit_of = pool.people
         n_dropped = int(self.share * len(np.unique(unit_of[rows])) + 1e-9)
         if not n_dropped:
             return rows

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -13,6 +12,7 @@ from .._estimators.batching import BatchedFit, can_batch, register_batched_fit
 from .._utils.labels import classification_labels, to_columns
 from .._utils.optional import require
 from .._utils.random import stream
+from .._utils.tables import to_dense
 from .._utils.typing import Array, Seed, Table
 from .._utils.validation import (
     check_count,
@@ -121,7 +121,7 @@ class BaseNetwork(ClassifierMixin, BaseEstimator):
         if not reset:
             check_is_fitted(self, "module_")
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
-        return X.toarray() if sparse.issparse(X) else X
+        return to_dense(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._utils.tables import as_frame, is_polars, value_codes
+from .._utils.tables import as_frame, is_polars, to_dense, value_codes
 from .._utils.typing import Array, Table
 
 
@@ -35,7 +35,7 @@ class Cells:
         if is_polars(X):
             X = as_frame(X)
         elif not hasattr(X, "iloc"):
-            X = X.toarray() if sparse.issparse(X) else np.asarray(X)
+            X = np.asarray(to_dense(X))
         if X.ndim != 2:
             raise ValueError(
                 f"Perturbing needs a table of rows and columns; got shape {X.shape}. "

@@ -11,7 +11,14 @@ import numpy as np
 from ..._utils.optional import require
 from ..._utils.tables import as_frame, n_columns, n_rows
 from ..._utils.typing import Array, Estimator, Table
-from ..answering import LOGITS, PROBABILITIES, Answering, OnlyAnswers, one_row_each
+from ..answering import (
+    LOGITS,
+    PROBABILITIES,
+    ROUNDING,
+    Answering,
+    OnlyAnswers,
+    one_row_each,
+)
 from ..base import Family, Inner, Training, is_a
 from ..shapes import View
 from .contents import Ensemble, attributes_of, open_graph
@@ -66,7 +73,7 @@ class OnnxModel(Answering):
             super().read_form(training)
             return
         answers = self.ask(training.X)
-        is_share = answers.min() > -1e-4 and np.allclose(
+        is_share = answers.min() > -ROUNDING and np.allclose(
             answers.sum(axis=1), 1, 0, 1e-3
         )
         self.form = PROBABILITIES if is_share else LOGITS

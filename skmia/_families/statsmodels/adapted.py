@@ -68,8 +68,9 @@ class Statsmodel(BaseEstimator):
         if self.classifies:
             self.classes_, self.is_flipped_ = np.unique(y), False
             # A formula counts the first of two texts as the success.
-            means = [self._answers(X)[y == label].mean() for label in self.classes_]
-            self.is_flipped_ = y.dtype.kind in "OU" and means[0] > means[-1]
+            answers = self._answers(X)
+            first, last = (answers[y == c].mean() for c in self.classes_[[0, -1]])
+            self.is_flipped_ = y.dtype.kind in "OU" and first > last
         return self
 
     def predict(self, X: Table) -> Array:

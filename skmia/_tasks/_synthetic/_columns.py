@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..._reading import plain_name
+from ..._utils.labels import has_fractions
 from ..._utils.random import stream
 from ..._utils.tables import as_frame, with_columns
 from ..._utils.typing import Array, Table
@@ -44,9 +45,9 @@ class Column:
     def values(self) -> Array:
         """Number the distinct values, of which a gap is one."""
         # Fractions may have gone through single precision.
-        has_fractions = self.whole == 1 and (np.nan_to_num(self.real) % 1).any()
+        may_be_rounded = self.whole == 1 and has_fractions(self.real)
         with np.errstate(over="ignore"):
-            cells = self.cells.astype("f4") if has_fractions else self.cells
+            cells = self.cells.astype("f4") if may_be_rounded else self.cells
         return pd.factorize(cells, use_na_sentinel=False)[0]
 
     @cached_property
