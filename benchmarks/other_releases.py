@@ -90,6 +90,7 @@ def tasks():
     from sksurv.linear_model import CoxPHSurvivalAnalysis
 
     X, y = gbsg2()
+    print(f"{len(y)} patients, {1 - y['cens'].mean():.0%} censored")
     forest, cox = (
         RandomSurvivalForest(30, min_samples_leaf=1, min_samples_split=2),
         CoxPHSurvivalAnalysis(1),
@@ -100,7 +101,8 @@ def tasks():
         )
     for days in (1, 30, 365):
         rounded = np.c_[y["cens"], np.ceil(y["time"] / days)]
-        show(f"Cox, curves by {days} days", skmia.audit(cox, X, rounded, **OPTIONS))
+        report = skmia.audit(cox, X, rounded, **OPTIONS)
+        show(f"Cox, curves by {days} days", report, report.verdict(0.05))
     table = X[["age", "pnodes", "tsize"]].assign(days=y["time"], relapse=y["cens"])
     for name, timeline in ("default", None), ("own", np.arange(0.5, 2600, 365)):
         fitter = WeibullAFTFitter().fit(table, "days", "relapse", timeline=timeline)
@@ -228,7 +230,9 @@ def closest_record(generate, X, n_tables=8):
         real, made = np.split(pd.get_dummies(both).to_numpy(float), [len(X)])
         scores.append(-pairwise_distances_argmin_min(real, made)[1])
         membership.append(is_member)
-    return tpr(np.concatenate(scores), np.concatenate(membership))
+    scores, membership = np.concatenate(scores), np.concatenate(membership)
+    print(f"{np.mean(scores[~membership] > -1e-6):.1%} of strangers match exactly")
+    return tpr(scores, membership)
 
 
 def show_generator(generate, X):
